@@ -1,0 +1,1 @@
+"""Roost: isolated, persistent workspaces for AI agents."""

@@ -1,0 +1,110 @@
+"""The server's settings: flags, then `ROOST_*` variables, then `roost.toml`, parsed once."""
+
+import codecs
+import difflib
+import json
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+
+from roost.datadir import DataDir, default_data_dir
+from roost.errors import InvalidConfig
+from roost.schema.base import explain
+from roost.schema.settings import BackendName
+
+
+def _listed(separator: str) -> BeforeValidator:
+    """A list, also when a variable holds it as JSON or with `separator` between the items."""
+
+    def parse(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        if value.lstrip().startswith('["'):
+            return json.loads(value)
+        return [item.strip() for item in value.split(separator) if item.strip()]
+
+    return BeforeValidator(parse)
+
+
+def _fits_a_header(token: SecretStr) -> SecretStr:
+    text = token.get_secret_value()
+    if not (text and text.isascii() and text.isprintable() and " " not in text):
+        raise ValueError("must be printable ASCII without spaces")
+    return token
+
+
+HostPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+HostPaths = Annotated[list[HostPath], NoDecode, _listed(os.pathsep)]
+Words = Annotated[list[str], NoDecode, _listed(",")]
+
+
+class Config(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="ROOST_", env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8787, ge=0, le=65535)
+    data_dir: HostPath = Field(default_factory=default_data_dir)
+    token: Annotated[SecretStr, AfterValidator(_fits_a_header)] | None = None
+    allowed_hosts: Words = []
+    allowed_roots: HostPaths = []
+
+    provider: Literal["embedded"] = "embedded"
+    backend: BackendName = "bubblewrap"
+    sandbox_python: HostPath | None = None
+    # In a range that neither distributions nor systemd hand out.
+    sandbox_uid: int = Field(61000, gt=0)
+
+    model: str | None = None
+    model_url: str | None = None
+    model_key: SecretStr | None = None
+
+    background_idle_s: float = Field(600, gt=0)
+
+    @property
+    def data(self) -> DataDir:
+        return DataDir(self.data_dir)
+
+
+def load_config(file: Path | None = None, **flags: object) -> Config:
+    """Read the settings. A flag that is None was not given.
+
+    Unless `file` names another, the file is the data folder's. It is never the current folder's: that may be
+    an attached project, where an agent could grant itself anything.
+    """
+    given = EnvSettingsSource(Config)() | {name: value for name, value in flags.items() if value is not None}
+    if file is None:
+        usual = DataDir(Path(given.get("data_dir") or default_data_dir()).expanduser()).config
+        file = usual if os.path.exists(usual) else None
+    try:
+        return Config(**(_read(file) if file else {}) | given)
+    except ValidationError as error:
+        raise InvalidConfig(
+            f"bad server setting: {explain(error.errors())}",
+            hint=f"check the flags, the ROOST_* variables and {file or 'roost.toml'}",
+        ) from error
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        raw = file.read_bytes()
+        utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        document = tomllib.loads(raw.decode("utf-16" if utf16 else "utf-8-sig"))
+    except OSError as error:
+        raise InvalidConfig(f"cannot read {file}: {error.strerror}", hint="check --config") from error
+    except UnicodeDecodeError as error:
+        raise InvalidConfig(f"{file} is not UTF-8 text", hint="save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidConfig(f"{file} is not valid TOML: {error}", hint="text goes in quotes") from error
+
+    settings = {key.lower().replace("-", "_"): value for key, value in document.items()}
+    if unknown := sorted(settings.keys() - Config.model_fields.keys()):
+        near = difflib.get_close_matches(unknown[0], Config.model_fields, n=1)
+        raise InvalidConfig(
+            f"{file} has the unknown setting {unknown[0]!r}",
+            hint=f"did you mean {near[0]!r}?" if near else f"settings: {', '.join(Config.model_fields)}",
+        )
+    return settings

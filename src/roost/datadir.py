@@ -1,0 +1,147 @@
+"""The data folder: where things lie in it, and how a client finds the server that holds it.
+
+Every client command imports this, so it stays on the standard library.
+"""
+
+import fcntl
+import json
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+from roost.errors import Busy, InvalidConfig
+
+OPERATOR_HEADER = "Roost-Operator-Key"
+
+
+def default_data_dir() -> Path:
+    if chosen := os.environ.get("ROOST_DATA_DIR"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "roost"
+
+
+@dataclass(frozen=True)
+class ServerRecord:
+    """What a server leaves in its data folder for the clients on its machine."""
+
+    url: str
+    pid: int
+    token: str
+    operator_key: str
+    """Proves that a caller can read the data folder, and so may attach any folder of this machine."""
+    background: bool
+    """A client command started it: it exits when idle, and on SIGUSR1 unless it is at work."""
+
+
+@dataclass(frozen=True)
+class DataDir:
+    path: Path
+
+    @property
+    def config(self) -> Path:
+        return self.path / "roost.toml"
+
+    @property
+    def database(self) -> Path:
+        return self.path / "roost.db"
+
+    @property
+    def workflows(self) -> Path:
+        return self.path / "workflows.db"
+
+    @property
+    def copies(self) -> Path:
+        return self.path / "copies"
+
+    @property
+    def toolkits(self) -> Path:
+        return self.path / "toolkits"
+
+    @property
+    def log(self) -> Path:
+        """Where a background server writes."""
+        return self.path / "server.log"
+
+    def create(self) -> None:
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise self._unusable(error) from error
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the folder's one server. The kernel drops the lock however the process ends."""
+        self.create()
+        try:
+            lock = (self.path / "lock").open("a")
+        except OSError as error:
+            raise self._unusable(error) from error
+        with lock:
+            if not _acquire(lock.fileno()):
+                record = self.last_server()
+                holder = f"the server at {record.url} (pid {record.pid})" if record else "another server"
+                raise Busy(f"{self.path} is in use by {holder}", hint="stop it, or choose another --data-dir")
+            (self.path / "server.json").unlink(missing_ok=True)
+            yield
+
+    def is_locked(self) -> bool:
+        try:
+            with (self.path / "lock").open() as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except OSError:
+            pass
+        return False
+
+    def announce(self, record: ServerRecord) -> None:
+        _write_private(self.path / "server.json", json.dumps(asdict(record)))
+
+    def last_server(self) -> ServerRecord | None:
+        """The server that last served from here, which may have ended since."""
+        try:
+            stored = json.loads((self.path / "server.json").read_bytes())
+            return ServerRecord(**{field.name: stored[field.name] for field in fields(ServerRecord)})
+        except (OSError, ValueError, KeyError):
+            return None
+
+    def running_server(self) -> ServerRecord | None:
+        return self.last_server() if self.is_locked() else None
+
+    def secret(self, name: str) -> str:
+        """The secret kept under `name`, made on first use. Only the lock's holder may ask."""
+        file = self.path / name
+        if not (file.exists() and file.read_text("utf-8-sig").strip()):
+            _write_private(file, secrets.token_hex(24) + "\n")
+        return file.read_text("utf-8-sig").strip()
+
+    def _unusable(self, error: OSError) -> InvalidConfig:
+        return InvalidConfig(
+            f"cannot use {self.path} as the data folder: {error.strerror}",
+            hint="choose another with --data-dir or ROOST_DATA_DIR",
+        )
+
+
+def _acquire(lock: int) -> bool:
+    # A client that asks `is_locked` holds the lock for an instant, so one refusal proves nothing.
+    for _ in range(10):
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.02)
+        else:
+            return True
+    return False
+
+
+def _write_private(file: Path, text: str) -> None:
+    draft = file.with_name(file.name + ".new")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as stream:
+        stream.write(text)
+        stream.flush()
+        os.fsync(stream.fileno())
+    draft.replace(file)

@@ -1,0 +1,97 @@
+"""Transactions, off the event loop."""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import anyio
+import sqlalchemy as sa
+
+from roost.db.migrate import migrate
+from roost.errors import NoSpace
+
+T = TypeVar("T")
+
+_READERS = 4
+
+
+class Transaction:
+    def __init__(self, connection: sa.Connection) -> None:
+        self.connection = connection
+        self.execute = connection.execute
+        self.callbacks: list[Callable[[], None]] = []
+
+    def after_commit(self, callback: Callable[[], None]) -> None:
+        """Call `callback` on the event loop once this transaction is durable."""
+        self.callbacks.append(callback)
+
+
+class Database:
+    """SQLite takes one writer at a time, so writes queue for one thread instead of spinning on its lock."""
+
+    def __init__(self, engine: sa.Engine) -> None:
+        self._engine = engine
+        self._writer = ThreadPoolExecutor(1, "db-writer")
+        self._readers = ThreadPoolExecutor(_READERS, "db-reader")
+
+    async def read(self, query: Callable[[sa.Connection], T]) -> T:
+        def run() -> T:
+            with self._engine.connect() as connection:
+                return query(connection)
+
+        return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+
+    async def write(self, change: Callable[[Transaction], T]) -> T:
+        """Run `change` in one transaction. It is not cancellable: the caller always learns the outcome."""
+        loop = asyncio.get_running_loop()
+
+        def run() -> T:
+            with self._engine.begin() as connection:
+                transaction = Transaction(connection)
+                result = change(transaction)
+            for callback in transaction.callbacks:
+                loop.call_soon_threadsafe(callback)
+            return result
+
+        try:
+            with anyio.CancelScope(shield=True):
+                return await loop.run_in_executor(self._writer, run)
+        except sa.exc.OperationalError as error:
+            if getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+                raise NoSpace("the server's disk is full", hint="free space under its data folder") from error
+            raise
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        self._readers.shutdown()
+        self._engine.dispose()
+
+
+@asynccontextmanager
+async def open_database(file: Path) -> AsyncIterator[Database]:
+    """The database in `file`, made or migrated as needed."""
+    file.touch(0o600)  # noqa: ASYNC240 - at start-up; settings may hold secrets
+    engine = sa.create_engine(sa.URL.create("sqlite", database=str(file)), pool_size=_READERS + 1)
+    sa.event.listen(engine, "connect", _configure)
+    sa.event.listen(engine, "begin", _begin)
+    database = Database(engine)
+    try:
+        await anyio.to_thread.run_sync(migrate, engine)
+        yield database
+    finally:
+        database.close()
+
+
+def _configure(connection: sqlite3.Connection, _: object) -> None:
+    # Left to itself the driver begins a transaction only at the first write, and never for a migration.
+    connection.isolation_level = None
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "busy_timeout=10000"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin(connection: sa.Connection) -> None:
+    connection.exec_driver_sql("BEGIN")

@@ -1,0 +1,27 @@
+"""Bringing a database up to this release's tables."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+
+from roost.errors import InvalidConfig
+
+
+def migrate(engine: sa.Engine) -> None:
+    config = Config()
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    try:
+        with engine.begin() as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+    except CommandError as error:
+        raise InvalidConfig(
+            f"{engine.url.database} was written by a newer release of Roost", hint="upgrade Roost"
+        ) from error
+    except sa.exc.DatabaseError as error:
+        raise InvalidConfig(
+            f"cannot open {engine.url.database}: {error.orig}", hint="check the disk, or restore a backup"
+        ) from error

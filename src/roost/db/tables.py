@@ -1,0 +1,64 @@
+"""The tables as they are now. A change here needs a migration; a test compares the two."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+
+class Time(sa.TypeDecorator[datetime]):
+    """A moment in UTC. SQLite forgets the zone."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value if value is None or value.tzinfo else value.replace(tzinfo=UTC)
+
+
+def _owner(name: str, table: str, *, primary_key: bool = False) -> sa.Column[str]:
+    """A reference to the row that this one is deleted with."""
+    reference = sa.ForeignKey(f"{table}.id", ondelete="CASCADE")
+    return sa.Column(name, sa.String, reference, nullable=False, primary_key=primary_key)
+
+
+workspaces = sa.Table(
+    "workspaces",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("name", sa.String, nullable=False, unique=True),
+    sa.Column("labels", sa.JSON, nullable=False),
+    sa.Column("settings", sa.JSON, nullable=False),
+    sa.Column("attach", sa.String, unique=True),
+    sa.Column("last_event", sa.BigInteger, nullable=False),
+    sa.Column("created_at", Time, nullable=False),
+    sa.Column("updated_at", Time, nullable=False),
+    sa.Index(None, "created_at", "id"),
+)
+
+events = sa.Table(
+    "events",
+    metadata,
+    _owner("workspace_id", "workspaces", primary_key=True),
+    sa.Column("seq", sa.BigInteger, primary_key=True),
+    sa.Column("session_id", sa.String),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Index(None, "session_id", "seq"),
+)
+
+idempotency_keys = sa.Table(
+    "idempotency_keys",
+    metadata,
+    sa.Column("key", sa.String, primary_key=True),
+    sa.Column("fingerprint", sa.String, nullable=False),
+    sa.Column("created_id", sa.String, nullable=False),
+    sa.Column("created_at", Time, nullable=False, index=True),
+)

@@ -1,0 +1,128 @@
+"""Everything that can go wrong, as one family with stable codes.
+
+The server turns these into HTTP errors and the client turns those back, so a caller catches the same
+class on either side. A message says what happened and to what; the hint says what to do.
+"""
+
+from typing import ClassVar
+
+_BY_CODE: dict[str, type["RoostError"]] = {}
+
+
+class RoostError(Exception):
+    code: ClassVar[str] = "internal"
+    status: ClassVar[int] = 500
+
+    def __init__(self, message: str, *, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+    def __init_subclass__(cls) -> None:
+        _BY_CODE[cls.code] = cls
+
+    def __str__(self) -> str:
+        return f"{self.message} ({self.hint})" if self.hint else self.message
+
+
+def from_code(code: str, message: str, hint: str | None = None) -> RoostError:
+    """The error that `code` stands for; a code from a newer release gives the base class."""
+    return _BY_CODE.get(code, RoostError)(message, hint=hint)
+
+
+class InvalidRequest(RoostError):
+    code, status = "invalid_request", 400
+
+
+class InvalidPath(InvalidRequest):
+    """The path climbs out of the workspace, or names the wrong kind of thing."""
+
+    code = "invalid_path"
+
+
+class Unsupported(InvalidRequest):
+    """The backend, or this host, cannot honour a setting."""
+
+    code = "unsupported"
+
+
+class Unauthorized(RoostError):
+    code, status = "unauthorized", 401
+
+
+class Forbidden(RoostError):
+    """The operator's rules do not allow it."""
+
+    code, status = "forbidden", 403
+
+
+class PermissionDenied(Forbidden):
+    """The sandbox's user may not do it."""
+
+    code = "permission_denied"
+
+
+class ReadOnly(Forbidden):
+    code = "read_only"
+
+
+class NotFound(RoostError):
+    code, status = "not_found", 404
+
+
+class PathNotFound(NotFound):
+    code = "path_not_found"
+
+
+class Conflict(RoostError):
+    code, status = "conflict", 409
+
+
+class AlreadyExists(Conflict):
+    code = "already_exists"
+
+
+class Busy(Conflict):
+    code = "busy"
+
+
+class PreconditionFailed(RoostError):
+    """The file is no longer the version that the caller saw."""
+
+    code, status = "precondition_failed", 412
+
+
+class TooLarge(RoostError):
+    code, status = "too_large", 413
+
+
+class NoSpace(RoostError):
+    code, status = "no_space", 507
+
+
+class Unavailable(RoostError):
+    code, status = "unavailable", 503
+
+
+class SandboxFailed(Unavailable):
+    """The sandbox could not start."""
+
+    code = "sandbox_failed"
+
+
+class SandboxLost(Unavailable):
+    """The sandbox ended, or stopped answering, during the call."""
+
+    code = "sandbox_lost"
+
+
+class ServerUnreachable(Unavailable):
+    """Raised by the client alone: no answer came."""
+
+    code = "server_unreachable"
+
+
+class InvalidConfig(RoostError):
+    """The server's own settings are wrong or incomplete."""
+
+    code, status = "invalid_config", 500

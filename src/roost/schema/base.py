@@ -1,0 +1,109 @@
+"""What all public models share."""
+
+import re
+import secrets
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any, Generic, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from roost.errors import RoostError, from_code
+
+T = TypeVar("T")
+
+MAX_JSON_BYTES = 16 * 2**20
+MAX_PAGE = 1000
+
+
+class Model(BaseModel):
+    """Something that the server says. A client ignores fields that a newer server adds."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        # Any bound makes pydantic check that a string is Unicode; JSON can spell lone surrogates.
+        str_max_length=2**31,
+        defer_build=True,
+    )
+
+
+class Input(Model):
+    """Something that a caller says. A misspelt field is an error, never a silent default."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Page(Model, Generic[T]):
+    items: list[T]
+    next_cursor: str | None = None
+    """Pass it as `cursor` for the next page; null on the last."""
+
+
+class ErrorDetail(Model):
+    code: str
+    message: str
+    hint: str | None = None
+
+    @classmethod
+    def of(cls, error: RoostError) -> Self:
+        return cls(code=error.code, message=printable(error.message), hint=printable(error.hint or "") or None)
+
+    def exception(self) -> RoostError:
+        return from_code(self.code, self.message, self.hint)
+
+
+class ErrorResponse(Model):
+    error: ErrorDetail
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not contain a NUL character")
+    return text
+
+
+def matching(pattern: str, rule: str) -> AfterValidator:
+    """Require `pattern`, and explain a mismatch with `rule` rather than with the pattern."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text[:80]!r} {rule}")
+        return text
+
+    return AfterValidator(check)
+
+
+NoNul = AfterValidator(_without_nul)
+SandboxPath = Annotated[str, Field(min_length=1, max_length=4096), NoNul]
+Name = Annotated[
+    str, matching(r"\w[\w.-]{0,62}", "must be 1 to 63 letters, digits, '_', '.' or '-', not led by '.' or '-'")
+]
+VariableName = Annotated[str, matching(r"[^=\0]{1,256}", "is not a variable's name")]
+Variables = Annotated[
+    dict[VariableName, Annotated[str, Field(max_length=32_000), NoNul]], Field(max_length=256)
+]
+
+
+def explain(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's findings as one line, without the input, which may be huge or secret."""
+    findings = []
+    for error in list(errors)[:5]:
+        place = ".".join(str(part) for part in error["loc"])
+        message = error["msg"].removeprefix("Value error, ")
+        findings.append(f"{place}: {message}" if place else message)
+    return printable("; ".join(findings))
+
+
+def printable(text: str) -> str:
+    """`text` with any lone surrogate spelt out, so that it can be encoded."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def new_id(prefix: str) -> str:
+    return prefix + secrets.token_hex(8)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)

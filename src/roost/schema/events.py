@@ -1,0 +1,121 @@
+"""The entries of a workspace's event log."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from roost.schema.base import ErrorDetail, Model, now
+from roost.schema.commands import Ending
+from roost.schema.sessions import RunStatus, Usage
+
+
+class BaseEvent(Model):
+    type: str
+    seq: int = 0
+    """Its place in the workspace's log, from 1 and without gaps."""
+    time: datetime = Field(default_factory=now)
+    workspace_id: str
+    session_id: str | None = None
+    run_id: str | None = None
+
+
+class WorkspaceCreated(BaseEvent):
+    type: Literal["workspace.created"] = "workspace.created"
+    name: str
+
+
+class WorkspaceChanged(BaseEvent):
+    type: Literal["workspace.changed"] = "workspace.changed"
+    fields: list[str]
+
+
+class SandboxStarted(BaseEvent):
+    type: Literal["sandbox.started"] = "sandbox.started"
+    backend: str
+
+
+class SandboxStopped(BaseEvent):
+    type: Literal["sandbox.stopped"] = "sandbox.stopped"
+    reason: str
+
+
+class SandboxFailure(BaseEvent):
+    type: Literal["sandbox.failed"] = "sandbox.failed"
+    error: ErrorDetail
+
+
+class CommandFinished(BaseEvent, Ending):
+    type: Literal["command.finished"] = "command.finished"
+    process_id: str
+    command: str
+
+
+class ToolStarted(BaseEvent):
+    type: Literal["tool.started"] = "tool.started"
+    call_id: str
+    tool: str
+    via: Literal["run", "api", "mcp"]
+    arguments: dict[str, JsonValue]
+    """Long values are cut."""
+
+
+class ToolFinished(BaseEvent):
+    type: Literal["tool.finished"] = "tool.finished"
+    call_id: str
+    tool: str
+    ok: bool
+    text: str
+    """Cut when long; the session's messages have all of it."""
+    duration_s: float
+
+
+class RunQueued(BaseEvent):
+    type: Literal["run.queued"] = "run.queued"
+    message_id: str
+
+
+class RunStarted(BaseEvent):
+    type: Literal["run.started"] = "run.started"
+
+
+class MessageDelta(BaseEvent):
+    """More of the model's reply. A reply that a crash cut short starts over under a new `message_id`."""
+
+    type: Literal["message.delta"] = "message.delta"
+    message_id: str
+    text: str
+
+
+class MessageCompleted(BaseEvent):
+    type: Literal["message.completed"] = "message.completed"
+    message_id: str
+    usage: Usage
+
+
+class RunFinished(BaseEvent):
+    """Always a run's last event."""
+
+    type: Literal["run.finished"] = "run.finished"
+    status: RunStatus
+    output: str | None
+    usage: Usage
+    error: ErrorDetail | None
+
+
+Event = Annotated[
+    WorkspaceCreated
+    | WorkspaceChanged
+    | SandboxStarted
+    | SandboxStopped
+    | SandboxFailure
+    | CommandFinished
+    | ToolStarted
+    | ToolFinished
+    | RunQueued
+    | RunStarted
+    | MessageDelta
+    | MessageCompleted
+    | RunFinished,
+    Field(discriminator="type"),
+]

@@ -1,0 +1,40 @@
+"""Workspaces."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from roost.schema.base import Input, Model, Name, NoNul, SandboxPath, matching
+from roost.schema.settings import Settings
+
+State = Literal["stopped", "starting", "active"]
+
+LabelName = Annotated[str, matching(r"\w[\w./-]{0,127}", "must be letters, digits, '_', '.', '/' or '-'")]
+Labels = Annotated[dict[LabelName, Annotated[str, Field(max_length=1024), NoNul]], Field(max_length=64)]
+
+
+class WorkspaceFields(Input):
+    """What can change after creation. `PATCH` takes a JSON merge patch of this."""
+
+    name: Name | None = None
+    """Unique, and usable in place of the id. The id itself when null."""
+    labels: Labels = {}
+    settings: Settings = Settings()
+
+
+class NewWorkspace(WorkspaceFields):
+    attach: SandboxPath | None = None
+    """The absolute path of a folder on the server's machine, to be used in place as `/workspace`."""
+
+
+class Workspace(Model):
+    id: str
+    name: str
+    labels: dict[str, str]
+    settings: Settings
+    attach: str | None
+    state: State = "stopped"
+    """Its sandbox's state. Any use starts the sandbox."""
+    created_at: datetime
+    updated_at: datetime

@@ -1,0 +1,1 @@
+"""Tools, and the one dispatcher that every call passes."""

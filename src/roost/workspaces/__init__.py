@@ -1,0 +1,1 @@
+"""Workspace records and their event logs."""
