@@ -1,0 +1,1 @@
+"""Thin translations from HTTP onto the layers below."""

@@ -1,0 +1,100 @@
+"""Responses that stream.
+
+A stream's source is a context manager, entered before the status line is sent and left in the same task.
+So a failure to begin is an ordinary error response, and a client that leaves cancels the work at once.
+"""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import anyio
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from roost.errors import RoostError
+from roost.schema.base import ErrorDetail
+from roost.schema.commands import StreamFailed
+from roost.schema.events import BaseEvent
+
+_PING_S = 15
+
+ALSO_STREAMS: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}
+}
+
+
+@dataclass(frozen=True)
+class Body:
+    chunks: AsyncIterator[bytes]
+    headers: Mapping[str, str] = field(default_factory=dict)
+    status: int = 200
+    ping: bytes | None = None
+    """Sent now and then, so that proxies keep a quiet stream open."""
+
+
+class Streamed(Response):
+    def __init__(self, source: AbstractAsyncContextManager[Body]) -> None:
+        super().__init__()
+        self._source = source
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def write(chunk: bytes) -> None:
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+
+        with anyio.CancelScope() as connected:
+            async with self._source as body, anyio.create_task_group() as tasks:
+                headers = [(name.lower().encode(), value.encode()) for name, value in body.headers.items()]
+                await send({"type": "http.response.start", "status": body.status, "headers": headers})
+                tasks.start_soon(cancel_on_disconnect, receive, connected)
+                if body.ping:
+                    tasks.start_soon(_keep_pinging, write, body.ping)
+                async for chunk in body.chunks:
+                    await write(chunk)
+                tasks.cancel_scope.cancel()
+            await send({"type": "http.response.body"})
+
+
+class Tagged(Protocol):
+    @property
+    def type(self) -> str: ...
+
+    def model_dump_json(self) -> str: ...
+
+
+def sse(source: AbstractAsyncContextManager[AsyncIterator[Tagged]]) -> Streamed:
+    """Server-sent events, each named by its `type`. Those of the event log carry their `seq` as the id."""
+
+    @asynccontextmanager
+    async def body() -> AsyncIterator[Body]:
+        headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+        async with source as events, aclosing(_frames(events)) as frames:
+            yield Body(frames, headers, ping=b": ping\n\n")
+
+    return Streamed(body())
+
+
+async def cancel_on_disconnect(receive: Receive, scope: anyio.CancelScope) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    scope.cancel()
+
+
+async def _frames(events: AsyncIterator[Tagged]) -> AsyncGenerator[bytes, None]:
+    try:
+        async for event in events:
+            yield _frame(event)
+    except RoostError as error:
+        yield _frame(StreamFailed(error=ErrorDetail.of(error)))
+
+
+def _frame(event: Tagged) -> bytes:
+    position = f"id: {event.seq}\n" if isinstance(event, BaseEvent) else ""
+    return f"{position}event: {event.type}\ndata: {event.model_dump_json()}\n\n".encode()
+
+
+async def _keep_pinging(write: Callable[[bytes], Awaitable[None]], ping: bytes) -> None:
+    while True:
+        await anyio.sleep(_PING_S)
+        await write(ping)

@@ -1,0 +1,20 @@
+"""The parts of the server that routes call."""
+
+from dataclasses import dataclass
+
+from roost.config import Config
+from roost.engine.engine import Engine
+from roost.tools.dispatcher import Dispatcher
+from roost.worker.worker import Worker
+from roost.workspaces.events import EventLog
+from roost.workspaces.records import Workspaces
+
+
+@dataclass(frozen=True)
+class Services:
+    config: Config
+    workspaces: Workspaces
+    log: EventLog
+    worker: Worker
+    dispatcher: Dispatcher
+    engine: Engine

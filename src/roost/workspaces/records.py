@@ -1,0 +1,205 @@
+"""Workspace records."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import anyio
+import sqlalchemy as sa
+from pydantic import JsonValue, ValidationError
+
+from roost.config import Config
+from roost.db import idempotency
+from roost.db.database import Database, Transaction
+from roost.db.paging import page_by_age
+from roost.db.tables import workspaces
+from roost.errors import AlreadyExists, Conflict, InvalidRequest, NotFound
+from roost.schema.base import Page, explain, new_id, now
+from roost.schema.events import WorkspaceChanged, WorkspaceCreated
+from roost.schema.workspaces import NewWorkspace, Workspace, WorkspaceFields
+from roost.workspaces.events import EventLog
+from roost.workspaces.hostpaths import host_folder, overlap
+
+_ID = re.compile(r"w[0-9a-f]{16}")
+_FIND = sa.select(workspaces).where(
+    (workspaces.c.id == sa.bindparam("ref")) | (workspaces.c.name == sa.bindparam("ref"))
+)
+
+Vet = Callable[[Workspace], None]
+"""Raises unless the workspace's settings can be honoured. It runs before they are stored, in a thread."""
+
+
+class Workspaces:
+    def __init__(self, db: Database, log: EventLog, config: Config, vet: Vet) -> None:
+        self._db = db
+        self._log = log
+        self._config = config
+        self._vet = vet
+
+    async def create(
+        self, request: NewWorkspace, *, idempotency_key: str | None = None, by_operator: bool = False
+    ) -> Workspace:
+        attach = await self._attachment(request, by_operator)
+
+        def change(tx: Transaction) -> Workspace:
+            fresh = new_id("w")
+            claimed = idempotency.claim(tx, idempotency_key, scope="workspaces", request=request, new_id=fresh)
+            return self._insert(tx, fresh, request, attach) if claimed == fresh else _get(tx.connection, claimed)
+
+        return await self._log.write(change)
+
+    async def get_or_create(
+        self, name: str, request: NewWorkspace, *, by_operator: bool = False
+    ) -> tuple[Workspace, bool]:
+        """The workspace called `name`, and whether this call made it."""
+        if request.name not in (None, name):
+            raise InvalidRequest(f"the body names {request.name!r}, the URL {name!r}", hint="leave it out")
+        request = request.model_copy(update={"name": name})
+        attach = await self._attachment(request, by_operator)
+
+        def change(tx: Transaction) -> tuple[Workspace, bool]:
+            if row := tx.execute(_FIND, {"ref": name}).first():
+                if attach not in (None, row.attach):
+                    raise Conflict(f"workspace {name} is not attached to {attach}", hint="use another name")
+                return _workspace(row), False
+            return self._insert(tx, new_id("w"), request, attach), True
+
+        return await self._log.write(change)
+
+    async def get(self, ref: str) -> Workspace:
+        """The workspace whose id or name is `ref`."""
+        return await self._db.read(lambda connection: _get(connection, ref))
+
+    async def page(
+        self, *, labels: Mapping[str, str | None], attach: str | None, cursor: str | None, limit: int
+    ) -> Page[Workspace]:
+        """Workspaces that have all of `labels`; None matches any value."""
+        conditions = [_has_label(name, value) for name, value in labels.items()]
+        if attach is not None:
+            conditions.append(workspaces.c.attach == attach)
+        return await self._db.read(
+            lambda connection: page_by_age(
+                connection, workspaces, *conditions, cursor=cursor, limit=limit, build=_workspace
+            )
+        )
+
+    async def ids(self) -> set[str]:
+        return await self._db.read(lambda connection: set(connection.scalars(sa.select(workspaces.c.id))))
+
+    async def patch(self, ref: str, patch: Mapping[str, JsonValue]) -> Workspace:
+        def change(tx: Transaction) -> Workspace:
+            old = _get(tx.connection, ref)
+            fields = _patched(old, patch)
+            new = old.model_copy(update=dict(fields) | {"name": fields.name or old.id})
+            changed = [name for name in WorkspaceFields.model_fields if getattr(old, name) != getattr(new, name)]
+            if not changed:
+                return old
+            if "name" in changed:
+                _check_name(tx, new)
+            if "settings" in changed:
+                self._vet(new)
+            new = new.model_copy(update={"updated_at": now()})
+            tx.execute(sa.update(workspaces).where(workspaces.c.id == new.id).values(_columns(new)))
+            self._log.append(tx, WorkspaceChanged(workspace_id=new.id, fields=changed))
+            return new
+
+        return await self._log.write(change)
+
+    async def delete(self, workspace_id: str) -> None:
+        """Delete the record and all that it owns in the database. Its copy is the worker's to remove."""
+
+        def change(tx: Transaction) -> None:
+            tx.execute(sa.delete(workspaces).where(workspaces.c.id == workspace_id))
+            self._log.wake_followers(tx, workspace_id)
+
+        await self._log.write(change)
+
+    async def _attachment(self, request: NewWorkspace, by_operator: bool) -> str | None:
+        if (path := request.attach) is None:
+            return None
+        return str(await anyio.to_thread.run_sync(lambda: host_folder(path, self._config, by_operator=by_operator)))
+
+    def _insert(self, tx: Transaction, new: str, request: NewWorkspace, attach: str | None) -> Workspace:
+        created = now()
+        workspace = Workspace(
+            id=new,
+            name=request.name or new,
+            labels=request.labels,
+            settings=request.settings,
+            attach=attach,
+            created_at=created,
+            updated_at=created,
+        )
+        _check_name(tx, workspace)
+        if attach is not None:
+            _check_attachment(tx, Path(attach))
+        self._vet(workspace)
+        tx.execute(sa.insert(workspaces), _columns(workspace) | {"last_event": 0})
+        self._log.append(tx, WorkspaceCreated(workspace_id=new, name=workspace.name))
+        return workspace
+
+
+def _get(connection: sa.Connection, ref: str) -> Workspace:
+    if row := connection.execute(_FIND, {"ref": ref}).first():
+        return _workspace(row)
+    raise NotFound(f"there is no workspace {ref!r}", hint="`roost ws list` shows those that exist")
+
+
+def _workspace(row: sa.Row[Any]) -> Workspace:
+    return Workspace.model_validate(row._mapping)
+
+
+def _columns(workspace: Workspace) -> dict[str, Any]:
+    # Only what was chosen is stored, so that the rest goes on following the defaults.
+    settings = workspace.settings.model_dump(mode="json", exclude_unset=True)
+    return workspace.model_dump(exclude={"state", "settings"}) | {"settings": settings}
+
+
+def _has_label(name: str, value: str | None) -> sa.ColumnElement[bool]:
+    label: sa.ColumnElement[str] = workspaces.c.labels[name].as_string()
+    return label.is_not(None) if value is None else label == value
+
+
+def _check_name(tx: Transaction, workspace: Workspace) -> None:
+    if workspace.name == workspace.id:
+        return
+    if _ID.fullmatch(workspace.name):
+        raise InvalidRequest(f"the name {workspace.name} has the form of an id", hint="choose another")
+    if tx.execute(_FIND, {"ref": workspace.name}).first():
+        raise AlreadyExists(
+            f"there is already a workspace called {workspace.name}", hint="use it, or choose another name"
+        )
+
+
+def _check_attachment(tx: Transaction, folder: Path) -> None:
+    attached = sa.select(workspaces.c.name, workspaces.c.attach).where(workspaces.c.attach.is_not(None))
+    for name, other in tx.execute(attached):
+        if overlap(folder, Path(other)):
+            raise AlreadyExists(
+                f"{folder} overlaps {other}, which workspace {name} has attached",
+                hint="use that workspace, or delete it; its folder stays",
+            )
+
+
+def _patched(workspace: Workspace, patch: Mapping[str, JsonValue]) -> WorkspaceFields:
+    if unknown := patch.keys() - WorkspaceFields.model_fields.keys():
+        raise InvalidRequest(f"{min(unknown)} cannot be changed", hint="name, labels and settings can")
+    current = {name: value for name, value in _columns(workspace).items() if name in WorkspaceFields.model_fields}
+    try:
+        return WorkspaceFields.model_validate(_merge(current, dict(patch)))
+    except ValidationError as error:
+        raise InvalidRequest(explain(error.errors()), hint="nothing was changed") from error
+
+
+def _merge(target: JsonValue, patch: JsonValue) -> JsonValue:
+    """RFC 7386."""
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(target) if isinstance(target, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = _merge(merged.get(key), value)
+    return merged

@@ -1,0 +1,117 @@
+"""A real `roost serve`, in a process of its own, on a free loopback port."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import httpx2
+
+from roost.datadir import DataDir
+from tests.support.waiting import wait_for
+
+ROOST = [sys.executable, "-m", "roost"]
+
+
+def clean_environment(**variables):
+    """An environment without the developer's own Roost, models or proxies."""
+    kept = {name: os.environ[name] for name in ("PATH", "HOME", "LANG", "TMPDIR") if name in os.environ}
+    return kept | {name: str(value) for name, value in variables.items()}
+
+
+class Server:
+    def __init__(self, data_dir, *arguments, program=ROOST, user=None, **variables):
+        self.data_dir = data_dir
+        self.log_file = data_dir.with_name(data_dir.name + ".log")
+        self.env = clean_environment(ROOST_DATA_DIR=data_dir, **variables)
+        self._command = [*program, "serve", "--port", "0", *arguments]
+        self._identity = {} if user is None else {"user": user, "group": user, "extra_groups": []}
+        self.process = None
+
+    def start(self):
+        with self.log_file.open("ab") as log:
+            self.process = subprocess.Popen(
+                self._command,
+                env=self.env,
+                cwd=self.data_dir.parent,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                **self._identity,
+            )
+        record = wait_for(self._announcement, "the server to listen", timeout=90)
+        self.url, self.token = record.url, record.token
+        self.api = httpx2.Client(
+            base_url=f"{self.url}/api/v1",
+            headers={"Authorization": f"Bearer {self.token}"},
+            timeout=60,
+            trust_env=False,
+        )
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        if self.process.poll() is None:
+            self.process.send_signal(how)
+        try:
+            self.process.wait(30)
+        finally:
+            self.process.kill()
+            self.api.close()
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    @property
+    def log(self):
+        return self.log_file.read_text()
+
+    def create(self, **body):
+        """A new workspace's id."""
+        response = self.api.post("/workspaces", json=body)
+        assert response.status_code == 201, response.text
+        return response.json()["id"]
+
+    def run(self, workspace, command, **options):
+        response = self.api.post(f"/sandboxes/{workspace}/commands", json={"command": command, **options})
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def sh(self, workspace, command, **options):
+        """The output of a command that must succeed."""
+        result = self.run(workspace, command, **options)
+        assert result["exit_code"] == 0, result
+        return result["stdout"]
+
+    def tool(self, workspace, name, /, **arguments):
+        response = self.api.post(f"/sandboxes/{workspace}/tools/{name}", json=arguments)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def put(self, workspace, path, content):
+        response = self.api.put(f"/sandboxes/{workspace}/files", params={"path": path}, content=content)
+        assert response.is_success, response.text
+        return response.json()
+
+    def get(self, workspace, path):
+        response = self.api.get(f"/sandboxes/{workspace}/files", params={"path": path})
+        assert response.status_code == 200, response.text
+        return response.content
+
+    def events(self, workspace, prefix=""):
+        response = self.api.get(f"/workspaces/{workspace}/events", params={"limit": 1000})
+        return [event for event in response.json()["items"] if event["type"].startswith(prefix)]
+
+    def _announcement(self):
+        assert self.process.poll() is None, self.log
+        record = DataDir(self.data_dir).last_server()
+        return record if record and record.pid == self.process.pid else None
+
+
+def error_of(response, status, code):
+    """The error in `response`, which must be this one, with a hint."""
+    assert response.status_code == status, response.text
+    error = response.json()["error"]
+    assert error["code"] == code, error
+    assert error["message"], error
+    assert error["hint"], error
+    return error
