@@ -1,0 +1,24 @@
+"""`roost serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+def serve(
+    host: Annotated[str | None, Option(help="The address to listen on. [default: 127.0.0.1]")] = None,
+    port: Annotated[int | None, Option(help="0 picks a free one. [default: 8787]")] = None,
+    data_dir: Annotated[Path | None, Option(help="Where workspaces and the database are kept.")] = None,
+    backend: Annotated[str | None, Option(help="How sandboxes are isolated. [default: bubblewrap]")] = None,
+    config: Annotated[Path | None, Option(help="A settings file in place of DATA_DIR/roost.toml.")] = None,
+    background: Annotated[bool, Option("--background", hidden=True)] = False,
+) -> None:
+    """Run the server."""
+    from roost.config import load_config
+
+    settings = load_config(config, host=host, port=port, data_dir=data_dir, backend=backend)
+
+    from roost import server
+
+    server.serve(settings, background=background)
