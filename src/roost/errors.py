@@ -126,3 +126,25 @@ class InvalidConfig(RoostError):
     """The server's own settings are wrong or incomplete."""
 
     code, status = "invalid_config", 500
+
+
+class NoModel(InvalidConfig):
+    code = "no_model"
+
+
+class ModelUnavailable(Unavailable):
+    """The model gave no whole reply this time. Asking again may succeed."""
+
+    code = "model_unavailable"
+
+
+class ModelRefused(RoostError):
+    """The model's provider refused the request, and would refuse it again."""
+
+    code, status = "model_refused", 502
+
+
+class LimitReached(RoostError):
+    """A run was stopped at a limit on steps or tokens. Another message takes it further."""
+
+    code, status = "limit_reached", 409

@@ -62,3 +62,41 @@ idempotency_keys = sa.Table(
     sa.Column("created_id", sa.String, nullable=False),
     sa.Column("created_at", Time, nullable=False, index=True),
 )
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    _owner("workspace_id", "workspaces"),
+    sa.Column("title", sa.String),
+    sa.Column("created_at", Time, nullable=False),
+    sa.Index(None, "workspace_id", "created_at", "id"),
+)
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    _owner("session_id", "sessions"),
+    sa.Column("workspace_id", sa.String, nullable=False),
+    sa.Column("number", sa.Integer, nullable=False),
+    sa.Column("status", sa.String, nullable=False, index=True),
+    # JSON, because a model may say NUL and not every database's text can hold it.
+    sa.Column("output", sa.JSON),
+    sa.Column("error", sa.JSON),
+    sa.Column("warnings", sa.JSON, nullable=False),
+    sa.Column("input_tokens", sa.BigInteger, nullable=False),
+    sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("created_at", Time, nullable=False),
+    sa.Column("started_at", Time),
+    sa.Column("finished_at", Time),
+    sa.UniqueConstraint("session_id", "number"),
+)
+
+messages = sa.Table(
+    "messages",
+    metadata,
+    _owner("run_id", "runs", primary_key=True),
+    sa.Column("step", sa.Integer, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+)

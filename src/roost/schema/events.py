@@ -70,6 +70,12 @@ class ToolFinished(BaseEvent):
     duration_s: float
 
 
+class SessionDeleted(BaseEvent):
+    """Ends the session's stream."""
+
+    type: Literal["session.deleted"] = "session.deleted"
+
+
 class RunQueued(BaseEvent):
     type: Literal["run.queued"] = "run.queued"
     message_id: str
@@ -77,6 +83,11 @@ class RunQueued(BaseEvent):
 
 class RunStarted(BaseEvent):
     type: Literal["run.started"] = "run.started"
+
+
+class RunWarning(BaseEvent):
+    type: Literal["run.warning"] = "run.warning"
+    message: str
 
 
 class MessageDelta(BaseEvent):
@@ -112,8 +123,10 @@ Event = Annotated[
     | CommandFinished
     | ToolStarted
     | ToolFinished
+    | SessionDeleted
     | RunQueued
     | RunStarted
+    | RunWarning
     | MessageDelta
     | MessageCompleted
     | RunFinished,

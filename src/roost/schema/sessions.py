@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from roost.schema.base import ErrorDetail, Input, Model, NoNul
 
@@ -22,8 +22,15 @@ class Session(Model):
     created_at: datetime
 
 
+def _not_blank(text: str) -> str:
+    # Providers refuse a history with a blank message in it, so one would spoil its session for good.
+    if text.isspace():
+        raise ValueError("must not be blank")
+    return text
+
+
 class NewMessage(Input):
-    content: Annotated[str, Field(min_length=1, max_length=1_000_000)]
+    content: Annotated[str, Field(min_length=1, max_length=1_000_000), AfterValidator(_not_blank)]
     when_busy: Literal["queue"] = "queue"
 
 
@@ -71,6 +78,8 @@ class Run(Model):
     """The model's last words, once completed."""
     usage: Usage
     error: ErrorDetail | None
+    warnings: list[str] = []
+    """What the run had to do without, such as an `AGENTS.md` that cannot be read."""
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
