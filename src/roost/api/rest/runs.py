@@ -1,0 +1,29 @@
+"""Runs."""
+
+from fastapi import APIRouter
+
+from roost.api.rest.params import DEFAULT_PAGE, Cursor, Limit, Server
+from roost.schema.base import Page
+from roost.schema.sessions import Message, Run
+
+router = APIRouter(prefix="/runs", tags=["runs"])
+
+
+@router.get("/{run_id}")
+async def get_run(server: Server, run_id: str) -> Run:
+    """Show a run's status, output, usage and error."""
+    return await server.engine.runs.get(run_id)
+
+
+@router.get("/{run_id}/steps")
+async def list_steps(
+    server: Server, run_id: str, cursor: Cursor = None, limit: Limit = DEFAULT_PAGE
+) -> Page[Message]:
+    """List the model's replies and the tools' results, in order."""
+    return await server.engine.runs.steps(run_id, cursor=cursor, limit=limit)
+
+
+@router.post("/{run_id}/cancel")
+async def cancel_run(server: Server, run_id: str) -> Run:
+    """Cancel a run, and answer once it has ended; one that had ended already stays as it is."""
+    return await server.engine.cancel(run_id)

@@ -1,0 +1,92 @@
+"""Sessions: their messages, runs and events."""
+
+from contextlib import aclosing
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from starlette.responses import Response
+
+from roost.api.rest.params import DEFAULT_PAGE, After, Cursor, IdempotencyKey, Limit, Server, WantsStream
+from roost.api.rest.streams import ALSO_STREAMS, sse
+from roost.schema.base import Page
+from roost.schema.events import Event
+from roost.schema.sessions import Accepted, Message, NewMessage, NewSession, Run, Session
+
+router = APIRouter(tags=["sessions"])
+
+
+@router.post("/workspaces/{ref}/sessions", status_code=201)
+async def create_session(
+    server: Server, ref: str, request: NewSession | None = None, idempotency_key: IdempotencyKey = None
+) -> Session:
+    """Begin a conversation in a workspace."""
+    workspace = await server.workspaces.get(ref)
+    return await server.engine.sessions.create(
+        workspace.id, request or NewSession(), idempotency_key=idempotency_key
+    )
+
+
+@router.get("/workspaces/{ref}/sessions")
+async def list_sessions(
+    server: Server, ref: str, cursor: Cursor = None, limit: Limit = DEFAULT_PAGE
+) -> Page[Session]:
+    """List a workspace's sessions, oldest first."""
+    workspace = await server.workspaces.get(ref)
+    return await server.engine.sessions.page(workspace.id, cursor=cursor, limit=limit)
+
+
+@router.get("/sessions/{session_id}")
+async def get_session(server: Server, session_id: str) -> Session:
+    """Show a session."""
+    return await server.engine.sessions.get(session_id)
+
+
+@router.delete("/sessions/{session_id}", status_code=204)
+async def delete_session(server: Server, session_id: str) -> None:
+    """Cancel a session's runs and delete its history; the workspace's files and events stay."""
+    await server.engine.delete_session(session_id)
+
+
+@router.post("/sessions/{session_id}/messages", status_code=202)
+async def send_message(
+    server: Server, session_id: str, request: NewMessage, idempotency_key: IdempotencyKey = None
+) -> Accepted:
+    """Give the agent a message; its run starts once the session's earlier runs have ended."""
+    return await server.engine.send(session_id, request, idempotency_key=idempotency_key)
+
+
+@router.get("/sessions/{session_id}/messages")
+async def list_messages(
+    server: Server, session_id: str, cursor: Cursor = None, limit: Limit = DEFAULT_PAGE
+) -> Page[Message]:
+    """List a session's history, run by run."""
+    return await server.engine.sessions.messages(session_id, cursor=cursor, limit=limit)
+
+
+@router.get("/sessions/{session_id}/runs")
+async def list_runs(
+    server: Server, session_id: str, cursor: Cursor = None, limit: Limit = DEFAULT_PAGE
+) -> Page[Run]:
+    """List a session's runs, oldest first."""
+    return await server.engine.runs.page(session_id, cursor=cursor, limit=limit)
+
+
+@router.get("/sessions/{session_id}/events", response_model=Page[Event], responses=ALSO_STREAMS)
+async def session_events(
+    server: Server,
+    session_id: str,
+    stream: WantsStream,
+    after: After,
+    cursor: Annotated[
+        int | None, Query(ge=0, lt=2**63, description="The previous page's `next_cursor`.")
+    ] = None,
+    limit: Limit = DEFAULT_PAGE,
+) -> Page[Event] | Response:
+    """Stream a session's events if `Accept` is `text/event-stream`, or else list a page of them."""
+    session = await server.engine.sessions.get(session_id)
+    if stream:
+        return sse(aclosing(server.engine.sessions.follow(session, after=after)))
+    found = await server.log.read(
+        session.workspace_id, session_id=session.id, after=cursor or after, limit=limit + 1
+    )
+    return Page(items=found[:limit], next_cursor=str(found[limit - 1].seq) if len(found) > limit else None)

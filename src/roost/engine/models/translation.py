@@ -1,0 +1,123 @@
+"""Between Roost's history and pydantic-ai's messages.
+
+A reply is sent back with every later request, so one that a provider refuses would spoil its session for
+good. Replies are therefore mended once, before they are stored.
+"""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import assert_never
+
+from pydantic_ai.messages import (
+    BinaryContent,
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelRequestPart,
+    ModelResponse,
+    ModelResponsePart,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from roost.engine.history import Entry
+from roost.schema.base import new_id
+from roost.schema.sessions import ToolCall, Usage
+
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+"""What every provider accepts as a tool's name and as a call's id."""
+
+
+def to_messages(history: Sequence[Entry]) -> list[ModelMessage]:
+    messages: list[ModelMessage] = []
+    tools: dict[str | None, str] = {}
+    for entry in history:
+        match entry.role:
+            case "user":
+                _say(messages, UserPromptPart(entry.content))
+            case "assistant":
+                tools = {call.id: call.name for call in entry.tool_calls}
+                if entry.native and (entry.content or entry.tool_calls):
+                    messages += ModelMessagesTypeAdapter.validate_json(entry.native)
+            case "tool":
+                _say(messages, _result(entry, tools[entry.tool_call_id]))
+            case _:
+                assert_never(entry.role)
+    return messages
+
+
+def to_entry(response: ModelResponse, draft: Entry, *, taken: set[str]) -> Entry:
+    """`draft` filled with `response`. `taken` holds the ids of the session's earlier calls."""
+    response = replace(response, parts=list(_mended(response.parts, taken)))
+    calls = [
+        ToolCall(id=call.tool_call_id, name=call.tool_name, arguments=_arguments(call))
+        for call in response.tool_calls
+    ]
+    filling = {
+        "content": "".join(part.content for part in response.parts if isinstance(part, TextPart)),
+        "tool_calls": calls,
+        "usage": Usage(input_tokens=response.usage.input_tokens, output_tokens=response.usage.output_tokens),
+        "native": ModelMessagesTypeAdapter.dump_json([response]).decode(),
+        "out_of_tokens": response.finish_reason == "length",
+    }
+    return draft.model_copy(update=filling)
+
+
+def well_formed(text: str) -> str:
+    """`text` with surrogate pairs joined, as when a stream splits an emoji, and lone halves replaced."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _say(messages: list[ModelMessage], part: ModelRequestPart) -> None:
+    """Providers want the results of one reply's calls in one message."""
+    if messages and isinstance(last := messages[-1], ModelRequest):
+        last.parts = [*last.parts, part]
+    else:
+        messages.append(ModelRequest([part]))
+
+
+def _result(entry: Entry, tool: str) -> ToolReturnPart:
+    # Never marked as failed: the text says so, and for OpenAI the mark would fold it into escaped JSON.
+    images = [
+        BinaryContent(base64.b64decode(image.base64), media_type=image.media_type) for image in entry.images
+    ]
+    return ToolReturnPart(
+        tool, [entry.content, *images] if images else entry.content, entry.tool_call_id or ""
+    )
+
+
+def _mended(parts: Iterable[ModelResponsePart], taken: set[str]) -> Iterator[ModelResponsePart]:
+    for part in parts:
+        match part:
+            case TextPart(content) if not content.strip():
+                continue
+            case TextPart(content) | ThinkingPart(content):
+                yield replace(part, content=well_formed(content))
+            case ToolCallPart():
+                call = _mended_call(part, taken)
+                taken = taken | {call.tool_call_id}
+                yield call
+            case _:
+                yield part
+
+
+def _mended_call(call: ToolCallPart, taken: set[str]) -> ToolCallPart:
+    """Small models invent names, and some servers number the calls of every reply from zero."""
+    usable = call.tool_call_id not in taken and _NAME.fullmatch(call.tool_call_id)
+    return replace(
+        call,
+        tool_name="_".join(_NAME.findall(call.tool_name))[:64] or "unnamed",
+        tool_call_id=call.tool_call_id if usable else new_id("call_"),
+        args=_arguments(call),
+    )
+
+
+def _arguments(call: ToolCallPart) -> str:
+    written = call.args if isinstance(call.args, str) else json.dumps(call.args or {}, ensure_ascii=False)
+    return well_formed(written) if written.strip() else "{}"
