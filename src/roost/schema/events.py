@@ -7,6 +7,8 @@ from pydantic import Field, JsonValue
 
 from roost.schema.base import ErrorDetail, Model, now
 from roost.schema.commands import Ending
+from roost.schema.files import FileAction
+from roost.schema.sandboxes import MountInfo
 from roost.schema.sessions import RunStatus, Usage
 
 
@@ -49,6 +51,31 @@ class CommandFinished(BaseEvent, Ending):
     type: Literal["command.finished"] = "command.finished"
     process_id: str
     command: str
+
+
+class ProcessStarted(BaseEvent):
+    """A command went to the background."""
+
+    type: Literal["process.started"] = "process.started"
+    process_id: str
+    command: str
+
+
+class FileChanged(BaseEvent):
+    """A change made through the file routes or the file tools."""
+
+    type: Literal["file.changed"] = "file.changed"
+    action: FileAction
+    path: str
+    source: str | None = None
+    """Where it was moved from."""
+
+
+class MountAttached(BaseEvent):
+    """A starting sandbox was given something beyond the usual."""
+
+    type: Literal["mount.attached"] = "mount.attached"
+    mount: MountInfo
 
 
 class ToolStarted(BaseEvent):
@@ -121,6 +148,9 @@ Event = Annotated[
     | SandboxStopped
     | SandboxFailure
     | CommandFinished
+    | ProcessStarted
+    | FileChanged
+    | MountAttached
     | ToolStarted
     | ToolFinished
     | SessionDeleted

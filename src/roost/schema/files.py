@@ -3,7 +3,11 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from roost.schema.base import Input, Model, SandboxPath
+
+FileAction = Literal["created", "written", "appended", "moved", "deleted", "unpacked"]
 
 
 class FileEntry(Model):
@@ -11,7 +15,7 @@ class FileEntry(Model):
     path: str
     """Absolute, in the sandbox."""
     type: Literal["file", "directory", "symlink", "other"]
-    size: int
+    size: int = Field(ge=0, lt=2**63)
     mode: int
     """The permission bits, as a number: 420 is 0644."""
     modified_at: datetime

@@ -7,6 +7,9 @@ from roost.schema.base import ErrorDetail, Model
 from roost.schema.workspaces import State
 
 Guarantee = Literal["filesystem", "processes", "network", "syscalls"]
+MountKind = Literal[
+    "workspace", "home", "tmp", "system", "read_only", "hidden", "git", "host", "memory", "volume", "private"
+]
 
 
 class Paths(Model):
@@ -15,6 +18,39 @@ class Paths(Model):
     workspace: str
     home: str
     tmp: str
+
+
+class User(Model):
+    name: str
+    uid: int
+    gid: int
+
+
+class MountInfo(Model):
+    """A part of the sandbox's tree with rules of its own."""
+
+    path: str
+    kind: MountKind
+    description: str
+    writable: bool
+    kept: bool
+    """What is written there outlives the sandbox."""
+    in_workspace: bool
+    """Its files are the workspace's own, which a snapshot covers. Those of a mount are not."""
+
+
+class Environment(Model):
+    """What commands find around them. A copy lies in the sandbox, at `$ROOST_METADATA_DIR/environment.json`."""
+
+    backend: str
+    cwd: str
+    paths: Paths
+    user: User
+    mounts: list[MountInfo]
+    writable: list[str]
+    toolkit: dict[str, str | None]
+    """Each tool's version; null for one that is missing."""
+    enforced: dict[str, bool]
 
 
 class SandboxStatus(Model):

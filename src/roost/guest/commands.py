@@ -1,0 +1,222 @@
+"""Operations on commands and their processes."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import errno
+import os
+import threading
+import time
+
+from .channels import Closed, in_thread
+from .faults import Fault
+from .process import Process, send_output
+from .stdio import Stdio
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .channels import Channel
+    from .keepers import Job
+    from .lean import Json
+    from .state import Guest
+
+
+def run(
+    guest: Guest,
+    channel: Channel,
+    *,
+    process_id: str,
+    command: str,
+    path: str,
+    env: list[dict[str, str]],
+    has_input: bool,
+    stdin_open: bool,
+    timeout_s: float | None,
+    background: bool,
+    live: bool,
+) -> None:
+    """Run `command` in the folder `path`. If `live`, send all output as it comes; else, at exit, what is kept."""
+    given = b"".join(channel.chunks()) if has_input else b""
+    stdio = Stdio.pipes(with_input=has_input or stdin_open)
+    facts = {"id": process_id, "command": command[:2000], "background": background}
+    process = launch(guest, facts, ["-c", command], path, guest.environment(*env), stdio, timeout_s)
+    try:
+        if has_input:
+            stdio.turn.acquire()
+            in_thread(_feed, stdio, given, not stdin_open)
+        if background:
+            channel.finish(process.progress())
+        else:
+            channel.on_close(lambda: process.ending or in_thread(process.end, "it was cancelled"))
+            if live:
+                channel.tell({})
+    except Closed:
+        pass
+    attend(guest, process, None if background else channel, live=live)
+
+
+def launch(
+    guest: Guest,
+    facts: Json,
+    arguments: list[str],
+    path: str,
+    env: dict[str, str],
+    stdio: Stdio,
+    timeout_s: float | None,
+) -> Process:
+    """Start the shell with `arguments`. The caller must `attend` the process."""
+    try:
+        guest.processes.check_room()
+        cwd = guest.tree.locate(path)
+        if cwd != guest.tree.root:
+            guest.tree.resolve(cwd)
+        job = _start(guest, [guest.shell, *arguments], cwd, env, stdio)
+    except BaseException:
+        stdio.close()
+        raise
+    finally:
+        stdio.close_theirs()
+    process = Process({**facts, "cwd": cwd}, job, stdio, os.path.join(guest.tree.tmp, ".roost"), timeout_s)
+    guest.processes.add(process)
+    return process
+
+
+def attend(guest: Guest, process: Process, starter: Channel | None = None, *, live: bool = False) -> None:
+    """Gather the process's output for as long as anything of it lives, and answer `starter` at its exit."""
+    process.run_to_exit(starter if live else None)
+    if starter and process.running:  # what it left running must not wait for the answer to be read
+        in_thread(_answer, process, starter, live)
+    elif starter:
+        _answer(process, starter, live)
+    process.run_to_finish()
+    guest.processes.forget_some()
+
+
+def follow(guest: Guest, channel: Channel, *, process_id: str, offsets: list[int]) -> Json:
+    """Send output from `offsets` as it comes, until the command exits. The process never waits for this."""
+    process = _watched(guest, channel, process_id)
+    channel.tell({})
+    while True:
+        with process.changed:
+            process.changed.wait_for(
+                lambda: channel.closed
+                or process.ending
+                or any(output.size > offset for output, offset in zip(process.outputs, offsets))
+            )
+        if channel.closed:
+            raise Closed
+        progress = _send_since(process, channel, offsets)
+        if "exit_code" in progress:
+            return progress
+
+
+def output(guest: Guest, channel: Channel, *, process_id: str, offsets: list[int], wait_s: float) -> Json:
+    """Wait for the command's exit, then send what there is from `offsets`."""
+    process = _watched(guest, channel, process_id)
+    with process.changed:
+        process.changed.wait_for(lambda: process.ending or channel.closed, wait_s)
+    return _send_since(process, channel, offsets)
+
+
+def describe(guest: Guest, channel: Channel, *, process_id: str) -> Json:
+    return guest.processes.get(process_id).describe()
+
+
+def describe_all(guest: Guest, channel: Channel) -> None:
+    for process in guest.processes.all():
+        channel.tell(process.describe())
+
+
+def write(guest: Guest, channel: Channel, *, process_id: str, close: bool) -> None:
+    stdio = guest.processes.get(process_id).stdio
+    with stdio.turn:
+        for chunk in channel.chunks():
+            while chunk and not channel.closed:
+                chunk = chunk[stdio.write(chunk, 0.5) :]
+        if close:
+            stdio.close_input()
+
+
+def signal(guest: Guest, channel: Channel, *, process_id: str, name: str) -> None:
+    process = guest.processes.get(process_id)
+    if not process.running:
+        raise Fault("conflict", f"process {process_id} has already ended", "its output can still be read")
+    process.job.signal(getattr(_signal, name))
+
+
+def kill(guest: Guest, channel: Channel, *, process_id: str) -> Json:
+    process = guest.processes.get(process_id)
+    if process.running:
+        process.end("it was killed on request")
+        with process.changed:
+            process.changed.wait_for(lambda: not process.running, 5)
+    return process.describe()
+
+
+def end_all(guest: Guest, channel: Channel, *, cause: str, grace_s: float) -> None:
+    """Give every process the chance to save its work before the sandbox stops."""
+    endings = [
+        threading.Thread(target=process.end, args=[cause], kwargs={"grace_s": grace_s}, daemon=True)
+        for process in guest.processes.running()
+    ]
+    for ending in endings:
+        ending.start()
+    deadline = time.monotonic() + grace_s + 1
+    for ending in endings:
+        ending.join(max(deadline - time.monotonic(), 0))
+
+
+def _start(guest: Guest, argv: list[str], cwd: str, env: dict[str, str], stdio: Stdio) -> Job:
+    try:
+        return guest.keepers.start(argv, cwd, env, stdio.theirs, stdio.terminal)
+    except OSError as error:
+        if error.errno == errno.E2BIG:
+            raise Fault("too_large", "the command and its variables are too long", "use a file") from error
+        if error.errno in (errno.EAGAIN, errno.ENOMEM):
+            raise Fault(
+                "busy", "the sandbox is at its limit of processes or memory", "end some of its processes"
+            ) from error
+        raise
+
+
+def _feed(stdio: Stdio, data: bytes, close: bool) -> None:
+    try:
+        offset = 0
+        while offset < len(data):
+            offset += stdio.write(data[offset : offset + 65536], 5)
+    except Fault:
+        pass  # a command need not read its input
+    finally:
+        if close:
+            stdio.close_input()
+        stdio.turn.release()
+
+
+def _answer(process: Process, starter: Channel, live: bool) -> None:
+    try:  # noqa: SIM105 - contextlib is slow to import
+        starter.finish(process.progress() if live else _send_since(process, starter, [0, 0]))
+    except Closed:
+        pass
+
+
+def _watched(guest: Guest, channel: Channel, process_id: str) -> Process:
+    process = guest.processes.get(process_id)
+
+    def wake() -> None:
+        with process.changed:
+            process.changed.notify_all()
+
+    channel.on_close(wake)
+    return process
+
+
+def _send_since(process: Process, channel: Channel, offsets: list[int]) -> Json:
+    """Send what is kept from `offsets`, and advance them. Returns the progress at that same moment."""
+    with process.changed:
+        progress = process.progress()
+        pending = [output.since(offset) for output, offset in zip(process.outputs, offsets)]
+    for stream, pieces in enumerate(pending):
+        for offset, data in pieces:
+            send_output(channel, stream, offset, data)
+            offsets[stream] = offset + len(data)
+    return progress

@@ -1,0 +1,100 @@
+"""A keeper: the process that starts one command at a time, and adopts whatever the command orphans.
+
+A process group misses a child that calls `setsid`, and a double fork hides it from its grandparent. Under a
+subreaper neither escapes, so "all that this command started" is simply the keeper's descendants. A keeper
+with no descendants left takes the next command, which spares each command a fork of the guest.
+"""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import marshal
+import os
+import time
+from _struct import Struct
+
+from . import kernel
+from .lean import LINUX
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+ORDER = Struct("I")
+"""The length of the marshalled (argv, cwd, env, terminal) that follows. STDIO comes attached."""
+STDIO = Struct("3i")
+REPORT = Struct("2i")
+
+STARTED = 1  # with the pid
+REFUSED = 2  # with an errno
+EXITED = 3  # with the wait status; processes that it started live on
+FINISHED = 4  # with the wait status; nothing is left, and the keeper is free
+
+_SIGNALS = _signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP}
+
+
+def keep(line: _socket.socket) -> NoReturn:
+    """Be a keeper until the guest hangs up. Call this right after a fork."""
+    try:
+        _signal.pthread_sigmask(_signal.SIG_BLOCK, _SIGNALS)
+        os.closerange(3, line.fileno())
+        os.closerange(line.fileno() + 1, min(os.sysconf("SC_OPEN_MAX"), 2**16))
+        kernel.rename(b"roost-keeper")
+        kernel.adopt_orphans()
+        while True:
+            try:
+                pid = _start(line)
+            except OSError as error:
+                line.sendall(REPORT.pack(REFUSED, error.errno))
+                continue
+            line.sendall(REPORT.pack(STARTED, pid))
+            _attend(line, pid)
+    finally:
+        os._exit(0)
+
+
+def _start(line: _socket.socket) -> int:
+    header, attached, _, _ = line.recvmsg(ORDER.size, _socket.CMSG_SPACE(STDIO.size))
+    if not header:
+        raise EOFError
+    stdio = STDIO.unpack(attached[0][2])
+    try:
+        argv, cwd, env, terminal = marshal.loads(line.recv(ORDER.unpack(header)[0], _socket.MSG_WAITALL))
+        actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, fd, place) for place, fd in enumerate(stdio)]
+        if terminal:  # opening it by name is what makes it the new session's controlling terminal
+            actions.append((os.POSIX_SPAWN_OPEN, 0, terminal, os.O_RDWR, 0))
+        for fd in stdio:
+            os.set_inheritable(fd, False)
+        os.chdir(cwd)
+        return os.posix_spawn(
+            argv[0], argv, env, file_actions=actions, setsid=True, setsigmask=(), setsigdef=_SIGNALS
+        )
+    finally:
+        os.chdir("/")
+        for fd in stdio:
+            os.close(fd)
+
+
+def _attend(line: _socket.socket, pid: int) -> None:
+    while (ended := os.wait())[0] != pid:
+        pass
+    if _any_left(pid, os.WNOHANG):
+        line.sendall(REPORT.pack(EXITED, ended[1]))
+        while _any_left(pid, 0):
+            time.sleep(0.2)
+    line.sendall(REPORT.pack(FINISHED, ended[1]))
+
+
+def _any_left(group: int, wait_flags: int) -> bool:
+    try:
+        while os.waitpid(-1, wait_flags)[0]:
+            pass
+    except ChildProcessError:
+        if LINUX:
+            return False
+        try:  # no subreapers here, so the process group is all there is to go by
+            os.killpg(group, 0)
+        except OSError:
+            return False
+    return True

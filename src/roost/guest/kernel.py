@@ -1,0 +1,64 @@
+"""What the guest asks of Linux that `os` does not offer. Elsewhere these do what they can, or nothing."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+
+from .lean import LINUX
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+_SET_PDEATHSIG, _SET_DUMPABLE, _SET_NAME, _SET_CHILD_SUBREAPER = 1, 4, 15, 36
+
+
+def checked(result: int) -> int:
+    """The result of a call into `libc`, or its error."""
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def _prctl(option: int, value: int | bytes) -> None:
+    if LINUX:
+        checked(libc.prctl(option, value if isinstance(value, bytes) else ctypes.c_ulong(value), 0, 0, 0))
+
+
+def become(uid: int, gid: int) -> None:
+    """Give up root for good. Leaving uid 0 clears the capabilities that allowed it."""
+    os.setgroups([])
+    os.setgid(gid)
+    os.setuid(uid)
+    _prctl(_SET_PDEATHSIG, 9)  # a change of user clears it
+
+
+def forbid_tracing() -> None:
+    """Commands run as the same user, and could otherwise read this process's memory and descriptors."""
+    _prctl(_SET_DUMPABLE, 0)
+
+
+def adopt_orphans() -> None:
+    _prctl(_SET_CHILD_SUBREAPER, 1)
+
+
+def rename(title: bytes) -> None:
+    """Show as `title` in process lists, so that an agent's `pkill -f python` passes this process by."""
+    if not LINUX:
+        return
+    _prctl(_SET_NAME, title)
+    with open("/proc/self/stat", "rb") as stat:
+        fields = stat.read().rpartition(b")")[2].split()
+    start, end = int(fields[45]), int(fields[46])
+    if end - start > len(title):
+        ctypes.memmove(start, title.ljust(end - start, b"\0"), end - start)
+
+
+def sync_file_system(folder: str) -> None:
+    if not LINUX:
+        os.sync()
+        return
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        checked(libc.syncfs(fd))
+    finally:
+        os.close(fd)

@@ -1,0 +1,88 @@
+"""Finding and ending all that a process started."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import os
+import time
+
+from .lean import LINUX
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+_PATIENCE_S = 10
+
+
+def _living() -> dict[int, tuple[int, int]]:
+    """Each living process's parent and session."""
+    if not LINUX:
+        rows = (line.split() for line in _ps("-axo", "pid=,ppid=,pgid=,state=").splitlines())
+        # Its `ps` shows no session; a command's shell also leads a group, which serves nearly as well.
+        return {int(pid): (int(ppid), int(group)) for pid, ppid, group, state in rows if state[0] != "Z"}
+    found = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        fields = proc_file(int(name), "stat").rpartition(b")")[2].split()
+        # A process whose first thread has exited shows as a zombie while the others run.
+        if fields and (fields[0] != b"Z" or int(fields[17]) > 1):
+            found[int(name)] = int(fields[1]), int(fields[3])
+    return found
+
+
+def descendants(ancestor: int | None, *, session: int | None = None) -> set[int]:
+    """The living descendants of `ancestor`, and the members of `session` with theirs."""
+    living = _living()
+    children: dict[int | None, list[int]] = {}
+    for pid, (parent, _) in living.items():
+        children.setdefault(parent, []).append(pid)
+    found = set()
+    pending = children.get(ancestor, []) + [pid for pid, (_, leader) in living.items() if leader == session]
+    while pending:
+        if (pid := pending.pop()) not in found:
+            found.add(pid)
+            pending += children.get(pid, [])
+    return found
+
+
+def send(pids: Iterable[int], signal: int) -> int:
+    """Signal each of `pids`, and count those that it reached."""
+    reached = 0
+    for pid in pids:
+        try:
+            os.kill(pid, signal)
+        except (ProcessLookupError, PermissionError):
+            continue
+        reached += 1
+    return reached
+
+
+def kill(members: Callable[[], set[int]]) -> None:
+    """Kill until `members` finds nobody. All are stopped first: killing frees room for a fork bomb to refill."""
+    deadline = time.monotonic() + _PATIENCE_S
+    stopped: set[int] = set()
+    while send(fresh := members() - stopped, _signal.SIGSTOP) and time.monotonic() < deadline:
+        stopped |= fresh
+    while send(members(), _signal.SIGKILL) and time.monotonic() < deadline + _PATIENCE_S:
+        time.sleep(0.002)
+
+
+def command_line(pid: int) -> str:
+    if not LINUX:
+        return _ps("-o", "command=", "-p", str(pid)).strip()
+    return proc_file(pid, "cmdline").replace(b"\0", b" ").strip().decode(errors="replace")
+
+
+def proc_file(pid: int, name: str) -> bytes:
+    """The start of one of a process's files in /proc; nothing if it has gone."""
+    try:
+        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+            return file.read(4096)
+    except OSError:
+        return b""
+
+
+def _ps(*arguments: str) -> str:
+    import subprocess
+
+    return subprocess.run(["/bin/ps", *arguments], capture_output=True, text=True, errors="replace").stdout

@@ -1,0 +1,157 @@
+"""One command, from its start until the last thing that it started has ended."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import os
+import threading
+import time
+
+from . import lineage, wire
+from .channels import Closed, in_thread
+from .lean import readable
+from .output import Output
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .channels import Channel
+    from .keepers import Job
+    from .lean import Json
+    from .stdio import Stdio
+
+_GRACE_S = 1.0
+_READ = 64 * 1024
+_LARGEST_PIPE = 2**20
+_PIECE = wire.MAX_DATA - wire.PIECE.size
+
+
+def send_output(channel: Channel, stream: int, offset: int, data: bytes) -> None:
+    for start in range(0, len(data), _PIECE):
+        channel.send(wire.PIECE.pack(stream, offset + start) + data[start : start + _PIECE])
+
+
+class Process:
+    def __init__(self, facts: Json, job: Job, stdio: Stdio, logs: str, timeout_s: float | None) -> None:
+        self.id: str = facts["id"]
+        self.background: bool = facts["background"]
+        self.job = job
+        self.stdio = stdio
+        self.outputs = [Output(os.path.join(logs, f"{self.id}.{name}")) for name in wire.STREAMS]
+        self.changed = threading.Condition()
+        self.ending: Json | None = None
+        """How the command itself ended, once all that it wrote is in `outputs`."""
+        self.running = True
+        self._facts = {**facts, "pid": job.pid, "started_at": time.time()}
+        self._timeout_s = timeout_s
+        self._deadline = time.monotonic() + timeout_s if timeout_s else None
+        self._cause: str | None = None
+        self._timed_out = False
+        self._reader: Channel | None = None
+
+    @property
+    def weight(self) -> int:
+        return sum(output.weight for output in self.outputs)
+
+    def run_to_exit(self, reader: Channel | None) -> None:
+        """Gather output until the command exits. It waits for `reader`, which so misses nothing."""
+        self._reader = reader
+        while self.job.status is None or (self._cause and not self.job.finished):
+            self._step()
+        self._drain()
+        self._reader = self._deadline = None
+        with self.changed:
+            self.ending = self._ending(self.job.status)
+            self.running = not self.job.finished
+            self.changed.notify_all()
+
+    def run_to_finish(self) -> None:
+        """Go on gathering for what it left running, which would otherwise block or die on its next write."""
+        while not self.job.finished:
+            self._step()
+        self._drain()
+        self.stdio.close()
+        with self.changed:
+            for output in self.outputs:
+                output.close()
+            self.running = False
+            self.changed.notify_all()
+
+    def end(self, cause: str, *, grace_s: float = _GRACE_S) -> None:
+        """End it and all that it started: politely, then not. Returns when they are gone."""
+        self._cause = self._cause or cause
+        if grace_s:
+            self.job.signal(_signal.SIGTERM)
+            self.job.signal(_signal.SIGCONT)
+            with self.changed:
+                self.changed.wait_for(lambda: not self.running, grace_s)
+        self.job.kill()
+
+    def progress(self) -> Json:
+        """Where it stands, without the cost of looking for its children."""
+        streams = [{"size": each.size, "log": each.log, "logged": each.logged} for each in self.outputs]
+        left_running = self.running and self.ending is not None
+        ending = self.ending or {}
+        return {**self._facts, **ending, "cause": self._cause, "left_running": left_running, "streams": streams}
+
+    def describe(self) -> Json:
+        members = sorted(self.job.members())[:100]
+        return {
+            **self.progress(),
+            "running": self.running,
+            "children": [{"pid": pid, "command": lineage.command_line(pid)[:500]} for pid in members],
+            "stdout_size": self.outputs[0].size,
+            "stderr_size": self.outputs[1].size,
+        }
+
+    def _step(self) -> None:
+        room = self._reader is None or self._reader.has_room(self._time_left())
+        for fd in readable([self.job.fd, *(self.stdio.outputs if room else ())], self._time_left()):
+            if fd == self.job.fd:
+                self.job.advance()
+            else:
+                self._take(fd)
+        if self._time_left() == 0:
+            self._deadline = None
+            if self.job.status is None:
+                self._timed_out = True
+                self._cause = self._cause or f"it timed out after {self._timeout_s:g} s"
+                in_thread(self.end, self._cause)
+
+    def _time_left(self) -> float | None:
+        return None if self._deadline is None else max(self._deadline - time.monotonic(), 0)
+
+    def _drain(self) -> None:
+        """Take what is in the pipes now, and no more: a child that lives on may never stop writing."""
+        for fd in list(self.stdio.outputs):
+            budget = _LARGEST_PIPE
+            while budget > 0 and (taken := self._take(fd)):
+                budget -= taken
+
+    def _take(self, fd: int) -> int:
+        stream = self.stdio.outputs[fd]
+        if not (data := self.stdio.read(fd, _READ)):
+            return 0
+        with self.changed:
+            offset = self.outputs[stream].size
+            self.outputs[stream].append(data)
+            self.changed.notify_all()
+        if self._reader:
+            try:
+                send_output(self._reader, stream, offset, data)
+            except Closed:
+                self._reader = None
+        return len(data)
+
+    def _ending(self, status: int) -> Json:
+        signal = os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
+        exit_code = 128 + signal if signal else os.WEXITSTATUS(status)
+        if self._cause and not exit_code:  # it trapped the signal, but it did not get to finish
+            signal, exit_code = _signal.SIGTERM, 128 + _signal.SIGTERM
+        return {"exit_code": exit_code, "signal": _name(signal), "timed_out": self._timed_out}
+
+
+def _name(number: int | None) -> str | None:
+    if number is None:
+        return None
+    names = (name for name in dir(_signal) if name.startswith("SIG") and "_" not in name)
+    return next((name for name in names if getattr(_signal, name) == number), f"signal {number}")

@@ -1,0 +1,42 @@
+"""What the guest's operations share."""
+
+from __future__ import annotations
+
+import os
+
+from .faults import Fault
+from .keepers import Keepers
+from .table import ProcessTable
+from .tree import Tree, beneath
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .lean import Json
+
+
+class Guest:
+    def __init__(self, boot: Json) -> None:
+        self.tree = Tree(**boot["tree"])
+        self.env: dict[str, str] = boot["env"]
+        self.keepers = Keepers()
+        self.shell = self.which("bash", "sh")
+        self.processes = ProcessTable()
+
+    def which(self, *names: str) -> str:
+        """The first of these programs that the sandbox came with, whatever has been installed in its home."""
+        folders = [folder for folder in self.env["PATH"].split(":") if not beneath(folder, self.tree.home)]
+        for path in (os.path.join(folder, name) for name in names for folder in folders):
+            if os.path.isabs(path) and os.access(path, os.X_OK):
+                return path
+        raise Fault("unsupported", f"the sandbox has no {names[0]}", "`roost doctor` says how to install it")
+
+    def environment(self, *layers: dict[str, str]) -> dict[str, str]:
+        """The sandbox's variables with `layers` on top. In a layer's PATH, `$PATH` is the one beneath."""
+        env = dict(self.env)
+        for layer in layers:
+            beneath = env["PATH"]
+            env.update(layer)
+            if "PATH" in layer:
+                parts = layer["PATH"].split(":")
+                env["PATH"] = ":".join(beneath if part in ("$PATH", "${PATH}") else part for part in parts)
+        return env

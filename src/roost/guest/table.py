@@ -1,0 +1,56 @@
+"""The sandbox's processes by id, with a bounded memory of those that have finished."""
+
+from __future__ import annotations
+
+import threading
+
+from .faults import Fault
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .process import Process
+
+MAX_RUNNING = 256
+_MAX_FINISHED = 64
+_MAX_WEIGHT = 8 * 2**20
+
+
+class ProcessTable:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._all: dict[str, Process] = {}
+
+    def get(self, process_id: str) -> Process:
+        if found := self._all.get(process_id):
+            return found
+        raise Fault(
+            "not_found",
+            f"there is no process {process_id!r}",
+            f"processes end with their sandbox, and only the last {_MAX_FINISHED} finished ones are remembered",
+        )
+
+    def all(self) -> list[Process]:
+        with self._lock:
+            return list(self._all.values())
+
+    def running(self) -> list[Process]:
+        return [process for process in self.all() if process.running]
+
+    def check_room(self) -> None:
+        if len(self.running()) >= MAX_RUNNING:
+            raise Fault("busy", f"{MAX_RUNNING} commands are running in this sandbox", "end some of them")
+
+    def add(self, process: Process) -> None:
+        with self._lock:
+            self._all[process.id] = process
+
+    def forget_some(self) -> None:
+        """Foreground commands go first: whoever started those has had their result."""
+        with self._lock:
+            finished = sorted((p for p in self._all.values() if not p.running), key=lambda p: p.background)
+            weight = sum(process.weight for process in finished)
+            while len(finished) > _MAX_FINISHED or weight > _MAX_WEIGHT:
+                oldest = self._all.pop(finished.pop(0).id)
+                weight -= oldest.weight
+                for output in oldest.outputs:
+                    output.discard()

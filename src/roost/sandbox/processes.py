@@ -1,0 +1,211 @@
+"""Commands in a sandbox, and the processes that they leave."""
+
+import secrets
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
+from contextlib import aclosing, asynccontextmanager, contextmanager
+
+from roost.guest.table import MAX_RUNNING
+from roost.sandbox import hints
+from roost.sandbox.files import Content, upload
+from roost.sandbox.link import PATIENCE_S, Channel, Link, Nothing
+from roost.sandbox.transcript import WHOLE, Excerpt, Feed, StreamState, piece
+from roost.schema.commands import (
+    DEFAULT_TIMEOUT_S,
+    Command,
+    Ending,
+    Exited,
+    Output,
+    Process,
+    ProcessEvent,
+    ProcessOutput,
+    SignalName,
+    Started,
+)
+from roost.schema.events import CommandFinished, Event, ProcessStarted
+from roost.schema.sandboxes import Environment
+
+Offsets = tuple[int, int]
+
+_LOGGED_COMMAND = 2000
+_SEEN_BY_HINTS = 4000
+
+
+class _Progress(Ending):
+    command: str
+    started_at: float
+    left_running: bool
+    streams: tuple[StreamState, StreamState]
+
+
+class Processes:
+    def __init__(
+        self, link: Link, workspace_id: str, emit: Callable[[Event], None], environment: Environment
+    ) -> None:
+        self._link = link
+        self._workspace_id = workspace_id
+        self._emit = emit
+        self._environment = environment
+        self._notices: deque[tuple[float, str]] = deque(maxlen=32)
+        self.env: Mapping[str, str] = {}
+        """The workspace's variables. They go with each command, so a change needs no restart."""
+
+    def notice(self, text: str) -> None:
+        """Add `text` to the hint of every command that is running now: any of them may be the one concerned."""
+        self._notices.append((time.time(), text))
+
+    async def run(self, command: Command, *, limit: int = WHOLE) -> ProcessOutput:
+        """Run `command`, keeping `limit` bytes of each stream. Cancelling this ends a foreground command."""
+        with self._start(command, live=False) as (process_id, channel):
+            await _give_input(channel, command)
+            result = await self._gather(channel, process_id, (0, 0), limit)
+        self._log(process_id, command, result)
+        return result
+
+    @asynccontextmanager
+    async def stream(self, command: Command) -> AsyncIterator[AsyncIterator[ProcessEvent]]:
+        """Run `command` and follow it. In the foreground it waits for this reader, and ends with it."""
+        if command.background:
+            async with self.follow((await self.run(command)).process_id) as events:
+                yield events
+            return
+        with self._start(command, live=True) as (process_id, channel):
+            await _give_input(channel, command)
+            await channel.message(Nothing)
+            async with aclosing(self._events(channel, process_id, (0, 0), logged_as=command)) as events:
+                yield events
+
+    @asynccontextmanager
+    async def follow(self, process_id: str, offsets: Offsets = (0, 0)) -> AsyncIterator[AsyncIterator[ProcessEvent]]:
+        """Output from `offsets` until the command exits. A reader that falls far behind is told what it missed."""
+        with self._link.open("commands.follow", None, process_id=process_id, offsets=offsets) as channel:
+            await channel.message(Nothing)
+            async with aclosing(self._events(channel, process_id, offsets)) as events:
+                yield events
+
+    async def output(
+        self, process_id: str, offsets: Offsets = (0, 0), *, wait_s: float = 0, limit: int = WHOLE
+    ) -> ProcessOutput:
+        """Output from `offsets`, after waiting up to `wait_s` for the command to exit."""
+        with self._link.open(
+            "commands.output", wait_s + PATIENCE_S, process_id=process_id, offsets=offsets, wait_s=wait_s
+        ) as channel:
+            return await self._gather(channel, process_id, offsets, limit)
+
+    async def get(self, process_id: str) -> Process:
+        return await self._link.call("commands.describe", Process, process_id=process_id)
+
+    async def list(self) -> list[Process]:
+        with self._link.open("commands.describe_all") as channel:
+            return await channel.messages(Process, limit=2 * MAX_RUNNING)
+
+    async def write(self, process_id: str, data: Content, *, close: bool = False) -> None:
+        """Feed its stdin. This waits for as long as the process does not read."""
+        with self._link.open("commands.write", None, process_id=process_id, close=close) as channel:
+            await upload(channel, data)
+            await channel.result(Nothing)
+
+    async def signal(self, process_id: str, name: SignalName) -> None:
+        """Signal the command and all that it started."""
+        await self._link.call("commands.signal", Nothing, process_id=process_id, name=name)
+
+    async def kill(self, process_id: str) -> Process:
+        """End the command and all that it started: SIGTERM, and a second later SIGKILL."""
+        return await self._link.call("commands.kill", Process, process_id=process_id)
+
+    async def end_all(self, cause: str, grace_s: float) -> None:
+        await self._link.call("commands.end_all", Nothing, grace_s + 3, cause=cause, grace_s=grace_s)
+
+    @contextmanager
+    def _start(self, command: Command, *, live: bool) -> Iterator[tuple[str, Channel]]:
+        process_id = new_process_id()
+        timeout_s = command.timeout_s
+        if timeout_s is None and not command.background:
+            timeout_s = DEFAULT_TIMEOUT_S
+        with self._link.open(
+            "commands.run",
+            PATIENCE_S if command.background else timeout_s + PATIENCE_S if timeout_s else None,
+            process_id=process_id,
+            command=command.command,
+            path=command.cwd,
+            env=[self.env, command.env],
+            has_input=command.stdin is not None,
+            stdin_open=command.stdin_open or (command.background and command.stdin is None),
+            timeout_s=timeout_s,
+            background=command.background,
+            live=live,
+        ) as channel:
+            yield process_id, channel
+
+    async def _gather(self, channel: Channel, process_id: str, offsets: Offsets, limit: int) -> ProcessOutput:
+        excerpts = [Excerpt(offset) for offset in offsets]
+        while frame := await channel.receive():
+            if not (found := piece(frame)) or not excerpts[found[0]].add(*found[1:]):
+                raise channel.broken("sent malformed output")
+        progress = await channel.result(_Progress)
+        final = progress.exit_code is not None and not progress.left_running
+        (stdout, stdout_cut, stdout_offset), (stderr, stderr_cut, stderr_offset) = (
+            excerpt.render(state, limit=limit, final=final)
+            for excerpt, state in zip(excerpts, progress.streams, strict=True)
+        )
+        exited = self._explained(progress, stdout[-_SEEN_BY_HINTS:] + stderr[-_SEEN_BY_HINTS:])
+        return ProcessOutput(
+            **exited.model_dump(exclude={"type"}),
+            process_id=process_id,
+            stdout=stdout,
+            stderr=stderr,
+            truncated=stdout_cut or stderr_cut,
+            stdout_offset=stdout_offset,
+            stderr_offset=stderr_offset,
+        )
+
+    async def _events(
+        self, channel: Channel, process_id: str, offsets: Offsets, *, logged_as: Command | None = None
+    ) -> AsyncGenerator[ProcessEvent, None]:
+        yield Started(process_id=process_id)
+        feeds = Feed("stdout", offsets[0]), Feed("stderr", offsets[1])
+        recent = ""
+        while frame := await channel.receive():
+            if not (found := piece(frame)):
+                raise channel.broken("sent malformed output")
+            for event in feeds[found[0]].add(*found[1:]):
+                if isinstance(event, Output):
+                    recent = (recent + event.text[-_SEEN_BY_HINTS:])[-_SEEN_BY_HINTS:]
+                yield event
+        for feed in feeds:
+            for event in feed.finish():
+                yield event
+        exited = self._explained(await channel.result(_Progress), recent)
+        if logged_as:
+            self._log(process_id, logged_as, exited)
+        yield exited
+
+    def _explained(self, progress: _Progress, recent_output: str) -> Exited:
+        advice = [text for when, text in self._notices if when >= progress.started_at]
+        advice += hints.for_ending(progress, progress.command, recent_output, self._environment)
+        return Exited(
+            exit_code=progress.exit_code,
+            signal=progress.signal,
+            timed_out=progress.timed_out,
+            cause=progress.cause or hints.cause(progress),
+            left_running=progress.left_running,
+            hint="\n".join(list(dict.fromkeys(advice))[:5]) or None,
+        )
+
+    def _log(self, process_id: str, command: Command, ending: Ending) -> None:
+        facts = {"workspace_id": self._workspace_id, "process_id": process_id}
+        facts["command"] = command.command[:_LOGGED_COMMAND]
+        if command.background:
+            self._emit(ProcessStarted.model_validate(facts))
+        else:
+            self._emit(CommandFinished.model_validate(facts | ending.model_dump(include=set(Ending.model_fields))))
+
+
+def new_process_id() -> str:
+    return "p" + secrets.token_hex(4)  # short, since models have to repeat it
+
+
+async def _give_input(channel: Channel, command: Command) -> None:
+    if command.stdin is not None:
+        await upload(channel, command.stdin.encode())

@@ -1,0 +1,22 @@
+"""A running sandbox."""
+
+from collections.abc import Callable
+
+from roost.sandbox.files import Files
+from roost.sandbox.link import Link
+from roost.sandbox.processes import Processes
+from roost.schema.events import Event
+from roost.schema.sandboxes import Environment
+
+
+class Sandbox:
+    def __init__(
+        self, workspace_id: str, link: Link, environment: Environment, emit: Callable[[Event], None]
+    ) -> None:
+        self.id = workspace_id
+        self.link = link
+        self.environment = environment
+        self.paths = environment.paths
+        self.isolated = environment.enforced["filesystem"]
+        self.files = Files(link, workspace_id, emit)
+        self.processes = Processes(link, workspace_id, emit, environment)
