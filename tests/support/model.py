@@ -66,10 +66,16 @@ class ScriptedModel:
         return self
 
     def __exit__(self, *_):
-        for gate in self._gates:
-            gate.set()
+        self.reset()
         self._http.shutdown()
         self._http.server_close()
+
+    def reset(self):
+        """Forget the scripts and the requests, and open every gate."""
+        self._scripts.clear()
+        self.requests = []
+        while self._gates:
+            self._gates.pop().set()
 
     def environment(self, api="chat"):
         """The variables that point a server here. `api` is `chat`, `responses` or `anthropic`."""
