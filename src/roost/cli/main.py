@@ -1,23 +1,57 @@
-"""The entry point."""
+"""The entry point: finds the command, and turns any failure into one line."""
 
 import sys
+from importlib import import_module
+from typing import Annotated
 
-from typer import Typer
+from typer import Abort, Exit, Option, Typer, TyperException
 
-from roost.cli.serve import serve
+from roost.cli import terminal
 from roost.errors import RoostError
 
-app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.command()(serve)
-
-
-@app.callback()
-def roost() -> None:
-    """Isolated, persistent workspaces for AI agents."""
+COMMANDS = ("serve", "run", "exec", "cp", "ws", "mcp", "events", "env", "doctor")
+"""Each is a module of this package, with an `app`."""
 
 
 def main() -> None:
+    terminal.tolerate_any_text()
+    arguments = sys.argv[1:] or ["--help"]
     try:
-        app(prog_name="roost")
+        status = _app(arguments[0])(arguments, prog_name="roost", standalone_mode=False)
     except RoostError as error:
-        sys.exit(f"roost: {error}")
+        terminal.note(str(error))
+        status = 1
+    except TyperException as error:
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "roost"
+        terminal.note(f"{error.format_message().rstrip('.')} (see `{command} --help`)")
+        status = error.exit_code
+    except (KeyboardInterrupt, Abort):
+        status = terminal.INTERRUPTED
+    sys.exit(status)
+
+
+def _app(first_argument: str) -> Typer:
+    app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback()(_roost)
+    # Imports are most of a short command's time, so only its own module is loaded.
+    if first_argument != "--version":
+        for name in [first_argument] if first_argument in COMMANDS else COMMANDS:
+            app.add_typer(import_module(f"roost.cli.{name}").app)
+    return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"roost {version('roost')}")
+        raise Exit
+
+
+def _roost(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Isolated, persistent workspaces for AI agents."""

@@ -3,9 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Option, Typer
+
+from roost.cli.background import retire
+from roost.config import load_config
+
+app = Typer()
 
 
+@app.command()
 def serve(
     host: Annotated[str | None, Option(help="The address to listen on. [default: 127.0.0.1]")] = None,
     port: Annotated[int | None, Option(help="0 picks a free one. [default: 8787]")] = None,
@@ -15,10 +21,10 @@ def serve(
     background: Annotated[bool, Option("--background", hidden=True)] = False,
 ) -> None:
     """Run the server."""
-    from roost.config import load_config
-
     settings = load_config(config, host=host, port=port, data_dir=data_dir, backend=backend)
 
-    from roost import server
+    from roost import server  # slow, so not before the settings are known to be good
 
+    if not background:
+        retire(settings.data)
     server.serve(settings, background=background)

@@ -1,0 +1,89 @@
+"""`dotted.key=value` on the command line, as a JSON merge patch of a workspace.
+
+Whether `8080` is a number, and whether the dot in `labels.app.kind` nests, depends on the field. The
+workspace's own schema decides both, so a new setting needs nothing here.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
+
+from typer import BadParameter
+
+from roost.schema.workspaces import WorkspaceFields
+
+Json = dict[str, Any]
+
+
+def as_patch(assignments: Iterable[str]) -> Json:
+    patch: Json = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not (equals and all(key.split("."))):
+            raise BadParameter(f"{assignment!r} is not KEY=VALUE, such as labels.team=web")
+        if key.partition(".")[0] not in WorkspaceFields.model_fields:
+            key = f"settings.{key}"
+        (*parents, last), schema = _locate(key, _schema())
+        place = patch
+        for parent in parents:
+            place = place.setdefault(parent, {})
+            if not isinstance(place, dict):
+                raise BadParameter(f"{key} lies within {parent}, which was just given another value")
+        place[last] = _value(text, schema)
+    return patch
+
+
+def without_nulls(patch: Json) -> Json:
+    """What `patch` makes of nothing."""
+    kept = {key: value for key, value in patch.items() if value is not None}
+    return {key: without_nulls(value) if isinstance(value, dict) else value for key, value in kept.items()}
+
+
+def as_assignments(document: Json, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """The keys and values that would make `document`."""
+    for key, value in document.items():
+        if isinstance(value, dict):
+            yield from as_assignments(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield prefix + key, value if isinstance(value, str) else json.dumps(value)
+
+
+def _locate(key: str, schema: Json) -> tuple[list[str], Json]:
+    """The path that `key` spells within `schema`, and the schema of the value there."""
+    first, _, rest = key.partition(".")
+    field: Json = {}
+    for form in _forms(schema):
+        entry = form.get("additionalProperties")
+        if isinstance(entry, dict) and _takes_text(entry):
+            return [key], entry
+        field = form.get("properties", {}).get(first) or entry or field
+    if not rest:
+        return [first], field
+    path, field = _locate(rest, field)
+    return [first, *path], field
+
+
+def _value(text: str, schema: Json) -> object:
+    try:
+        value = json.loads(text, parse_constant=str)
+    except ValueError:
+        return text
+    return text if _takes_text(schema) and not isinstance(value, str | None) else value
+
+
+def _takes_text(schema: Json) -> bool:
+    return any(form.get("type") == "string" for form in _forms(schema))
+
+
+def _forms(schema: Json) -> Iterator[Json]:
+    if "$ref" in schema:
+        yield from _forms(_schema()["$defs"][schema["$ref"].rpartition("/")[2]])
+    for alternative in schema.get("anyOf", []):
+        yield from _forms(alternative)
+    yield schema
+
+
+@cache
+def _schema() -> Json:
+    return WorkspaceFields.model_json_schema()

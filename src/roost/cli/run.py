@@ -1,0 +1,114 @@
+"""`roost run`."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Exit, Option, Typer
+
+from roost.cli import background, terminal
+from roost.cli.connect import connect, local_data
+from roost.cli.options import Attach, Json
+from roost.cli.transcript import Transcript
+from roost.client.sync.client import Client
+from roost.client.sync.sessions import RunHandle
+from roost.client.sync.workspaces import WorkspaceHandle
+from roost.config import load_config
+from roost.errors import Busy
+from roost.schema.events import Event
+
+app = Typer()
+
+_EXIT_CODES = {"completed": 0, "cancelled": terminal.INTERRUPTED}
+
+
+@app.command()
+def run(
+    task: Annotated[str, Argument(metavar="TASK", help="What the agent should do.")],
+    workspace: Annotated[
+        str | None, Option("--workspace", "-w", metavar="WS", help="Where it works. [default: a new one]")
+    ] = None,
+    attach: Attach = None,
+    json: Json = False,
+) -> None:
+    """Have the agent do a task, and watch it work. Ctrl-C cancels the run."""
+    if workspace is not None and attach is not None:
+        raise BadParameter("give --workspace or --attach, not both")
+    if not task.strip():
+        raise BadParameter("it is empty", param_hint="TASK")
+
+    _insist_on_our_model()
+    with connect() as client:
+        _mention_another_model(client)
+        started = _start(client, task, workspace, attach)
+        _watch(started, _print_json if json else Transcript().show)
+        raise Exit(_EXIT_CODES.get(started.info().status, 1))
+
+
+def _insist_on_our_model() -> None:
+    """A background server keeps the environment that it started in, perhaps from before a key was set."""
+    data = local_data()
+    record = data.running_server() if data else None
+    if not (data and record and record.background):
+        return
+    config = load_config()
+    if config.model is None or background.has_model_of(data, record, config) or background.retire(data):
+        return
+    with connect() as client:
+        if (theirs := client.system().model) != config.model:
+            raise Busy(
+                f"the background server has {theirs or 'no model'}, not {config.model}, and is at work",
+                hint=f"try again when it is done, or end it: kill {record.pid}",
+            )
+    terminal.note(
+        "the background server is at work, so it keeps the model's key and URL that it started with"
+    )
+
+
+def _mention_another_model(client: Client) -> None:
+    if (ours := os.environ.get("ROOST_MODEL")) and (theirs := client.system().model) != ours:
+        terminal.note(
+            f"the server at {client.url} has {theirs or 'no model'}; ROOST_MODEL counts where it starts"
+        )
+
+
+def _start(client: Client, task: str, workspace: str | None, attach: Path | None) -> RunHandle:
+    if workspace is not None:
+        return _send(client.workspace(workspace), task)
+    if attach is not None:
+        return _send(client.workspaces.attach(attach), task)
+    fresh = client.workspaces.create()
+    try:
+        started = _send(fresh, task)
+    except BaseException:
+        fresh.delete()
+        raise
+    terminal.note(f"working in the new workspace {fresh.id}")
+    return started
+
+
+def _send(workspace: WorkspaceHandle, task: str) -> RunHandle:
+    return workspace.create_session().send(task)
+
+
+def _watch(started: RunHandle, show: Callable[[Event], None]) -> None:
+    shown = 0
+
+    def show_the_rest() -> None:
+        nonlocal shown
+        with started.follow() as events:
+            for event in events:
+                if event.seq > shown:
+                    shown = event.seq
+                    show(event)
+
+    try:
+        show_the_rest()
+    except KeyboardInterrupt:
+        started.cancel()
+        show_the_rest()
+
+
+def _print_json(event: Event) -> None:
+    terminal.print_json(event.model_dump(mode="json"), indent=None)

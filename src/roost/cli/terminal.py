@@ -1,0 +1,66 @@
+"""Writing for people.
+
+Names, file contents and a model's words come from others. None of it may steer the reader's terminal, so
+whatever is shown passes through `harmless`.
+"""
+
+import io
+import json
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any, TextIO
+
+import typer
+
+INTERRUPTED = 130
+
+# Control characters other than tab and newline, and those that reorder the text around them.
+_STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def tolerate_any_text() -> None:
+    """Spell out what the terminal's encoding lacks, rather than fail on it."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+
+
+def harmless(text: str) -> str:
+    return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return harmless(text).replace("\n", r"\n").replace("\t", " ")
+
+
+def styled(text: str, stream: TextIO, **style: Any) -> str:
+    return typer.style(text, **style) if stream.isatty() and not os.environ.get("NO_COLOR") else text
+
+
+def note(text: str) -> None:
+    """Tell the user something that is not the command's output."""
+    print(f"roost: {one_line(text)}", file=sys.stderr)
+
+
+def print_json(document: object, *, indent: int | None = 2) -> None:
+    print(json.dumps(document, indent=indent))
+
+
+def print_table(rows: Iterable[Sequence[str]]) -> None:
+    """Aligned columns. Nothing is cut or wrapped, so that grep finds all of it."""
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
+        print("  ".join(padded).rstrip())
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def _width(text: str) -> int:
+    visible = (character for character in text if not unicodedata.combining(character))
+    return sum(2 if unicodedata.east_asian_width(character) in ("W", "F") else 1 for character in visible)

@@ -1,0 +1,132 @@
+"""`roost ws`."""
+
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer, confirm
+
+from roost.cli import terminal
+from roost.cli.assignments import as_assignments, as_patch, without_nulls
+from roost.cli.connect import connect
+from roost.cli.options import Json, WorkspaceArgument
+from roost.schema.sandboxes import SandboxStatus
+from roost.schema.workspaces import Workspace
+
+app = Typer(name="ws", help="Create, list, change and delete workspaces.")
+
+_ASSIGNMENTS = "name, labels.NAME or a setting, such as env.DEBUG=1. The value is text or JSON; null removes."
+
+
+@app.command()
+def create(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="Unique; usable in place of the id.")] = None,
+    attach: Annotated[Path | None, Option(metavar="DIR", help="Use this folder, in place.")] = None,
+    assignments: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help=_ASSIGNMENTS)] = None,
+    json: Json = False,
+) -> None:
+    """Create a workspace, and print its id."""
+    fields = without_nulls({"name": name} | as_patch(assignments or []))
+    with connect() as client:
+        workspace = client.workspaces.create(attach=attach, **fields)
+        if json:
+            terminal.print_json(workspace.info().model_dump(mode="json"))
+        else:
+            print(workspace.id)
+
+
+@app.command("list")
+def list_workspaces(
+    labels: Annotated[
+        list[str] | None, Option("--label", "-l", metavar="NAME[=VALUE]", help="Only those with this label.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """List workspaces, oldest first."""
+    parts = (label.partition("=") for label in labels or [])
+    wanted = {name: value if equals else None for name, equals, value in parts}
+    with connect() as client:
+        workspaces = list(client.workspaces.list(labels=wanted))
+    if json:
+        terminal.print_json([workspace.model_dump(mode="json") for workspace in workspaces])
+    else:
+        terminal.print_table(
+            [("NAME", "ID", "STATE", "CREATED", "LABELS", "ATTACHED"), *map(_row, workspaces)]
+        )
+
+
+@app.command()
+def show(workspace: WorkspaceArgument, json: Json = False) -> None:
+    """Show a workspace and its settings."""
+    with connect() as client:
+        _show(client.workspace(workspace).info(), json)
+
+
+@app.command("set")
+def change(
+    workspace: WorkspaceArgument,
+    assignments: Annotated[list[str], Argument(metavar="KEY=VALUE...", help=_ASSIGNMENTS)],
+    json: Json = False,
+) -> None:
+    """Change a workspace's name, labels or settings."""
+    patch = as_patch(assignments)
+    with connect() as client:
+        _show(client.workspace(workspace).update(**patch), json)
+
+
+@app.command()
+def start(workspace: WorkspaceArgument, json: Json = False) -> None:
+    """Start a workspace's sandbox now. Any use would."""
+    with connect() as client:
+        _show_state(client.sandbox(workspace).start(), json)
+
+
+@app.command()
+def stop(workspace: WorkspaceArgument, json: Json = False) -> None:
+    """End a workspace's processes. Its files stay."""
+    with connect() as client:
+        _show_state(client.sandbox(workspace).stop(), json)
+
+
+@app.command()
+def delete(
+    workspaces: Annotated[list[str], Argument(metavar="WS...", help="Names or ids.")],
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask, even on a terminal.")] = False,
+) -> None:
+    """Delete workspaces with their files and history. An attached folder stays."""
+    with connect() as client:
+        # All are looked up first, so that a misspelt one deletes none.
+        found = [client.workspace(workspace).info() for workspace in workspaces]
+        names = {workspace.id: workspace.name for workspace in found}
+        question = f"Delete {terminal.one_line(', '.join(names.values()))} for good?"
+        if not yes and sys.stdin and sys.stdin.isatty() and not confirm(question, err=True):
+            raise Exit(1)
+        for workspace_id in names:
+            client.workspace(workspace_id).delete()
+
+
+def _row(workspace: Workspace) -> tuple[str, ...]:
+    labels = ",".join(f"{name}={value}" for name, value in workspace.labels.items())
+    created = _local_time(workspace.created_at)
+    return workspace.name, workspace.id, workspace.state, created, labels or "-", workspace.attach or "-"
+
+
+def _show(workspace: Workspace, json: bool) -> None:
+    document = workspace.model_dump(mode="json")
+    if json:
+        terminal.print_json(document)
+    else:
+        times = {name: _local_time(value) for name, value in workspace if isinstance(value, datetime)}
+        terminal.print_table(as_assignments(document | times))
+
+
+def _show_state(sandbox: SandboxStatus, json: bool) -> None:
+    if json:
+        terminal.print_json(sandbox.model_dump(mode="json"))
+    else:
+        print(sandbox.state)
+
+
+def _local_time(time: datetime) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M}"

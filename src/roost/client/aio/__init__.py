@@ -1,0 +1,1 @@
+"""The client and its handles, a module for each resource."""

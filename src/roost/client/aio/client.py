@@ -1,0 +1,52 @@
+"""Where every call begins."""
+
+from typing import Self
+
+from roost.client.aio.http import AsyncHttp
+from roost.client.aio.sandboxes import AsyncSandboxHandle
+from roost.client.aio.sessions import AsyncRunHandle, AsyncSessionHandle
+from roost.client.aio.workspaces import AsyncWorkspaceHandle, AsyncWorkspaces
+from roost.client.endpoint import Endpoint
+from roost.schema.sandboxes import System
+
+
+class AsyncClient:
+    """A connection to a Roost server.
+
+    Without arguments it uses ROOST_URL and ROOST_TOKEN, or else the server that runs on this machine's data
+    folder. A handle only names something on the server: making one sends no request.
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        self._http = AsyncHttp(Endpoint.find(url, token))
+        self.workspaces = AsyncWorkspaces(self._http)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    @property
+    def url(self) -> str:
+        return self._http.url
+
+    async def system(self) -> System:
+        return await self._http.call(System, "GET", "/system")
+
+    def workspace(self, id: str) -> AsyncWorkspaceHandle:
+        """The workspace with this id or name."""
+        return AsyncWorkspaceHandle(self._http, id)
+
+    def sandbox(self, id: str) -> AsyncSandboxHandle:
+        """The sandbox of the workspace with this id or name."""
+        return AsyncSandboxHandle(self._http, id)
+
+    def session(self, id: str) -> AsyncSessionHandle:
+        return AsyncSessionHandle(self._http, id)
+
+    def run(self, id: str) -> AsyncRunHandle:
+        return AsyncRunHandle(self._http, id)

@@ -1,0 +1,137 @@
+"""The files in a sandbox. A relative path starts at `/workspace`."""
+
+import os
+import stat
+import tempfile
+from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import asynccontextmanager
+from typing import IO
+
+from roost.client import local
+from roost.client.aio.http import AsyncHttp
+from roost.client.endpoint import NO_DEADLINE
+from roost.client.local import Chunks, Copied, LocalPath, Progress
+from roost.client.portable import async_call
+from roost.schema.base import Page
+from roost.schema.files import FileEntry, Unpacked, WrittenFile
+
+
+class AsyncFiles:
+    def __init__(self, http: AsyncHttp, route: str) -> None:
+        self._http = http
+        self._route = route
+
+    async def read(self, path: str) -> bytes:
+        return await self._http.send("GET", self._route, params={"path": path})
+
+    @asynccontextmanager
+    async def stream(self, path: str, *, offset: int = 0) -> AsyncIterator[AsyncIterator[bytes]]:
+        """A file's bytes from `offset` on, a piece at a time."""
+        headers = {"Range": f"bytes={offset}-" if offset else None}
+        async with self._http.open("GET", self._route, params={"path": path}, headers=headers) as response:
+            yield response.aiter_bytes()
+
+    async def write(
+        self,
+        path: str,
+        content: str | bytes | AsyncIterable[bytes],
+        *,
+        append: bool = False,
+        overwrite: bool = True,
+        if_match: str | None = None,
+        mode: int | None = None,
+    ) -> WrittenFile:
+        """Write a file, making its parents. With `if_match`, only while it still has that `etag`."""
+        return await self._http.call(
+            WrittenFile,
+            "PUT",
+            self._route,
+            params={"path": path, "append": append, "mode": None if mode is None else f"{mode:03o}"},
+            headers={"If-Match": if_match, "If-None-Match": None if overwrite else "*"},
+            content=content.encode() if isinstance(content, str) else content,
+            timeout=NO_DEADLINE,
+        )
+
+    async def stat(self, path: str, *, follow: bool = True) -> FileEntry:
+        """What is at `path`; without `follow`, a symlink itself."""
+        params = {"path": path, "follow": follow}
+        return await self._http.call(FileEntry, "GET", f"{self._route}/stat", params=params)
+
+    def list(self, path: str = ".") -> AsyncIterator[FileEntry]:
+        return self._http.items(Page[FileEntry], f"{self._route}/list", path=path)
+
+    async def mkdir(self, path: str) -> FileEntry:
+        return await self._http.call(FileEntry, "POST", f"{self._route}/mkdir", json={"path": path})
+
+    async def move(self, source: str, destination: str, *, overwrite: bool = False) -> FileEntry:
+        body = {"source": source, "destination": destination, "overwrite": overwrite}
+        return await self._http.call(FileEntry, "POST", f"{self._route}/move", json=body, timeout=NO_DEADLINE)
+
+    async def delete(self, path: str, *, recursive: bool = False) -> None:
+        params = {"path": path, "recursive": recursive}
+        await self._http.send("DELETE", self._route, params=params, timeout=NO_DEADLINE)
+
+    async def upload(self, source: LocalPath, path: str, *, progress: Progress | None = None) -> Copied:
+        """Copy a local file to `path`, or a local folder's contents into the folder `path`."""
+        with local.errors(source):
+            found = await async_call(os.stat, source)
+        if stat.S_ISDIR(found.st_mode):
+            return await self._upload_folder(source, path, progress)
+        chunks = _sent(source, local.read_chunks(source), found.st_size or None, progress)
+        written = await self.write(path, chunks, mode=0o755 if found.st_mode & stat.S_IXUSR else None)
+        return Copied(files=1, bytes=written.size, warning=written.warning)
+
+    async def download(self, path: str, target: LocalPath, *, progress: Progress | None = None) -> Copied:
+        """Copy a file to the local `target`, or a folder's contents into the local folder `target`.
+
+        Nothing local changes until the last byte has arrived.
+        """
+        entry = await self.stat(path)
+        if entry.type == "directory":
+            return await self._download_folder(path, target, progress)
+        with (
+            local.errors(target),
+            local.replacing(target, executable=bool(entry.mode & stat.S_IXUSR)) as file,
+        ):
+            return Copied(files=1, bytes=await self._receive(self._route, path, file, progress))
+
+    async def _upload_folder(self, source: LocalPath, path: str, progress: Progress | None) -> Copied:
+        skipped: list[str] = []
+        chunks = _sent(source, local.pack(source, skipped), None, progress)
+        unpacked = await self._http.call(
+            Unpacked,
+            "PUT",
+            f"{self._route}/archive",
+            params={"path": path},
+            content=chunks,
+            timeout=NO_DEADLINE,
+        )
+        return Copied(unpacked.files, unpacked.bytes, skipped + unpacked.skipped, unpacked.warning)
+
+    async def _download_folder(self, path: str, target: LocalPath, progress: Progress | None) -> Copied:
+        # The archive comes from the sandbox, and so is kept whole to be checked before any of it is unpacked.
+        with local.errors(target), tempfile.TemporaryFile() as spool:
+            await self._receive(f"{self._route}/archive", path, spool, progress)
+            return await async_call(local.unpack, spool, target)
+
+    async def _receive(self, route: str, path: str, file: IO[bytes], progress: Progress | None) -> int:
+        done = 0
+        async with self._http.open("GET", route, params={"path": path}) as response:
+            total = int(response.headers.get("Content-Length", 0)) or None
+            async for chunk in response.aiter_bytes():
+                done += await async_call(file.write, chunk)
+                if progress:
+                    progress(done, total)
+        return done
+
+
+async def _sent(
+    source: LocalPath, chunks: Chunks, total: int | None, progress: Progress | None
+) -> AsyncIterator[bytes]:
+    done = 0
+    with local.errors(source):
+        while (chunk := await async_call(lambda: next(chunks, None))) is not None:
+            yield chunk
+            done += len(chunk)
+            if progress:
+                progress(done, total)

@@ -1,0 +1,92 @@
+"""Sandboxes: where commands and tools execute."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager
+
+from roost.client import wire
+from roost.client.aio.files import AsyncFiles
+from roost.client.aio.handle import AsyncHandle
+from roost.client.aio.http import AsyncHttp
+from roost.client.aio.processes import AsyncProcessHandle, process_events
+from roost.client.endpoint import NO_DEADLINE
+from roost.schema.base import Page
+from roost.schema.commands import CommandResult, Process, ProcessEvent
+from roost.schema.sandboxes import SandboxStatus
+from roost.schema.tools import ToolInfo, ToolResult
+
+
+class AsyncSandboxHandle(AsyncHandle):
+    def __init__(self, http: AsyncHttp, id: str) -> None:
+        super().__init__(http, "/sandboxes", id)
+        self.files = AsyncFiles(http, f"{self._path}/files")
+
+    async def info(self) -> SandboxStatus:
+        return await self._http.call(SandboxStatus, "GET", self._path)
+
+    async def start(self) -> SandboxStatus:
+        """Start it now. Any use would."""
+        return await self._http.call(SandboxStatus, "POST", f"{self._path}/start")
+
+    async def stop(self) -> SandboxStatus:
+        """End its processes. Its files stay."""
+        return await self._http.call(SandboxStatus, "POST", f"{self._path}/stop")
+
+    async def exec(
+        self,
+        command: str,
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: str | None = None,
+        timeout_s: float | None = None,
+    ) -> CommandResult:
+        """Run a bash command to its end. Its failure or timeout is a result, not an error."""
+        body = wire.given(command=command, cwd=cwd, env=env, stdin=stdin, timeout_s=timeout_s)
+        path = f"{self._path}/commands"
+        return await self._http.call(CommandResult, "POST", path, json=body, timeout=NO_DEADLINE)
+
+    def stream(
+        self,
+        command: str,
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: str | None = None,
+        stdin_open: bool = False,
+        timeout_s: float | None = None,
+    ) -> AbstractAsyncContextManager[AsyncIterator[ProcessEvent]]:
+        """Run a command and get all of its output as it comes. Leaving the block early ends the command."""
+        body = wire.given(
+            command=command, cwd=cwd, env=env, stdin=stdin, stdin_open=stdin_open, timeout_s=timeout_s
+        )
+        return process_events(self._http, "POST", f"{self._path}/commands", json=body)
+
+    async def spawn(
+        self,
+        command: str,
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: str | None = None,
+        timeout_s: float | None = None,
+    ) -> AsyncProcessHandle:
+        """Start a command in the background."""
+        body = wire.given(
+            command=command, cwd=cwd, env=env, stdin=stdin, timeout_s=timeout_s, background=True
+        )
+        started = await self._http.call(CommandResult, "POST", f"{self._path}/commands", json=body)
+        return self.process(started.process_id)
+
+    def process(self, id: str) -> AsyncProcessHandle:
+        return AsyncProcessHandle(self._http, f"{self._path}/processes", id)
+
+    def processes(self) -> AsyncIterator[Process]:
+        return self._http.items(Page[Process], f"{self._path}/processes")
+
+    def tools(self) -> AsyncIterator[ToolInfo]:
+        return self._http.items(Page[ToolInfo], f"{self._path}/tools")
+
+    async def call_tool(self, name: str, arguments: Mapping[str, object]) -> ToolResult:
+        """Call a tool as a model would. When it cannot do its work, the result is not `ok`."""
+        path = f"{self._path}/tools/{wire.segment(name)}"
+        return await self._http.call(ToolResult, "POST", path, json=arguments, timeout=NO_DEADLINE)

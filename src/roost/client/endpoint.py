@@ -1,0 +1,92 @@
+"""Which server to call, and how to reach it."""
+
+import ipaddress
+import os
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import httpx2
+
+from roost.datadir import OPERATOR_HEADER, DataDir, ServerRecord, default_data_dir
+from roost.errors import InvalidConfig, ServerUnreachable, Unauthorized
+
+_CONNECT_S = 10
+_ANSWER_S = 120
+
+NO_DEADLINE = httpx2.Timeout(None, connect=_CONNECT_S)
+"""For calls that take as long as their work does. The server bounds that work."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    token: str = field(repr=False)
+    operator_key: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def find(cls, url: str | None = None, token: str | None = None) -> Self:
+        """What is given, else what ROOST_URL and ROOST_TOKEN say, else the data folder's server."""
+        url = url or os.environ.get("ROOST_URL")
+        data = DataDir(default_data_dir())
+        local = data.running_server()
+        if local and (not url or url.rstrip("/") == local.url):
+            return cls.of(local, token)
+        if not url:
+            raise ServerUnreachable(
+                f"no server is running on {data.path}", hint="start one with `roost serve`, or set ROOST_URL"
+            )
+        return cls(_checked_url(url), _checked_token(token or os.environ.get("ROOST_TOKEN", "")))
+
+    @classmethod
+    def of(cls, local: ServerRecord, token: str | None = None) -> Self:
+        token = _checked_token(token or os.environ.get("ROOST_TOKEN") or local.token)
+        # A caller who chose another token gets that token's rights, and no more.
+        return cls(local.url, token, local.operator_key if token == local.token else None)
+
+    def http_options(self) -> dict[str, Any]:
+        """The arguments for an httpx client, sync or async."""
+        headers = {"Authorization": f"Bearer {self.token}"}
+        if self.operator_key:
+            headers[OPERATOR_HEADER] = self.operator_key
+        url = httpx2.URL(self.url)
+        return {
+            "base_url": f"{self.url}/api/v1",
+            "headers": headers,
+            "timeout": httpx2.Timeout(_ANSWER_S, connect=_CONNECT_S),
+            # Streams hold a connection each, and must not starve other calls. An idle connection is dropped
+            # before the server would drop it, or a request could cross the close.
+            "limits": httpx2.Limits(max_connections=None, keepalive_expiry=2),
+            # A proxy would see the token, and take "localhost" for itself.
+            "trust_env": not (self.operator_key or _is_this_machine(url.host)),
+            # Plain HTTP never looks at the trust store, which takes longer to load than a command to run.
+            "verify": url.scheme == "https" and httpx2.create_ssl_context(),
+        }
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+def _checked_url(url: str) -> str:
+    try:
+        parsed = httpx2.URL(url.strip())
+        usable = parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16
+    except (httpx2.InvalidURL, UnicodeError):
+        usable = False
+    if not usable:
+        raise InvalidConfig(f"{url!r} is not a server's URL", hint="ROOST_URL looks like http://HOST:PORT")
+    return str(parsed).rstrip("/").removesuffix("/api/v1")
+
+
+def _checked_token(token: str) -> str:
+    token = token.strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise Unauthorized(
+            "the token is not printable ASCII" if token else "there is no token for the server",
+            hint="set ROOST_TOKEN; `roost env` on the server's machine prints it",
+        )
+    return token

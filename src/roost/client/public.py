@@ -1,0 +1,162 @@
+"""What the `roost` package exports."""
+
+from roost.client.aio.client import AsyncClient
+from roost.client.aio.files import AsyncFiles
+from roost.client.aio.processes import AsyncProcessHandle
+from roost.client.aio.sandboxes import AsyncSandboxHandle
+from roost.client.aio.sessions import AsyncRunHandle, AsyncSessionHandle
+from roost.client.aio.workspaces import AsyncWorkspaceHandle, AsyncWorkspaces
+from roost.client.local import Copied
+from roost.client.sync.client import Client
+from roost.client.sync.files import Files
+from roost.client.sync.processes import ProcessHandle
+from roost.client.sync.sandboxes import SandboxHandle
+from roost.client.sync.sessions import RunHandle, SessionHandle
+from roost.client.sync.workspaces import WorkspaceHandle, Workspaces
+from roost.errors import (
+    AlreadyExists,
+    Busy,
+    Conflict,
+    Forbidden,
+    InvalidConfig,
+    InvalidPath,
+    InvalidRequest,
+    LimitReached,
+    ModelRefused,
+    ModelUnavailable,
+    NoModel,
+    NoSpace,
+    NotFound,
+    PathNotFound,
+    PermissionDenied,
+    PreconditionFailed,
+    ReadOnly,
+    RoostError,
+    SandboxFailed,
+    SandboxLost,
+    ServerUnreachable,
+    TooLarge,
+    Unauthorized,
+    Unavailable,
+    Unsupported,
+)
+from roost.schema.base import ErrorDetail
+from roost.schema.commands import (
+    Child,
+    CommandResult,
+    Exited,
+    Omitted,
+    Output,
+    Process,
+    ProcessEvent,
+    ProcessOutput,
+    Started,
+)
+from roost.schema.events import (
+    CommandFinished,
+    Event,
+    MessageCompleted,
+    MessageDelta,
+    RunFinished,
+    RunQueued,
+    RunStarted,
+    SandboxFailure,
+    SandboxStarted,
+    SandboxStopped,
+    ToolFinished,
+    ToolStarted,
+    WorkspaceChanged,
+    WorkspaceCreated,
+)
+from roost.schema.files import FileEntry, WrittenFile
+from roost.schema.sandboxes import BackendReport, Check, Paths, SandboxStatus, System
+from roost.schema.sessions import Message, Run, Session, ToolCall, Usage
+from roost.schema.settings import Settings
+from roost.schema.tools import Image, ToolInfo, ToolResult
+from roost.schema.workspaces import Workspace
+
+__all__ = [
+    "AlreadyExists",
+    "AsyncClient",
+    "AsyncFiles",
+    "AsyncProcessHandle",
+    "AsyncRunHandle",
+    "AsyncSandboxHandle",
+    "AsyncSessionHandle",
+    "AsyncWorkspaceHandle",
+    "AsyncWorkspaces",
+    "BackendReport",
+    "Busy",
+    "Check",
+    "Child",
+    "Client",
+    "CommandFinished",
+    "CommandResult",
+    "Conflict",
+    "Copied",
+    "ErrorDetail",
+    "Event",
+    "Exited",
+    "FileEntry",
+    "Files",
+    "Forbidden",
+    "Image",
+    "InvalidConfig",
+    "InvalidPath",
+    "InvalidRequest",
+    "LimitReached",
+    "Message",
+    "MessageCompleted",
+    "MessageDelta",
+    "ModelRefused",
+    "ModelUnavailable",
+    "NoModel",
+    "NoSpace",
+    "NotFound",
+    "Omitted",
+    "Output",
+    "PathNotFound",
+    "Paths",
+    "PermissionDenied",
+    "PreconditionFailed",
+    "Process",
+    "ProcessEvent",
+    "ProcessHandle",
+    "ProcessOutput",
+    "ReadOnly",
+    "RoostError",
+    "Run",
+    "RunFinished",
+    "RunHandle",
+    "RunQueued",
+    "RunStarted",
+    "SandboxFailed",
+    "SandboxFailure",
+    "SandboxHandle",
+    "SandboxLost",
+    "SandboxStarted",
+    "SandboxStatus",
+    "SandboxStopped",
+    "ServerUnreachable",
+    "Session",
+    "SessionHandle",
+    "Settings",
+    "Started",
+    "System",
+    "TooLarge",
+    "ToolCall",
+    "ToolFinished",
+    "ToolInfo",
+    "ToolResult",
+    "ToolStarted",
+    "Unauthorized",
+    "Unavailable",
+    "Unsupported",
+    "Usage",
+    "Workspace",
+    "WorkspaceChanged",
+    "WorkspaceCreated",
+    "WorkspaceHandle",
+    "Workspaces",
+    "WrittenFile",
+]

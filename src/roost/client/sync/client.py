@@ -1,0 +1,53 @@
+# Generated from ../aio/client.py by scripts/unasync. Do not edit.
+"""Where every call begins."""
+
+from typing import Self
+
+from roost.client.endpoint import Endpoint
+from roost.client.sync.http import Http
+from roost.client.sync.sandboxes import SandboxHandle
+from roost.client.sync.sessions import RunHandle, SessionHandle
+from roost.client.sync.workspaces import WorkspaceHandle, Workspaces
+from roost.schema.sandboxes import System
+
+
+class Client:
+    """A connection to a Roost server.
+
+    Without arguments it uses ROOST_URL and ROOST_TOKEN, or else the server that runs on this machine's data
+    folder. A handle only names something on the server: making one sends no request.
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        self._http = Http(Endpoint.find(url, token))
+        self.workspaces = Workspaces(self._http)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    @property
+    def url(self) -> str:
+        return self._http.url
+
+    def system(self) -> System:
+        return self._http.call(System, "GET", "/system")
+
+    def workspace(self, id: str) -> WorkspaceHandle:
+        """The workspace with this id or name."""
+        return WorkspaceHandle(self._http, id)
+
+    def sandbox(self, id: str) -> SandboxHandle:
+        """The sandbox of the workspace with this id or name."""
+        return SandboxHandle(self._http, id)
+
+    def session(self, id: str) -> SessionHandle:
+        return SessionHandle(self._http, id)
+
+    def run(self, id: str) -> RunHandle:
+        return RunHandle(self._http, id)

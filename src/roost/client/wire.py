@@ -1,0 +1,95 @@
+"""From arguments to requests, and from responses to models and errors."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx2
+from pydantic import TypeAdapter, ValidationError
+
+from roost.errors import InvalidRequest, RoostError, ServerUnreachable, Unavailable
+from roost.schema.base import ErrorResponse, Model, explain
+
+M = TypeVar("M", bound=Model)
+T = TypeVar("T")
+
+_GATEWAY_FAILURES = (502, 503, 504)
+
+
+def segment(ref: str) -> str:
+    """`ref` as one segment of a URL's path."""
+    # Quoting cannot protect these: a server unquotes a path before it routes it.
+    if "/" in ref or ref in ("", ".", ".."):
+        raise InvalidRequest(f"{ref!r} is neither a name nor an id", hint="`roost ws list` shows both")
+    return quote(ref, safe="", errors="backslashreplace")
+
+
+def given(**values: object) -> dict[str, Any]:
+    """The values that are not None, so that the server's defaults hold for the rest."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def json_body(document: Mapping[str, object]) -> bytes:
+    return json.dumps(dict(document), default=_plain).encode()
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Model):
+        return value.model_dump(mode="json", exclude_unset=True)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+def parse(model: type[M], document: bytes | str) -> M:
+    try:
+        return model.model_validate_json(document, extra="ignore")
+    except ValidationError as error:
+        raise _unexpected(error) from error
+
+
+def parse_event(kinds: TypeAdapter[T], document: str) -> T | None:
+    """The event in `document`, or None if its type is newer than this client."""
+    try:
+        return kinds.validate_json(document, extra="ignore")
+    except ValidationError as error:
+        if error.errors()[0]["type"] == "union_tag_invalid":
+            return None
+        raise _unexpected(error) from error
+
+
+def _unexpected(error: ValidationError) -> RoostError:
+    return RoostError(
+        f"the server's answer is not what Roost sends: {explain(error.errors())}",
+        hint="check the server's URL and version",
+    )
+
+
+def error_in(response: httpx2.Response) -> RoostError:
+    try:
+        return ErrorResponse.model_validate_json(response.content).error.exception()
+    except ValidationError:
+        kind = Unavailable if response.status_code in _GATEWAY_FAILURES else RoostError
+        return kind(
+            f"{response.url.copy_with(query=None)} answered {response.status_code} {response.reason_phrase}",
+            hint="that is not Roost's answer; check the server's URL, and any proxy before it",
+        )
+
+
+@contextmanager
+def http_errors(url: str) -> Iterator[None]:
+    """Turn httpx's errors into Roost's."""
+    try:
+        yield
+    except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+        raise ServerUnreachable(
+            f"cannot reach the server at {url}: {str(error) or 'timed out'}",
+            hint="start it with `roost serve`, or check ROOST_URL",
+        ) from error
+    except httpx2.RequestError as error:
+        raise ServerUnreachable(
+            f"lost the server at {url}: {str(error) or type(error).__name__}",
+            hint="the call may have taken effect; see the server's log",
+        ) from error
