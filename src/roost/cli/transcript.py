@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from roost.cli import terminal
-from roost.schema.events import Event, MessageDelta, RunFinished, ToolFinished, ToolStarted
+from roost.schema.events import Event, MessageDelta, RunFinished, RunWarning, ToolFinished, ToolStarted
 
 _FIRST_LINES = 3
 _LAST_LINES = 5
@@ -28,6 +28,9 @@ class Transcript:
                     self._aside(
                         f"  {'|' if event.ok else '!'} {line}", fg=None if event.ok else "red", dim=True
                     )
+            case RunWarning():
+                self._end_line()
+                terminal.note(event.message)
             case RunFinished():
                 self._conclude(event)
 

@@ -55,21 +55,26 @@ from roost.schema.commands import (
 from roost.schema.events import (
     CommandFinished,
     Event,
+    FileChanged,
     MessageCompleted,
     MessageDelta,
+    MountAttached,
+    ProcessStarted,
     RunFinished,
     RunQueued,
     RunStarted,
+    RunWarning,
     SandboxFailure,
     SandboxStarted,
     SandboxStopped,
+    SessionDeleted,
     ToolFinished,
     ToolStarted,
     WorkspaceChanged,
     WorkspaceCreated,
 )
 from roost.schema.files import FileEntry, WrittenFile
-from roost.schema.sandboxes import BackendReport, Check, Paths, SandboxStatus, System
+from roost.schema.sandboxes import BackendReport, Check, MountInfo, Paths, SandboxStatus, System
 from roost.schema.sessions import Message, Run, Session, ToolCall, Usage
 from roost.schema.settings import Settings
 from roost.schema.tools import Image, ToolInfo, ToolResult
@@ -97,6 +102,7 @@ __all__ = [
     "ErrorDetail",
     "Event",
     "Exited",
+    "FileChanged",
     "FileEntry",
     "Files",
     "Forbidden",
@@ -110,6 +116,8 @@ __all__ = [
     "MessageDelta",
     "ModelRefused",
     "ModelUnavailable",
+    "MountAttached",
+    "MountInfo",
     "NoModel",
     "NoSpace",
     "NotFound",
@@ -123,6 +131,7 @@ __all__ = [
     "ProcessEvent",
     "ProcessHandle",
     "ProcessOutput",
+    "ProcessStarted",
     "ReadOnly",
     "RoostError",
     "Run",
@@ -130,6 +139,7 @@ __all__ = [
     "RunHandle",
     "RunQueued",
     "RunStarted",
+    "RunWarning",
     "SandboxFailed",
     "SandboxFailure",
     "SandboxHandle",
@@ -139,6 +149,7 @@ __all__ = [
     "SandboxStopped",
     "ServerUnreachable",
     "Session",
+    "SessionDeleted",
     "SessionHandle",
     "Settings",
     "Started",

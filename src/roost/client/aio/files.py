@@ -29,7 +29,7 @@ class AsyncFiles:
         """A file's bytes from `offset` on, a piece at a time."""
         headers = {"Range": f"bytes={offset}-" if offset else None}
         async with self._http.open("GET", self._route, params={"path": path}, headers=headers) as response:
-            yield response.aiter_bytes()
+            yield self._http.chunks(response)
 
     async def write(
         self,
@@ -118,7 +118,7 @@ class AsyncFiles:
         done = 0
         async with self._http.open("GET", route, params={"path": path}) as response:
             total = int(response.headers.get("Content-Length", 0)) or None
-            async for chunk in response.aiter_bytes():
+            async for chunk in self._http.chunks(response):
                 done += await async_call(file.write, chunk)
                 if progress:
                     progress(done, total)

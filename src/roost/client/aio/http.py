@@ -42,18 +42,28 @@ class AsyncHttp:
     async def open(
         self, method: str, path: str, **options: Unpack[Options]
     ) -> AsyncIterator[httpx2.Response]:
-        """A successful response, its body still to be read."""
-        request = self._request(method, path, options)
+        """A successful response, for `chunks` to read."""
+        # The caller's block stays outside `http_errors`: an httpx error there is the caller's own.
         with wire.http_errors(self.url):
-            async with aclosing(await self._client.send(request, stream=True)) as response:
-                if not response.is_success:
+            response = await self._client.send(self._request(method, path, options), stream=True)
+        async with aclosing(response):
+            if not response.is_success:
+                with wire.http_errors(self.url):
                     await response.aread()
-                    raise wire.error_in(response)
-                yield response
+                raise wire.error_in(response)
+            yield response
+
+    async def chunks(self, response: httpx2.Response) -> AsyncIterator[bytes]:
+        with wire.http_errors(self.url):
+            async for chunk in response.aiter_bytes():
+                yield chunk
 
     async def send(self, method: str, path: str, **options: Unpack[Options]) -> bytes:
-        async with self.open(method, path, **options) as response:
-            return await response.aread()
+        with wire.http_errors(self.url):
+            response = await self._client.send(self._request(method, path, options))
+        if not response.is_success:
+            raise wire.error_in(response)
+        return response.content
 
     async def call(self, answer: type[M], method: str, path: str, **options: Unpack[Options]) -> M:
         return wire.parse(answer, await self.send(method, path, **options))
@@ -73,7 +83,7 @@ class AsyncHttp:
         self, method: str, path: str, **options: Unpack[Options]
     ) -> AsyncIterator[AsyncIterator[httpx2.ServerSentEvent]]:
         options["headers"] = {**options.get("headers", {}), "Accept": "text/event-stream"}
-        async with self.open(method, path, **options) as response, aclosing(_events(response)) as events:
+        async with self.open(method, path, **options) as response, aclosing(self._events(response)) as events:
             yield events
 
     async def follow(self, path: str, after: int) -> AsyncGenerator[str, None]:
@@ -114,9 +124,9 @@ class AsyncHttp:
                 f"a name or path cannot be sent: {error}", hint="it must be UTF-8, and of ordinary length"
             ) from error
 
-
-async def _events(response: httpx2.Response) -> AsyncGenerator[httpx2.ServerSentEvent, None]:
-    async for event in httpx2.EventSource(response, max_event_size=MAX_JSON_BYTES):
-        if event.event == "error":
-            raise wire.parse(StreamFailed, event.data).error.exception()
-        yield event
+    async def _events(self, response: httpx2.Response) -> AsyncGenerator[httpx2.ServerSentEvent, None]:
+        with wire.http_errors(self.url):
+            async for event in httpx2.EventSource(response, max_event_size=MAX_JSON_BYTES):
+                if event.event == "error":
+                    raise wire.parse(StreamFailed, event.data).error.exception()
+                yield event

@@ -41,7 +41,7 @@ class AsyncRunHandle(AsyncHandle):
         return self._http.items(Page[Message], f"{self._path}/steps")
 
     async def cancel(self) -> Run:
-        """Ask it to stop. It has stopped when `wait` returns."""
+        """End it, and return once it has ended. One that had ended already stays as it is."""
         return await self._http.call(Run, "POST", f"{self._path}/cancel")
 
     async def _events(self) -> AsyncGenerator[Event, None]:
@@ -71,6 +71,10 @@ class AsyncSessionHandle(AsyncHandle):
             headers={"Idempotency-Key": idempotency_key},
         )
         return AsyncRunHandle(self._http, accepted.run_id)
+
+    async def delete(self) -> None:
+        """Cancel its runs and delete its history. The workspace's files stay."""
+        await self._http.send("DELETE", self._path)
 
     def messages(self) -> AsyncIterator[Message]:
         return self._http.items(Page[Message], f"{self._path}/messages")

@@ -30,7 +30,7 @@ class Files:
         """A file's bytes from `offset` on, a piece at a time."""
         headers = {"Range": f"bytes={offset}-" if offset else None}
         with self._http.open("GET", self._route, params={"path": path}, headers=headers) as response:
-            yield response.iter_bytes()
+            yield self._http.chunks(response)
 
     def write(
         self,
@@ -119,7 +119,7 @@ class Files:
         done = 0
         with self._http.open("GET", route, params={"path": path}) as response:
             total = int(response.headers.get("Content-Length", 0)) or None
-            for chunk in response.iter_bytes():
+            for chunk in self._http.chunks(response):
                 done += sync_call(file.write, chunk)
                 if progress:
                     progress(done, total)

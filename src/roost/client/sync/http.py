@@ -41,17 +41,27 @@ class Http:
 
     @contextmanager
     def open(self, method: str, path: str, **options: Unpack[Options]) -> Iterator[httpx2.Response]:
-        """A successful response, its body still to be read."""
-        request = self._request(method, path, options)
-        with wire.http_errors(self.url), closing(self._client.send(request, stream=True)) as response:
+        """A successful response, for `chunks` to read."""
+        # The caller's block stays outside `http_errors`: an httpx error there is the caller's own.
+        with wire.http_errors(self.url):
+            response = self._client.send(self._request(method, path, options), stream=True)
+        with closing(response):
             if not response.is_success:
-                response.read()
+                with wire.http_errors(self.url):
+                    response.read()
                 raise wire.error_in(response)
             yield response
 
+    def chunks(self, response: httpx2.Response) -> Iterator[bytes]:
+        with wire.http_errors(self.url):
+            yield from response.iter_bytes()
+
     def send(self, method: str, path: str, **options: Unpack[Options]) -> bytes:
-        with self.open(method, path, **options) as response:
-            return response.read()
+        with wire.http_errors(self.url):
+            response = self._client.send(self._request(method, path, options))
+        if not response.is_success:
+            raise wire.error_in(response)
+        return response.content
 
     def call(self, answer: type[M], method: str, path: str, **options: Unpack[Options]) -> M:
         return wire.parse(answer, self.send(method, path, **options))
@@ -70,7 +80,7 @@ class Http:
         self, method: str, path: str, **options: Unpack[Options]
     ) -> Iterator[Iterator[httpx2.ServerSentEvent]]:
         options["headers"] = {**options.get("headers", {}), "Accept": "text/event-stream"}
-        with self.open(method, path, **options) as response, closing(_events(response)) as events:
+        with self.open(method, path, **options) as response, closing(self._events(response)) as events:
             yield events
 
     def follow(self, path: str, after: int) -> Generator[str, None]:
@@ -111,9 +121,9 @@ class Http:
                 f"a name or path cannot be sent: {error}", hint="it must be UTF-8, and of ordinary length"
             ) from error
 
-
-def _events(response: httpx2.Response) -> Generator[httpx2.ServerSentEvent, None]:
-    for event in httpx2.EventSource(response, max_event_size=MAX_JSON_BYTES):
-        if event.event == "error":
-            raise wire.parse(StreamFailed, event.data).error.exception()
-        yield event
+    def _events(self, response: httpx2.Response) -> Generator[httpx2.ServerSentEvent, None]:
+        with wire.http_errors(self.url):
+            for event in httpx2.EventSource(response, max_event_size=MAX_JSON_BYTES):
+                if event.event == "error":
+                    raise wire.parse(StreamFailed, event.data).error.exception()
+                yield event

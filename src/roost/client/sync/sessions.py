@@ -42,7 +42,7 @@ class RunHandle(Handle):
         return self._http.items(Page[Message], f"{self._path}/steps")
 
     def cancel(self) -> Run:
-        """Ask it to stop. It has stopped when `wait` returns."""
+        """End it, and return once it has ended. One that had ended already stays as it is."""
         return self._http.call(Run, "POST", f"{self._path}/cancel")
 
     def _events(self) -> Generator[Event, None]:
@@ -72,6 +72,10 @@ class SessionHandle(Handle):
             headers={"Idempotency-Key": idempotency_key},
         )
         return RunHandle(self._http, accepted.run_id)
+
+    def delete(self) -> None:
+        """Cancel its runs and delete its history. The workspace's files stay."""
+        self._http.send("DELETE", self._path)
 
     def messages(self) -> Iterator[Message]:
         return self._http.items(Page[Message], f"{self._path}/messages")
