@@ -38,8 +38,9 @@ _DISK_RETRY_S = 5
 @dataclass
 class _Unfinished:
     ticket: Ticket
-    executing: bool = False
-    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    cancelled: bool = False
+    work: anyio.CancelScope | None = None
+    """Set while it executes."""
     ended: anyio.Event = field(default_factory=anyio.Event)
 
 
@@ -104,11 +105,10 @@ class Engine:
 
     async def _execute(self, run_id: str, step: Step) -> None:
         run = self._unfinished.get(run_id)
-        if run is None or run.scope.cancel_called:
+        if run is None or run.cancelled:
             return
-        run.executing = True
         outcome = Outcome("cancelled")
-        with run.scope:
+        with anyio.CancelScope() as run.work:
             try:
                 outcome = Outcome("completed", output=await self._work(run.ticket, step))
             except RoostError as error:
@@ -116,7 +116,7 @@ class Engine:
             except Exception:
                 logger.exception("run %s failed", run_id)
                 outcome = _failed(RoostError("the run met a fault in Roost", hint="see the server's log"))
-        run.executing = False
+        run.work = None
         await self._finish(run, outcome)
 
     async def _work(self, ticket: Ticket, step: Step) -> str:
@@ -134,9 +134,11 @@ class Engine:
         # Not through DBOS, which would start the session's next run while this one's tool still ran.
         chosen = [run for run in self._unfinished.values() if wanted(run.ticket)]
         for run in chosen:
-            run.scope.cancel()
+            run.cancelled = True
+            if run.work:
+                run.work.cancel()
         for run in chosen:
-            if not run.executing:
+            if not run.work:
                 await self._finish(run, Outcome("cancelled"))
         for run in chosen:
             await run.ended.wait()
