@@ -6,10 +6,9 @@ from urllib.parse import urlsplit
 
 from pydantic_ai import models
 from pydantic_ai.exceptions import UserError
-from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.profiles import merge_profile
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers import infer_provider_class
-from pydantic_ai.providers.openai import OpenAIProvider
 
 from roost.engine.models.failures import Redactor
 from roost.engine.models.streaming import StreamingModel
@@ -17,6 +16,8 @@ from roost.errors import InvalidConfig
 
 _COMPATIBLE = "openai-compatible"
 _FORMS = f"use anthropic:NAME, openai:NAME, {_COMPATIBLE}:NAME, or another of pydantic-ai's providers"
+_NOTICE_CUTS = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
+"""Without this, a Chat Completions stream that broke off passes for a whole reply."""
 
 
 def connect(name: str, *, url: str | None, key: str | None) -> StreamingModel:
@@ -35,10 +36,15 @@ def connect(name: str, *, url: str | None, key: str | None) -> StreamingModel:
         )
     else:
         model = _named(provider, model_name, redact)
-    return StreamingModel(_noticing_cuts(model), redact)
+    model.profile = merge_profile(model.profile, _NOTICE_CUTS)
+    return StreamingModel(model, redact)
 
 
 def _compatible(name: str, url: str | None, key: str | None) -> models.Model:
+    # Here, so that no one waits for an SDK that they do not use.
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
     if not (url and _is_http(url)):
         raise InvalidConfig(
             f"{_COMPATIBLE}:{name} needs an http or https address in ROOST_MODEL_URL",
@@ -70,14 +76,6 @@ def _named(provider: str, name: str, redact: Redactor) -> models.Model:
                 f"the provider {provider} needs {variable[1]}", hint="set it for the server, and restart that"
             ) from None
         raise InvalidConfig(f"cannot set up {provider}: {redact(str(error))}", hint=_FORMS) from None
-
-
-def _noticing_cuts(model: models.Model) -> models.Model:
-    """Unless told otherwise, Chat Completions takes a stream that broke off for a whole reply."""
-    if not (isinstance(model, OpenAIChatModel) and model.provider):
-        return model
-    strict = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-    return type(model)(model.model_name, provider=model.provider, profile=strict)
 
 
 def _not_installed(provider: str) -> InvalidConfig:

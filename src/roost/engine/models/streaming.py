@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import anyio
 from pydantic_ai import models
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import ContentFilterError, UnexpectedModelBehavior
@@ -39,8 +40,10 @@ class StreamingModel:
         parameters = models.ModelRequestParameters(
             instruction_parts=[InstructionPart(prompt)], function_tools=[_definition(tool) for tool in tools]
         )
-        # Fits the history to this provider, which need not be the one that wrote it.
-        messages = self._model.prepare_messages(to_messages(history), parameters)
+        # Fits the history to this provider, which may not have written it. A long one takes a while.
+        messages = await anyio.to_thread.run_sync(
+            lambda: self._model.prepare_messages(to_messages(history), parameters)
+        )
         try:
             response = await self._request(messages, parameters, on_text)
         except Exception as error:  # noqa: BLE001 - a server that strays from the format can cause any kind
