@@ -2,14 +2,16 @@
 
 import codecs
 import io
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
 from roost.errors import InvalidRequest
 from roost.guest.sniffing import BOMS, WIDE, Sniffed, decoded_start, sniff
 
-_MULTIBYTE = ("gb18030", "cp932", "cp949", "big5", "euc_jp")
-_SINGLE_BYTE = ("cp1252", "cp1250", "cp1251", "koi8-r", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874")
+_MULTIBYTE = ("gb18030", "cp932", "cp949", "big5", "euc-jp")
+_LATIN = ("cp1252", "cp1250", "cp1254", "cp1257")
+_OTHER_ALPHABETS = ("cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp874")
 _HEAD_START = {"cp1252": 1.5, "gb18030": 1.3}
 """A few words fit many encodings about equally well. Then the commonest should win."""
 _NOT_FOR_FILES = {"idna", "punycode", "raw-unicode-escape", "unicode-escape", "utf-7"}
@@ -38,7 +40,7 @@ class TextFormat:
         if existing is None:
             encoding = _WITH_BOM.get(codec, codec)
             return cls(encoding, BOMS[encoding] if codec in _WITH_BOM else b"")
-        if existing.kind.startswith(codec.removesuffix("-sig")):
+        if existing.kind in BOMS and existing.kind.startswith(codec.removesuffix("-sig")):
             return cls.detected(existing)
         return cls(_WITH_BOM.get(codec, codec), b"", existing.newline)
 
@@ -73,9 +75,11 @@ def guess_legacy(evidence: bytes) -> str:
     """The likeliest encoding of these words, which are not UTF-8."""
     import chardet  # slow to load, and most servers never need it
 
+    # Only accents come one at a time.
+    candidates = _MULTIBYTE + _LATIN + (_OTHER_ALPHABETS if re.search(rb"[\x80-\xff]{3}", evidence) else ())
     scores = {"latin-1": 0.0}
     for words in _readings(evidence):
-        for guess in chardet.detect_all(words, ignore_threshold=True, include_encodings=_MULTIBYTE + _SINGLE_BYTE):
+        for guess in chardet.detect_all(words, ignore_threshold=True, include_encodings=candidates):
             encoding = codecs.lookup(guess["encoding"] or "cp1252").name
             if decoded_start(words, encoding) is not None:
                 score = guess["confidence"] * _HEAD_START.get(encoding, 1) * len(words) / len(evidence)
