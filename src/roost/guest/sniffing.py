@@ -33,6 +33,9 @@ class Sniffed(NamedTuple):
     evidence: bytes = b""
     """Of a `legacy` file, its first words that are not ASCII."""
 
+    def as_json(self) -> dict[str, object]:
+        return {**self._asdict(), "evidence": self.evidence.hex()}
+
 
 def sniff(file: BinaryIO) -> Sniffed:
     """Judge `file`, which is at its start, by that start and by the first stretch that is not ASCII."""

@@ -5,9 +5,14 @@ import io
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Annotated
+
+from pydantic import Field
 
 from roost.errors import InvalidRequest
 from roost.guest.sniffing import BOMS, WIDE, Sniffed, decoded_start, sniff
+
+EncodingName = Annotated[str, Field(min_length=1, max_length=40)]
 
 _MULTIBYTE = ("gb18030", "cp932", "cp949", "big5", "euc-jp")
 _LATIN = ("cp1252", "cp1250", "cp1254", "cp1257")
@@ -43,6 +48,11 @@ class TextFormat:
         if existing.kind in BOMS and existing.kind.startswith(codec.removesuffix("-sig")):
             return cls.detected(existing)
         return cls(_WITH_BOM.get(codec, codec), b"", existing.newline)
+
+    @property
+    def plain(self) -> bool:
+        """Whether it is what everyone expects, and so not worth a mention."""
+        return self.encoding == "utf-8" and not self.bom
 
     @property
     def wide(self) -> bool:
@@ -114,5 +124,6 @@ def _codec(name: str) -> str:
     except (LookupError, ValueError):
         pass
     raise InvalidRequest(
-        f"{name!r} is not a known text encoding", hint="use a name such as utf-8, utf-16, gbk, shift_jis or cp1252"
+        f"{name!r} is not a known text encoding",
+        hint="use a name such as utf-8, utf-16, gbk, shift_jis or cp1252",
     )
