@@ -35,7 +35,8 @@ class Text:
         self._fd = file.fileno()
         self._encoding = encoding
         self._bom = bom
-        self._end = newline[-1]
+        self._made_lf = "\r" if newline == "\r" else "\r\n"
+        self._enders = ["\r", "\n"] if newline == "\r" else ["\n"]
         self.status = os.fstat(self._fd)
 
     def blocks(self, first: int = 0) -> Iterator[str]:
@@ -45,8 +46,8 @@ class Text:
         for block in self._bytes(first):
             text = held + decoder.decode(block)
             held = "\r" if text.endswith("\r") else ""  # its LF may open the next block
-            yield text.removesuffix(held).replace("\r\n", "\n").replace(self._end, "\n")
-        yield (held + decoder.decode(b"", True)).replace(self._end, "\n")
+            yield text.removesuffix(held).replace(self._made_lf, "\n")
+        yield (held + decoder.decode(b"", True)).replace(self._made_lf, "\n")
 
     def lines(self, skipped: int, width: int) -> Iterator[tuple[str, int]]:
         """Of each line after the first `skipped`: its first `width` characters, and its length."""
@@ -64,14 +65,14 @@ class Text:
         endings = remembered[0].copy()
         blocks = self._bytes(len(endings) - 1)
         while endings[-1] < enough and (block := next(blocks, b"")):
-            if (
-                self._encoding in sniffing.WIDE
-            ):  # where the byte of a line ending is also part of other characters
-                endings.append(endings[-1] + block.decode(self._encoding, "replace").count(self._end))
-            else:
-                endings.append(endings[-1] + block.count(self._end.encode(self._encoding)))
+            endings.append(endings[-1] + self._endings_in(block))
         remembered[0] = endings
         return endings
+
+    def _endings_in(self, block: bytes) -> int:
+        if self._encoding in sniffing.WIDE:  # where the same bytes also occur inside other characters
+            return sum(map(block.decode(self._encoding, "replace").count, self._enders))
+        return sum(block.count(ender.encode(self._encoding)) for ender in self._enders)
 
     def _bytes(self, first: int) -> Iterator[bytes]:
         for start in range(self._bom + first * _BLOCK, self.status.st_size, _BLOCK):
@@ -132,7 +133,7 @@ def read(
 
 @lru_cache(maxsize=8)
 def _memory(version: str, encoding: str) -> list[list[int]]:
-    """A cell for `Text._endings`, so that paging through a huge file does not count from its start each time."""
+    """A cell for `Text._endings`, so that paging through a huge file counts its lines only once."""
     return [[0]]
 
 

@@ -45,7 +45,7 @@ def grep(
     limit: int,
     time_s: float,
 ) -> Json:
-    """Send the evidence of each legacy file and receive their encodings. Then send the first `limit` lines."""
+    """Ask the worker for the encodings of files that are not UTF-8, then send the first `limit` lines."""
     ripgrep = Ripgrep(guest, channel, time_s)
     # One thread keeps the files in order, so that the search can stop as soon as it has enough.
     arguments = [
@@ -115,7 +115,7 @@ class _Search:
     def in_others(self, encodings: dict[str, str], context: int) -> Lines:
         if not encodings:
             return
-        # Where each file begins in the stream, and each gap, which keeps context from reaching into a neighbour.
+        # Where in the stream each file begins, and each gap, which keeps context out of the next file.
         starts: list[int] = []
         names: list[str | None] = []
 

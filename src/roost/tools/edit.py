@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import anyio.to_thread
-from pydantic import Field
 
 from roost.errors import Busy, InvalidRequest, PreconditionFailed, TooLarge
 from roost.guest.sniffing import sniff
@@ -18,7 +17,7 @@ from roost.tools.nearest import explain_miss
 from roost.tools.splice import Document
 from roost.tools.tool import Context, Tool
 from roost.tools.turns import turn
-from roost.tools.wording import counted, named, numbered, with_notes
+from roost.tools.wording import counted, named, numbered, on_writing, with_notes
 
 MAX_BYTES = 10 * 2**20
 MAX_REPLACEMENTS = 100_000
@@ -54,12 +53,11 @@ async def _edit(context: Context, arguments: EditArguments) -> ToolResult:
         raise InvalidRequest("old_string is empty", hint="to make a file or add to its end, use write")
     async with turn(context.sandbox):
         edited, written = await _land(context.sandbox.files, arguments)
-    summary = f"Replaced {counted(edited.count, 'occurrence')} in {named(written.path)}, at {_at(edited.lines, edited.count)}."
+    places = _at(edited.lines, edited.count)
+    summary = f"Replaced {counted(edited.count, 'occurrence')} in {named(written.path)}, at {places}."
     return ToolResult(
         ok=True,
-        text=with_notes(
-            [summary, *edited.preview], [f"Warning: {written.warning}."] if written.warning else []
-        ),
+        text=with_notes([summary, *edited.preview], on_writing(edited.form, written)),
         data={
             "path": written.path,
             "replacements": edited.count,
@@ -144,10 +142,11 @@ def _at(lines: list[int], count: int) -> str:
 EDIT = Tool(
     name="edit",
     description=(
-        "Replace exact text in an existing file. `old_string` must occur exactly once, whitespace and all, unless "
-        "`replace_all` is set; otherwise nothing changes, and the result shows the nearest lines or the places. "
-        "Write line breaks as LF: they match any line ending, and new lines take the file's. The encoding, the "
-        f"permissions and every other byte stay as they are. For files of up to {MAX_BYTES // 2**20} MiB."
+        "Replace exact text in an existing file. `old_string` must occur exactly once, whitespace and all, "
+        "unless `replace_all` is set; otherwise nothing changes, and the result shows the nearest lines or "
+        "the places. Write line breaks as LF: they match any line ending, and new lines take the file's. "
+        "The encoding, the permissions and every other byte stay as they are. For files of up to "
+        f"{MAX_BYTES // 2**20} MiB."
     ),
     arguments=EditArguments,
     execute=_edit,

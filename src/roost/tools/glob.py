@@ -46,11 +46,12 @@ async def _glob(context: Context, arguments: GlobArguments) -> ToolResult:
 GLOB = Tool(
     name="glob",
     description=(
-        "Find files by name. `*`, `?` and `[a-z]` match within one name, `**` matches any number of folders, and "
-        "`{a,b}` either; case matters. A pattern without `/` matches at any depth; one with `/` starts at `path`, "
-        f"so `./*` is the top level alone. Lists files, not folders, sorted by path, at most {MAX_PATHS:,}. "
-        "Hidden files are included, but not `.git`. Files that .gitignore covers are left out unless nothing else "
-        "matches, and symlinks are not followed; the result names what was left out."
+        "Find files by name. `*`, `?` and `[a-z]` match within one name, `**` matches any number of "
+        "folders, and `{a,b}` either; case matters. A pattern without `/` matches at any depth; one with "
+        "`/` starts at `path`, so `./*` is the top level alone. Lists files, not folders, sorted by path, "
+        f"at most {MAX_PATHS:,}. Hidden files are included, but not `.git`. Files that .gitignore covers are "
+        "left out unless nothing else matches, and symlinks are not followed; the result names what was "
+        "left out."
     ),
     arguments=GlobArguments,
     execute=_glob,

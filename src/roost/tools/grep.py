@@ -69,11 +69,12 @@ def _row(line: FoundLine) -> str:
 GREP = Tool(
     name="grep",
     description=(
-        "Search the content of files for a regular expression, in ripgrep's syntax: within one line, without "
-        "look-around or backreferences. Gives `path:line:text` for a match and `path-line-text` for context, sorted "
-        f"by path, at most {MAX_LINES} lines; of a long line, about {WINDOW} bytes around the match. Text in any "
-        "encoding is searched. Hidden files are included, but not `.git`. Binary files, symlinks and files that "
-        ".gitignore covers are skipped, and the result names them; to search an ignored one, give it as `path`."
+        "Search the content of files for a regular expression, in ripgrep's syntax: within one line, "
+        "without look-around or backreferences. Gives `path:line:text` for a match and `path-line-text` for "
+        f"context, sorted by path, at most {MAX_LINES} lines; of a long line, about {WINDOW} bytes around "
+        "the match. Text in any encoding is searched. Hidden files are included, but not `.git`. Binary "
+        "files, symlinks and files that .gitignore covers are skipped, and the result names them; to search "
+        "an ignored one, give it as `path`."
     ),
     arguments=GrepArguments,
     execute=_grep,

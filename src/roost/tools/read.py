@@ -60,7 +60,7 @@ async def _read(context: Context, arguments: ReadArguments) -> ToolResult:
     )
     if not excerpt.lines and excerpt.total:
         raise InvalidRequest(
-            f"offset {offset} is past the end of {file.entry.path}, which has {counted(excerpt.total, 'line')}",
+            f"offset {offset} is past the end: {file.entry.path} has {counted(excerpt.total, 'line')}",
             hint="a negative offset counts from the end",
         )
     guessed = sniffed.kind == "legacy" and not arguments.encoding
@@ -125,8 +125,8 @@ def _on_extent(excerpt: Excerpt, cut: list[int]) -> list[str]:
     notes = []
     if cut:
         notes.append(
-            f"{counted(len(cut), 'line')} cut at {MAX_WIDTH:,} characters. Use grep to see around a word, or exec "
-            f"`sed -n {cut[0]}p FILE | cut -c {MAX_WIDTH + 1}-{10 * MAX_WIDTH}` to go on."
+            f"{counted(len(cut), 'line')} cut at {MAX_WIDTH:,} characters. Grep shows what is around a "
+            f"word; to go on, exec `sed -n {cut[0]}p FILE | cut -c {MAX_WIDTH + 1}-{10 * MAX_WIDTH}`."
         )
     last = excerpt.first + len(excerpt.lines) - 1
     shown = f"Lines {excerpt.first}-{last}" + (f" of {excerpt.total}" if excerpt.total else "")
@@ -140,10 +140,10 @@ def _on_extent(excerpt: Excerpt, cut: list[int]) -> list[str]:
 READ = Tool(
     name="read",
     description=(
-        "Read a text file of any size, or look at a PNG, JPEG, GIF or WebP image. Each line comes after its number "
-        f"and a tab, which are not part of the file. One call shows at most {BUDGET:,} characters, and "
-        f"{MAX_WIDTH:,} of any line; a note in brackets says what was cut and how to go on. The encoding is "
-        "detected, and named unless it is UTF-8. A BOM and the CR of CRLF are not shown."
+        "Read a text file of any size, or look at a PNG, JPEG, GIF or WebP image. Each line comes after its "
+        f"number and a tab, which are not part of the file. One call shows at most {BUDGET:,} characters, "
+        f"and {MAX_WIDTH:,} of any line; a note in brackets says what was cut and how to go on. The encoding "
+        "is detected, and named unless it is UTF-8. A BOM and the CR of CRLF are not shown."
     ),
     arguments=ReadArguments,
     execute=_read,

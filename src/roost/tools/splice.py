@@ -1,14 +1,14 @@
 """Replacing text in a file's bytes, so that no other byte changes.
 
-Decoding a file and encoding it again would not do: some encodings spell a character in two ways, and files hold
-bytes that are no character at all. Nor would searching the bytes: in GBK and UTF-16, part of one character can
-look like another. So the search is on text, its spans are carried back to bytes, and the rest is copied.
+Decoding a file and encoding it again would not do: some encodings spell a character in two ways, and files
+hold bytes that are no character at all. Nor would searching the bytes: in GBK and UTF-16, part of one
+character can look like another. So the search is on text, its spans are carried back to bytes, and the rest
+is copied.
 """
 
 import re
 from array import array
 from bisect import bisect_left
-from os.path import commonprefix
 
 from roost.errors import Conflict
 from roost.guest.sniffing import usual_newline
@@ -30,16 +30,16 @@ class Document:
 
     def normal(self, text: str) -> str:
         """`text` with its lines ending in LF."""
-        return text.replace("\r\n", "\n").replace(self._newline, "\n")
+        return text.replace("\r\n", "\n").replace(self._newline[-1], "\n")
 
     def replaced(self, starts: list[int], old: str, new: str) -> bytes:
         """The content with `new` in place of `old` at each of `starts`. All three are in terms of `text`."""
         # Text that is there only to make the match unique stays as it is, line endings and all.
-        head = len(commonprefix([old, new]))
-        tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))
+        head = _shared_start(old, new)
+        tail = _shared_start(old[head:][::-1], new[head:][::-1])
         inserted = self._form.encode(
             new[head : len(new) - tail].replace("\n", self._newline),
-            hint="do without it, use an escape of the file's language, or convert the file with `iconv` first",
+            hint="do without it, write it as an escape, or convert the file with `iconv` first",
         )
         pieces = [self._form.bom]
         character, byte = 0, len(self._form.bom)
@@ -65,3 +65,8 @@ class Document:
                 hint="change it with a command",
             )
         return own
+
+
+def _shared_start(one: str, other: str) -> int:
+    shortest = min(len(one), len(other))
+    return next((index for index in range(shortest) if one[index] != other[index]), shortest)

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from roost.guest.listing import MAX_FILES
 from roost.sandbox.search import TIME_S, Coverage, SkipReason
+from roost.sandbox.text import TextFormat
+from roost.schema.files import WrittenFile
 from roost.tools.tool import MAX_TEXT
 
 BUDGET = MAX_TEXT - 10_000
@@ -55,6 +57,11 @@ def within_budget(rows: list[str]) -> list[str]:
         if (room := room - len(row) - 1) < 0:
             return rows[:count]
     return rows
+
+
+def on_writing(form: TextFormat, written: WrittenFile) -> list[str]:
+    notes = [] if form.plain else [f"Encoding: {form}."]
+    return [*notes, f"Warning: {written.warning}."] if written.warning else notes
 
 
 def gaps(coverage: Coverage) -> list[str]:

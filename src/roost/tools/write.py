@@ -13,7 +13,7 @@ from roost.schema.base import Input, SandboxPath
 from roost.schema.tools import ToolResult
 from roost.tools.tool import Context, Tool
 from roost.tools.turns import turn
-from roost.tools.wording import ENDINGS, counted, named, with_notes
+from roost.tools.wording import ENDINGS, counted, named, on_writing, with_notes
 
 
 class WriteArguments(Input):
@@ -41,11 +41,9 @@ async def _write(context: Context, arguments: WriteArguments) -> ToolResult:
         summary = f"Appended {size} to {named(written.path)}, which now has {written.size:,}."
     else:
         summary = f"Overwrote {named(written.path)} ({size})."
-    notes = [] if form.plain else [f"Encoding: {form}."]
+    notes = on_writing(form, written)
     if old and not append and "\n" in arguments.content and old.newline != usual_newline(arguments.content):
         notes.append(f"Its line endings were {ENDINGS[old.newline]}, and are now those of the new content.")
-    if written.warning:
-        notes.append(f"Warning: {written.warning}.")
     return ToolResult(
         ok=True,
         text=with_notes([summary], notes),
@@ -104,10 +102,11 @@ def _to_continue(old: Sniffed, arguments: WriteArguments) -> TextFormat:
 WRITE = Tool(
     name="write",
     description=(
-        "Write text to a file, making its folders if need be. By default this replaces all that the file holds; "
-        "mode `append` adds to its end, and `edit` changes a part. No newline is added. The write happens whole or "
-        "not at all. An existing file keeps its permissions, encoding and BOM, and appended lines take its line "
-        "endings. The result warns if the file lies where it will not be kept, as in /tmp."
+        "Write text to a file, making its folders if need be. By default this replaces all that the file "
+        "holds; mode `append` adds to its end, and `edit` changes a part. No newline is added. The write "
+        "happens whole or not at all. An existing file keeps its permissions, encoding and BOM, and "
+        "appended lines take its line endings. The result warns if the file lies where it will not be kept, "
+        "as in /tmp."
     ),
     arguments=WriteArguments,
     execute=_write,
