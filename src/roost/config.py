@@ -54,6 +54,8 @@ class Config(BaseSettings):
 
     provider: Literal["embedded"] = "embedded"
     backend: BackendName = "bubblewrap"
+    # Otherwise any token could name the backend without isolation, and `allowed_roots` would mean nothing.
+    allow_host_backend: bool = False
     sandbox_python: HostPath | None = None
     # In a range that neither distributions nor systemd hand out.
     sandbox_uid: int = Field(61000, gt=0)
@@ -75,7 +77,8 @@ def load_config(file: Path | None = None, **flags: object) -> Config:
     Unless `file` names another, the file is the data folder's. It is never the current folder's: that may be
     an attached project, where an agent could grant itself anything.
     """
-    given = EnvSettingsSource(Config)() | {name: value for name, value in flags.items() if value is not None}
+    given: dict[str, Any] = EnvSettingsSource(Config)()
+    given |= {name: value for name, value in flags.items() if value is not None}
     if file is None:
         usual = DataDir(Path(given.get("data_dir") or default_data_dir()).expanduser()).config
         file = usual if os.path.exists(usual) else None

@@ -58,6 +58,15 @@ class DataDir:
         return self.path / "copies"
 
     @property
+    def volumes(self) -> Path:
+        return self.path / "volumes"
+
+    @property
+    def scratch(self) -> Path:
+        """What exists only while a sandbox runs."""
+        return self.path / "scratch"
+
+    @property
     def toolkits(self) -> Path:
         return self.path / "toolkits"
 

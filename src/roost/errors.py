@@ -96,6 +96,10 @@ class TooLarge(RoostError):
     code, status = "too_large", 413
 
 
+class RangeNotSatisfiable(RoostError):
+    code, status = "range_not_satisfiable", 416
+
+
 class NoSpace(RoostError):
     code, status = "no_space", 507
 

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from roost.config import Config
 from roost.engine.engine import Engine
+from roost.schema.sandboxes import System
 from roost.tools.dispatcher import Dispatcher
+from roost.worker.volumes import Volumes
 from roost.worker.worker import Worker
 from roost.workspaces.events import EventLog
 from roost.workspaces.records import Workspaces
@@ -18,3 +20,5 @@ class Services:
     worker: Worker
     dispatcher: Dispatcher
     engine: Engine
+    volumes: Volumes
+    system: System

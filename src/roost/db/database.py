@@ -59,11 +59,12 @@ class Database:
 
         try:
             with anyio.CancelScope(shield=True):
-                return await loop.run_in_executor(self._writer, run)
+                result = await loop.run_in_executor(self._writer, run)
         except sa.exc.OperationalError as error:
             if getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
                 raise NoSpace("the server's disk is full", hint="free space under its data folder") from error
             raise
+        return result
 
     def close(self) -> None:
         self._writer.shutdown()

@@ -25,7 +25,9 @@ def claim(tx: Transaction, key: str | None, *, scope: str, request: Input, new_i
     tx.execute(sa.delete(keys).where(keys.c.created_at < now() - _LIFETIME))
     earlier = tx.execute(sa.select(keys).where(keys.c.key == key)).first()
     if earlier is None:
-        tx.execute(sa.insert(keys).values(key=key, fingerprint=fingerprint, created_id=new_id, created_at=now()))
+        tx.execute(
+            sa.insert(keys).values(key=key, fingerprint=fingerprint, created_id=new_id, created_at=now())
+        )
         return new_id
     if earlier.fingerprint != fingerprint:
         raise Conflict("this Idempotency-Key was used for a different request", hint="send a new key")

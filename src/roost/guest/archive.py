@@ -97,7 +97,10 @@ def _header(
         info.type, info.linkname = tarfile.SYMTYPE, os.readlink(path)
     elif not stat.S_ISREG(status.st_mode):
         return None
-    elif status.st_nlink > 1 and (first := first_names.setdefault((status.st_dev, status.st_ino), name)) != name:
+    elif (
+        status.st_nlink > 1
+        and (first := first_names.setdefault((status.st_dev, status.st_ino), name)) != name
+    ):
         info.type, info.linkname = tarfile.LNKTYPE, first
     return info
 
@@ -229,7 +232,9 @@ def _stamp(target: int | str, member: tarfile.TarInfo) -> None:
 
 def _check_writable(path: str) -> None:
     if os.statvfs(path).f_flag & os.ST_RDONLY:
-        raise Fault("read_only", f"the archive would change {path}, which is read-only", "nothing was changed")
+        raise Fault(
+            "read_only", f"the archive would change {path}, which is read-only", "nothing was changed"
+        )
     if os.path.isdir(path) and not os.access(path, os.W_OK | os.X_OK):
         raise Fault("permission_denied", f"the archive would add to {path}", "make it writable with `chmod`")
 

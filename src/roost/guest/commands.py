@@ -35,7 +35,7 @@ def run(
     background: bool,
     live: bool,
 ) -> None:
-    """Run `command` in the folder `path`. If `live`, send all output as it comes; else, at exit, what is kept."""
+    """Run `command` in `path`. If `live`, send all output as it comes; else, at exit, what is kept."""
     given = b"".join(channel.chunks()) if has_input else b""
     stdio = Stdio.pipes(with_input=has_input or stdin_open)
     facts = {"id": process_id, "command": command[:2000], "background": background}
@@ -47,7 +47,7 @@ def run(
         if background:
             channel.finish(process.progress())
         else:
-            channel.on_close(lambda: process.ending or in_thread(process.end, "it was cancelled"))
+            channel.on_close(process.cancel)
             if live:
                 channel.tell({})
     except Closed:
@@ -99,9 +99,11 @@ def follow(guest: Guest, channel: Channel, *, process_id: str, offsets: list[int
     while True:
         with process.changed:
             process.changed.wait_for(
-                lambda: channel.closed
-                or process.ending
-                or any(output.size > offset for output, offset in zip(process.outputs, offsets))
+                lambda: (
+                    channel.closed
+                    or process.ending
+                    or any(output.size > offset for output, offset in zip(process.outputs, offsets))
+                )
             )
         if channel.closed:
             raise Closed

@@ -13,7 +13,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from .faults import Fault
-from .tree import beneath
+from .tree import beneath, hidden
 
 if TYPE_CHECKING:
     from .tree import Tree
@@ -59,7 +59,9 @@ def _not_found(tree: Tree, path: str) -> Fault:
     nearest = _nearest(path)
     if os.path.islink(nearest) and not os.path.exists(nearest):
         target = os.readlink(nearest)
-        return Fault("path_not_found", f"{nearest} is a symlink to nothing", f"{target} is not in the sandbox")
+        return Fault(
+            "path_not_found", f"{nearest} is a symlink to nothing", f"{target} is not in the sandbox"
+        )
     hint = _likely(tree, path) or f"nothing of that name is in {nearest}; relative paths start at {tree.root}"
     return Fault("path_not_found", f"{path} does not exist", hint)
 
@@ -80,7 +82,7 @@ def _denied(tree: Tree, path: str) -> Fault:
     nearest = _nearest(os.path.realpath(path))
     mount = tree.mount_of(nearest)
     if mount and mount["kind"] == "hidden":
-        return Fault("permission_denied", f"{path} is hidden by the workspace's settings", "do without it")
+        return hidden(path)
     if mount is None and not os.path.lexists(path) and os.access(nearest, os.X_OK):
         return _read_only(tree, path)
     if not os.path.isdir(nearest) and os.access(nearest, os.R_OK | os.W_OK):
@@ -100,7 +102,9 @@ def _no_space(tree: Tree, path: str) -> Fault:
     if mount and mount["kind"] == "memory":
         cause = f"{mount['path']}, {mount['description']}, is full"
         return Fault("no_space", f"no space for {path}: {cause}", "delete files there, or raise its size_mb")
-    return Fault("no_space", f"no space for {path}: the host's disk is full", "delete files; that still works")
+    return Fault(
+        "no_space", f"no space for {path}: the host's disk is full", "delete files; that still works"
+    )
 
 
 def _nearest(path: str) -> str:

@@ -212,7 +212,9 @@ def _check_regular(path: str, status: os.stat_result) -> None:
         raise Fault("invalid_path", f"{path} is a pipe, socket or device, not a file", "use a command for it")
 
 
-def _check_target(located: str, real: str, if_match: list[str] | None, exclusive: bool) -> os.stat_result | None:
+def _check_target(
+    located: str, real: str, if_match: list[str] | None, exclusive: bool
+) -> os.stat_result | None:
     try:
         old = os.stat(real)
     except FileNotFoundError:
@@ -220,7 +222,9 @@ def _check_target(located: str, real: str, if_match: list[str] | None, exclusive
         return None
     _check_regular(located, old)
     if exclusive:
-        raise Fault("precondition_failed", f"{located} already exists", "leave out If-None-Match to replace it")
+        raise Fault(
+            "precondition_failed", f"{located} already exists", "leave out If-None-Match to replace it"
+        )
     _check_version(located, old, if_match)
     if not os.access(real, os.W_OK):  # a rename would succeed where the shell fails; let the kernel say why
         os.close(os.open(real, os.O_WRONLY))

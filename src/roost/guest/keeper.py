@@ -61,7 +61,9 @@ def _start(line: _socket.socket) -> int:
     stdio = STDIO.unpack(attached[0][2])
     try:
         argv, cwd, env, terminal = marshal.loads(line.recv(ORDER.unpack(header)[0], _socket.MSG_WAITALL))
-        actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, fd, place) for place, fd in enumerate(stdio)]
+        actions: list[tuple[object, ...]] = [
+            (os.POSIX_SPAWN_DUP2, fd, place) for place, fd in enumerate(stdio)
+        ]
         if terminal:  # opening it by name is what makes it the new session's controlling terminal
             actions.append((os.POSIX_SPAWN_OPEN, 0, terminal, os.O_RDWR, 0))
         for fd in stdio:

@@ -1,4 +1,4 @@
-"""Starting programs through keepers. Nothing else in the guest may fork: one thread reaps all its children."""
+"""Starting programs through keepers. Nothing else in the guest may fork: one thread reaps all children."""
 
 from __future__ import annotations
 

@@ -9,7 +9,8 @@ from .lean import LINUX
 
 libc = ctypes.CDLL(None, use_errno=True)
 
-_SET_PDEATHSIG, _SET_DUMPABLE, _SET_NAME, _SET_CHILD_SUBREAPER = 1, 4, 15, 36
+_SET_PDEATHSIG, _SET_DUMPABLE, _SET_NAME, _CAPBSET_DROP, _SET_CHILD_SUBREAPER = 1, 4, 15, 24, 36
+_CAPABILITIES_V3 = 0x20080522
 
 
 def checked(result: int) -> int:
@@ -25,10 +26,14 @@ def _prctl(option: int, value: int | bytes) -> None:
 
 
 def become(uid: int, gid: int) -> None:
-    """Give up root for good. Leaving uid 0 clears the capabilities that allowed it."""
+    """Take this identity, and give up for good the capabilities that allowed it."""
+    capability = 0
+    while libc.prctl(_CAPBSET_DROP, ctypes.c_ulong(capability), 0, 0, 0) == 0:
+        capability += 1
     os.setgroups([])
     os.setgid(gid)
     os.setuid(uid)
+    checked(libc.capset((ctypes.c_uint32 * 2)(_CAPABILITIES_V3, 0), (ctypes.c_uint32 * 6)()))
     _prctl(_SET_PDEATHSIG, 9)  # a change of user clears it
 
 

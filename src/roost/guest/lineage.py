@@ -58,7 +58,7 @@ def send(pids: Iterable[int], signal: int) -> int:
 
 
 def kill(members: Callable[[], set[int]]) -> None:
-    """Kill until `members` finds nobody. All are stopped first: killing frees room for a fork bomb to refill."""
+    """Kill until `members` finds nobody. All are stopped first, or a fork bomb would refill the room."""
     deadline = time.monotonic() + _PATIENCE_S
     stopped: set[int] = set()
     while send(fresh := members() - stopped, _signal.SIGSTOP) and time.monotonic() < deadline:

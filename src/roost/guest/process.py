@@ -86,12 +86,23 @@ class Process:
                 self.changed.wait_for(lambda: not self.running, grace_s)
         self.job.kill()
 
+    def cancel(self) -> None:
+        """Whoever waited for it has gone. What it left running after its exit is not theirs to end."""
+        if self.ending is None:
+            in_thread(self.end, "it was cancelled")
+
     def progress(self) -> Json:
         """Where it stands, without the cost of looking for its children."""
         streams = [{"size": each.size, "log": each.log, "logged": each.logged} for each in self.outputs]
         left_running = self.running and self.ending is not None
         ending = self.ending or {}
-        return {**self._facts, **ending, "cause": self._cause, "left_running": left_running, "streams": streams}
+        return {
+            **self._facts,
+            **ending,
+            "cause": self._cause,
+            "left_running": left_running,
+            "streams": streams,
+        }
 
     def describe(self) -> Json:
         members = sorted(self.job.members())[:100]

@@ -26,7 +26,7 @@ class ProcessTable:
         raise Fault(
             "not_found",
             f"there is no process {process_id!r}",
-            f"processes end with their sandbox, and only the last {_MAX_FINISHED} finished ones are remembered",
+            f"processes end with their sandbox, and only the last {_MAX_FINISHED} finished ones are kept",
         )
 
     def all(self) -> list[Process]:

@@ -54,6 +54,9 @@ class Tree:
             )
         if real.startswith("/proc/"):  # `self` would be the guest
             raise Fault("invalid_path", f"{located} is the kernel's, not a file", "read it with a command")
+        mount = self.mount_of(real)
+        if follow and mount and mount["kind"] == "hidden":
+            raise hidden(located)
         return real
 
     def in_sight(self, path: str) -> bool:
@@ -81,6 +84,10 @@ class Tree:
                 if beneath(path, usual):
                     return actual + path[len(usual) :]
         return path
+
+
+def hidden(path: str) -> Fault:
+    return Fault("permission_denied", f"{path} is hidden by the workspace's settings", "do without it")
 
 
 def _unspelt(path: str) -> str:

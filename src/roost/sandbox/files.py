@@ -96,7 +96,9 @@ class Files:
         self._log("moved", moved.path, source)
         return moved
 
-    async def delete(self, path: str, *, recursive: bool = False, if_match: Sequence[str] | None = None) -> None:
+    async def delete(
+        self, path: str, *, recursive: bool = False, if_match: Sequence[str] | None = None
+    ) -> None:
         gone = await self._link.call(
             "files.delete", _Deleted, SLOW_S, path=path, recursive=recursive, if_match=if_match
         )
@@ -118,7 +120,9 @@ class Files:
         return unpacked
 
     def _log(self, action: FileAction, path: str, source: str | None = None) -> None:
-        self._emit(FileChanged(workspace_id=self._workspace_id, action=action, path=path[:4096], source=source))
+        self._emit(
+            FileChanged(workspace_id=self._workspace_id, action=action, path=path[:4096], source=source)
+        )
 
 
 async def upload(channel: Channel, content: Content) -> None:

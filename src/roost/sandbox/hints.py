@@ -47,7 +47,9 @@ def _imports(command: str, output: str) -> Iterator[str]:
 
 def _programs(output: str, environment: Environment) -> Iterator[str]:
     missing = _MISSING_PROGRAM.search(output)
-    needs_root = re.search(r"^sudo: |sudo: command not found|are you root\?|/var/lib/(apt|dpkg)/", output, re.M)
+    needs_root = re.search(
+        r"^sudo: |sudo: command not found|are you root\?|/var/lib/(apt|dpkg)/", output, re.M
+    )
     installers = f"pip, uv and `npm -g` install into {environment.paths.home}, which is kept"
     if needs_root and environment.enforced["filesystem"]:
         yield f"there is no root in this sandbox and the system is read-only; {installers}"
@@ -62,19 +64,25 @@ def _files(output: str, environment: Environment) -> Iterator[str]:
         named = [mount for mount in fixed if posixpath.basename(mount.path) in output]
         for mount in named[:3]:
             yield f"{mount.path} is {mount.description}, " + (
-                "which can be emptied but not removed or renamed" if mount.writable else "and cannot be changed"
+                "which can be emptied but not removed or renamed"
+                if mount.writable
+                else "and cannot be changed"
             )
         if not named:
             yield f"what can be written: {', '.join(environment.writable)}"
     if "No space left on device" in output:
-        small = "; ".join(f"{mount.path} is {mount.description}" for mount in mounts if mount.kind == "memory")
+        small = "; ".join(
+            f"{mount.path} is {mount.description}" for mount in mounts if mount.kind == "memory"
+        )
         yield f"a file system is full ({small or 'the disk'}); `df -h` shows which, and deleting still works"
     if "Permission denied" in output:
-        hidden = [each.path for each in mounts if each.kind == "hidden" and posixpath.basename(each.path) in output]
+        hidden = [
+            each.path for each in mounts if each.kind == "hidden" and posixpath.basename(each.path) in output
+        ]
         if hidden:
             yield f"{', '.join(hidden)} is hidden by the workspace's settings"
         else:
-            yield f"commands run as uid {environment.user.uid} without sudo; `ls -l` shows modes, `chmod` sets them"
+            yield f"commands run as uid {environment.user.uid} without sudo; `ls -l` shows owners and modes"
     if "No such file or directory" in output and environment.enforced["filesystem"]:
         known = tuple(mount.path for mount in mounts)
         if stray := next((path for path in _ELSEWHERE.findall(output) if not path.startswith(known)), None):

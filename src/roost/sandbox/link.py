@@ -75,7 +75,7 @@ class Channel:
         self._outcome: bytes | None = None
 
     async def send(self, data: bytes) -> None:
-        """Send bytes. Raises the operation's error if it has failed, BrokenResourceError if it is just over."""
+        """Send bytes. Raises the operation's error if it has failed, else BrokenResourceError if over."""
         for start in range(0, len(data), wire.MAX_DATA):
             await self._wait(self._changed, lambda: self._credit > 0 or self._outcome is not None)
             await self._wait(self._link.drained, lambda: self._link.backlog < _SEND_AHEAD)
@@ -253,7 +253,9 @@ class Link:
             if self._channels.pop(number, None):
                 self.post(number, wire.CLOSE)
 
-    async def call(self, op: str, model: type[M], patience_s: float | None = PATIENCE_S, /, **args: object) -> M:
+    async def call(
+        self, op: str, model: type[M], patience_s: float | None = PATIENCE_S, /, **args: object
+    ) -> M:
         with self.open(op, patience_s, **args) as channel:
             return await channel.result(model)
 
@@ -299,7 +301,9 @@ class Link:
                     break
                 done = start + length
                 # Frames may still be under way for a channel that was just cancelled.
-                if channel := (self._channels.pop if kind == wire.CLOSE else self._channels.get)(number, None):
+                if channel := (self._channels.pop if kind == wire.CLOSE else self._channels.get)(
+                    number, None
+                ):
                     channel.deliver(kind, bytes(view[start:done]))
         return done
 

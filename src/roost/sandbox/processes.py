@@ -52,7 +52,7 @@ class Processes:
         """The workspace's variables. They go with each command, so a change needs no restart."""
 
     def notice(self, text: str) -> None:
-        """Add `text` to the hint of every command that is running now: any of them may be the one concerned."""
+        """Add `text` to the hint of every command that is running now: any may be the one concerned."""
         self._notices.append((time.time(), text))
 
     async def run(self, command: Command, *, limit: int = WHOLE) -> ProcessOutput:
@@ -77,8 +77,10 @@ class Processes:
                 yield events
 
     @asynccontextmanager
-    async def follow(self, process_id: str, offsets: Offsets = (0, 0)) -> AsyncIterator[AsyncIterator[ProcessEvent]]:
-        """Output from `offsets` until the command exits. A reader that falls far behind is told what it missed."""
+    async def follow(
+        self, process_id: str, offsets: Offsets = (0, 0)
+    ) -> AsyncIterator[AsyncIterator[ProcessEvent]]:
+        """Output from `offsets` until the command exits. A reader far behind is told what it missed."""
         with self._link.open("commands.follow", None, process_id=process_id, offsets=offsets) as channel:
             await channel.message(Nothing)
             async with aclosing(self._events(channel, process_id, offsets)) as events:
@@ -199,7 +201,9 @@ class Processes:
         if command.background:
             self._emit(ProcessStarted.model_validate(facts))
         else:
-            self._emit(CommandFinished.model_validate(facts | ending.model_dump(include=set(Ending.model_fields))))
+            self._emit(
+                CommandFinished.model_validate(facts | ending.model_dump(include=set(Ending.model_fields)))
+            )
 
 
 def new_process_id() -> str:

@@ -51,11 +51,11 @@ class Excerpt:
             end -= unfinished
         if not tail and len(head) <= limit:
             return head.decode(errors="replace"), False, end
-        head, tail = head[: limit // 2], _from_a_character((tail or head)[-(limit // 2) :])
-        head = head[: len(head) - _unfinished(head)]
-        omitted = end - self._start - len(head) - len(tail)
+        first, last = head[: limit // 2], _from_a_character((tail or head)[-(limit // 2) :])
+        del first[len(first) - _unfinished(first) :]
+        omitted = end - self._start - len(first) - len(last)
         cut = f"\n[... {omitted:,} bytes omitted{_where(state)} ...]\n"
-        return head.decode(errors="replace") + cut + tail.decode(errors="replace"), True, end
+        return first.decode(errors="replace") + cut + last.decode(errors="replace"), True, end
 
 
 class Feed:

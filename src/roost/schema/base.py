@@ -32,7 +32,7 @@ class Model(BaseModel):
 class Input(Model):
     """Something that a caller says. A misspelt field is an error, never a silent default."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=False)  # FastAPI warns about a deferred body
 
 
 class Page(Model, Generic[T]):
@@ -48,7 +48,9 @@ class ErrorDetail(Model):
 
     @classmethod
     def of(cls, error: RoostError) -> Self:
-        return cls(code=error.code, message=printable(error.message), hint=printable(error.hint or "") or None)
+        return cls(
+            code=error.code, message=printable(error.message), hint=printable(error.hint or "") or None
+        )
 
     def exception(self) -> RoostError:
         return from_code(self.code, self.message, self.hint)
@@ -78,7 +80,8 @@ def matching(pattern: str, rule: str) -> AfterValidator:
 NoNul = AfterValidator(_without_nul)
 SandboxPath = Annotated[str, Field(min_length=1, max_length=4096), NoNul]
 Name = Annotated[
-    str, matching(r"\w[\w.-]{0,62}", "must be 1 to 63 letters, digits, '_', '.' or '-', not led by '.' or '-'")
+    str,
+    matching(r"\w[\w.-]{0,62}", "must be 1 to 63 letters, digits, '_', '.' or '-', not led by '.' or '-'"),
 ]
 VariableName = Annotated[str, matching(r"[^=\0]{1,256}", "is not a variable's name")]
 Variables = Annotated[

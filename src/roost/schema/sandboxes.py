@@ -1,7 +1,7 @@
 """Sandboxes, and the backends that isolate them."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from roost.schema.base import ErrorDetail, Model
 from roost.schema.workspaces import State
@@ -40,7 +40,7 @@ class MountInfo(Model):
 
 
 class Environment(Model):
-    """What commands find around them. A copy lies in the sandbox, at `$ROOST_METADATA_DIR/environment.json`."""
+    """What commands find around them. They can read it at `$ROOST_METADATA_DIR/environment.json`."""
 
     backend: str
     cwd: str
@@ -80,6 +80,10 @@ class BackendReport(Model):
     name: str
     usable: bool
     checks: list[Check]
+
+    @classmethod
+    def of(cls, name: str, checks: list[Check]) -> Self:
+        return cls(name=name, usable=all(check.status != "failed" for check in checks), checks=checks)
 
 
 class System(Model):

@@ -2,7 +2,10 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from roost.schema.base import Input, Variables
+from roost.schema.mounts import Mount, WorkspacePath
 
 BackendName = Literal["bubblewrap", "host"]
 
@@ -12,5 +15,10 @@ class Settings(Input):
     """How the sandbox is isolated. The server's default when null."""
     env: Variables = {}
     """Variables for every command. In `PATH`, `$PATH` stands for the sandbox's own."""
+    read_only: list[WorkspacePath] = Field([], max_length=64)
+    """Files and folders of the workspace that nothing in the sandbox can change, move or delete."""
+    hidden: list[WorkspacePath] = Field([], max_length=64)
+    """Files and folders of the workspace whose content the sandbox cannot reach."""
+    mounts: list[Mount] = Field([], max_length=32)
     protect_git: bool = True
     """Keep an attached project's `.git/hooks` and `.git/config` read-only, since the host executes them."""

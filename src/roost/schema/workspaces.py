@@ -11,6 +11,7 @@ from roost.schema.settings import Settings
 State = Literal["stopped", "starting", "active"]
 
 LabelName = Annotated[str, matching(r"\w[\w./-]{0,127}", "must be letters, digits, '_', '.', '/' or '-'")]
+LabelFilter = Annotated[str, matching(r"(?s)\w[\w./-]{0,127}(=[^\0]*)?", "must be KEY or KEY=VALUE")]
 Labels = Annotated[dict[LabelName, Annotated[str, Field(max_length=1024), NoNul]], Field(max_length=64)]
 
 

@@ -17,6 +17,7 @@ from roost.db.tables import workspaces
 from roost.errors import AlreadyExists, Conflict, InvalidRequest, NotFound
 from roost.schema.base import Page, explain, new_id, now
 from roost.schema.events import WorkspaceChanged, WorkspaceCreated
+from roost.schema.mounts import VolumeMount
 from roost.schema.workspaces import NewWorkspace, Workspace, WorkspaceFields
 from roost.workspaces.events import EventLog
 from roost.workspaces.hostpaths import host_folder, overlap
@@ -44,8 +45,12 @@ class Workspaces:
 
         def change(tx: Transaction) -> Workspace:
             fresh = new_id("w")
-            claimed = idempotency.claim(tx, idempotency_key, scope="workspaces", request=request, new_id=fresh)
-            return self._insert(tx, fresh, request, attach) if claimed == fresh else _get(tx.connection, claimed)
+            claimed = idempotency.claim(
+                tx, idempotency_key, scope="workspaces", request=request, new_id=fresh
+            )
+            return (
+                self._insert(tx, fresh, request, attach) if claimed == fresh else _get(tx.connection, claimed)
+            )
 
         return await self._log.write(change)
 
@@ -84,15 +89,28 @@ class Workspaces:
             )
         )
 
-    async def ids(self) -> set[str]:
-        return await self._db.read(lambda connection: set(connection.scalars(sa.select(workspaces.c.id))))
+    async def volume_users(self) -> dict[str, list[str]]:
+        """For each volume that some workspace's settings mount, the ids of those workspaces."""
+
+        def query(connection: sa.Connection) -> dict[str, list[str]]:
+            users: dict[str, list[str]] = {}
+            for workspace in map(_workspace, connection.execute(sa.select(workspaces))):
+                for name in {
+                    each.name for each in workspace.settings.mounts if isinstance(each, VolumeMount)
+                }:
+                    users.setdefault(name, []).append(workspace.id)
+            return users
+
+        return await self._db.read(query)
 
     async def patch(self, ref: str, patch: Mapping[str, JsonValue]) -> Workspace:
         def change(tx: Transaction) -> Workspace:
             old = _get(tx.connection, ref)
             fields = _patched(old, patch)
             new = old.model_copy(update=dict(fields) | {"name": fields.name or old.id})
-            changed = [name for name in WorkspaceFields.model_fields if getattr(old, name) != getattr(new, name)]
+            changed = [
+                name for name in WorkspaceFields.model_fields if getattr(old, name) != getattr(new, name)
+            ]
             if not changed:
                 return old
             if "name" in changed:
@@ -118,7 +136,9 @@ class Workspaces:
     async def _attachment(self, request: NewWorkspace, by_operator: bool) -> str | None:
         if (path := request.attach) is None:
             return None
-        return str(await anyio.to_thread.run_sync(lambda: host_folder(path, self._config, by_operator=by_operator)))
+        return str(
+            await anyio.to_thread.run_sync(lambda: host_folder(path, self._config, by_operator=by_operator))
+        )
 
     def _insert(self, tx: Transaction, new: str, request: NewWorkspace, attach: str | None) -> Workspace:
         created = now()
@@ -185,7 +205,9 @@ def _check_attachment(tx: Transaction, folder: Path) -> None:
 def _patched(workspace: Workspace, patch: Mapping[str, JsonValue]) -> WorkspaceFields:
     if unknown := patch.keys() - WorkspaceFields.model_fields.keys():
         raise InvalidRequest(f"{min(unknown)} cannot be changed", hint="name, labels and settings can")
-    current = {name: value for name, value in _columns(workspace).items() if name in WorkspaceFields.model_fields}
+    current = {
+        name: value for name, value in _columns(workspace).items() if name in WorkspaceFields.model_fields
+    }
     try:
         return WorkspaceFields.model_validate(_merge(current, dict(patch)))
     except ValidationError as error:

@@ -14,25 +14,24 @@ from roost.schema.sessions import Accepted, Message, NewMessage, NewSession, Run
 
 router = APIRouter(tags=["sessions"])
 
+_PLAIN = NewSession()
 
-@router.post("/workspaces/{ref}/sessions", status_code=201)
+
+@router.post("/workspaces/{workspace}/sessions", status_code=201)
 async def create_session(
-    server: Server, ref: str, request: NewSession | None = None, idempotency_key: IdempotencyKey = None
+    server: Server, workspace: str, idempotency_key: IdempotencyKey = None, body: NewSession = _PLAIN
 ) -> Session:
     """Begin a conversation in a workspace."""
-    workspace = await server.workspaces.get(ref)
-    return await server.engine.sessions.create(
-        workspace.id, request or NewSession(), idempotency_key=idempotency_key
-    )
+    workspace_id = await server.worker.id_of(workspace)
+    return await server.engine.sessions.create(workspace_id, body, idempotency_key=idempotency_key)
 
 
-@router.get("/workspaces/{ref}/sessions")
+@router.get("/workspaces/{workspace}/sessions")
 async def list_sessions(
-    server: Server, ref: str, cursor: Cursor = None, limit: Limit = DEFAULT_PAGE
+    server: Server, workspace: str, cursor: Cursor = None, limit: Limit = DEFAULT_PAGE
 ) -> Page[Session]:
     """List a workspace's sessions, oldest first."""
-    workspace = await server.workspaces.get(ref)
-    return await server.engine.sessions.page(workspace.id, cursor=cursor, limit=limit)
+    return await server.engine.sessions.page(await server.worker.id_of(workspace), cursor=cursor, limit=limit)
 
 
 @router.get("/sessions/{session_id}")
@@ -49,10 +48,10 @@ async def delete_session(server: Server, session_id: str) -> None:
 
 @router.post("/sessions/{session_id}/messages", status_code=202)
 async def send_message(
-    server: Server, session_id: str, request: NewMessage, idempotency_key: IdempotencyKey = None
+    server: Server, session_id: str, body: NewMessage, idempotency_key: IdempotencyKey = None
 ) -> Accepted:
     """Give the agent a message; its run starts once the session's earlier runs have ended."""
-    return await server.engine.send(session_id, request, idempotency_key=idempotency_key)
+    return await server.engine.send(session_id, body, idempotency_key=idempotency_key)
 
 
 @router.get("/sessions/{session_id}/messages")

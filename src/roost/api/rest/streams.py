@@ -4,12 +4,14 @@ A stream's source is a context manager, entered before the status line is sent a
 So a failure to begin is an ordinary error response, and a client that leaves cancels the work at once.
 """
 
+import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import anyio
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
@@ -17,6 +19,10 @@ from roost.errors import RoostError
 from roost.schema.base import ErrorDetail
 from roost.schema.commands import StreamFailed
 from roost.schema.events import BaseEvent
+
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
 
 _PING_S = 15
 
@@ -50,8 +56,14 @@ class Streamed(Response):
                 tasks.start_soon(cancel_on_disconnect, receive, connected)
                 if body.ping:
                     tasks.start_soon(_keep_pinging, write, body.ping)
-                async for chunk in body.chunks:
-                    await write(chunk)
+                try:
+                    async for chunk in body.chunks:
+                        await write(chunk)
+                except RoostError as error:
+                    # Too late for a status. Left unfinished, the response cannot be taken for a whole one.
+                    logger.warning("a response was cut short: %s", error)
+                    connected.cancel()
+                    await anyio.sleep_forever()
                 tasks.cancel_scope.cancel()
             await send({"type": "http.response.body"})
 
@@ -68,7 +80,11 @@ def sse(source: AbstractAsyncContextManager[AsyncIterator[Tagged]]) -> Streamed:
 
     @asynccontextmanager
     async def body() -> AsyncIterator[Body]:
-        headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+        headers = {
+            "Content-Type": "text/event-stream",
+            "Cache-Control": "no-cache",
+            "X-Accel-Buffering": "no",
+        }
         async with source as events, aclosing(_frames(events)) as frames:
             yield Body(frames, headers, ping=b": ping\n\n")
 
@@ -79,6 +95,20 @@ async def cancel_on_disconnect(receive: Receive, scope: anyio.CancelScope) -> No
     while (await receive())["type"] != "http.disconnect":
         pass
     scope.cancel()
+
+
+async def while_connected(request: Request, work: Callable[[], Awaitable[T]]) -> T:
+    """Do `work`, and cancel it if the client leaves. The request's body must have been read."""
+    failure: RoostError | None = None
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(cancel_on_disconnect, request.receive, tasks.cancel_scope)
+        try:
+            return await work()
+        except RoostError as error:  # raised outside, or it would come out wrapped in a group
+            failure = error
+        finally:
+            tasks.cancel_scope.cancel()
+    raise ClientDisconnect if failure is None else failure
 
 
 async def _frames(events: AsyncIterator[Tagged]) -> AsyncGenerator[bytes, None]:

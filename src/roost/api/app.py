@@ -1,0 +1,52 @@
+"""The HTTP application."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from starlette.middleware import Middleware
+
+from roost.api.failures import HANDLERS
+from roost.api.gate import Gate, Keys
+from roost.api.rest import commands, files, runs, sandboxes, sessions, system, tools, volumes, workspaces
+from roost.api.services import Services
+from roost.schema.base import MAX_JSON_BYTES, ErrorResponse
+
+_DESCRIPTION = f"""\
+Isolated, persistent workspaces for AI agents. Send `Authorization: Bearer TOKEN`; `roost env` prints it.
+
+A workspace's name works wherever its id does, and a sandbox's id is its workspace's. A JSON body may take
+{MAX_JSON_BYTES // 2**20} MiB; files, archives and a process's input stream, at any size.
+"""
+# In the order in which they are tried, so the busiest come first.
+_ROUTES = (commands, files, tools, sandboxes, workspaces, sessions, runs, volumes, system)
+_FAILURES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": ErrorResponse, "description": "The request is at fault, and has changed nothing."},
+    "5XX": {"model": ErrorResponse, "description": "The server or the sandbox could not do it."},
+}
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"token": []}]
+        return document
+
+
+def create_app(services: Services, keys: Keys) -> FastAPI:
+    app = _Api(
+        title="Roost",
+        version=services.system.version,
+        description=_DESCRIPTION,
+        redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
+        redirect_slashes=False,
+        exception_handlers=HANDLERS,
+        middleware=[Middleware(Gate, services.config, keys)],
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.services = services
+    for module in _ROUTES:
+        app.include_router(module.router, prefix="/api/v1", responses=_FAILURES)
+    app.include_router(system.public)
+    return app

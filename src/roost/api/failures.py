@@ -1,0 +1,64 @@
+"""Every failure, in one shape."""
+
+from typing import Any
+
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.responses import Response
+
+from roost.errors import InvalidRequest, NotFound, RoostError, TooLarge, Unauthorized
+from roost.schema.base import ErrorDetail, ErrorResponse, explain, printable
+
+_SEE_DOCS = "/docs describes every route"
+_CLIENT_LEFT = 499
+
+
+def respond(error: RoostError) -> Response:
+    headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthorized) else None
+    return error_response(error.status, ErrorDetail.of(error), headers)
+
+
+def error_response(status: int, detail: ErrorDetail, headers: dict[str, str] | None = None) -> Response:
+    return Response(ErrorResponse(error=detail).model_dump_json(), status, headers, "application/json")
+
+
+async def _ours(_: HTTPConnection, error: RoostError) -> Response:
+    return respond(error)
+
+
+async def _invalid(_: HTTPConnection, error: RequestValidationError) -> Response:
+    first = error.errors()[0]
+    if first["type"] == "json_invalid":
+        message = f"the body is not JSON: {first['ctx']['error']} at character {first['loc'][-1]}"
+    else:
+        message = explain({**each, "loc": each["loc"][1:] or each["loc"]} for each in error.errors())
+    return respond(InvalidRequest(message[:2000], hint=f"nothing was changed; {_SEE_DOCS}"))
+
+
+async def _routing(connection: HTTPConnection, error: HTTPException) -> Response:
+    route = printable(f"{connection.scope.get('method', 'GET')} {connection.scope['path'][:200]}")
+    if error.status_code == NotFound.status:
+        return respond(NotFound(f"there is no route {route}", hint=_SEE_DOCS))
+    if error.status_code == TooLarge.status:
+        return respond(TooLarge(error.detail, hint="send bulk as a file, which has no such limit"))
+    code = "method_not_allowed" if error.status_code == 405 else InvalidRequest.code
+    detail = ErrorDetail(code=code, message=f"{route}: {error.detail.lower()}", hint=_SEE_DOCS)
+    return error_response(error.status_code, detail, dict(error.headers or {}))
+
+
+async def _left(_: HTTPConnection, error: ClientDisconnect) -> Response:
+    return Response(status_code=_CLIENT_LEFT)
+
+
+async def _unexpected(_: HTTPConnection, error: Exception) -> Response:
+    return respond(RoostError("the request met a fault in Roost", hint="see the server's log"))
+
+
+HANDLERS: dict[Any, Any] = {
+    RoostError: _ours,
+    RequestValidationError: _invalid,
+    HTTPException: _routing,
+    ClientDisconnect: _left,
+    Exception: _unexpected,
+}

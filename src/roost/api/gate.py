@@ -1,0 +1,102 @@
+"""What a request must pass before any route sees it: the right Host, a token, and a bounded body."""
+
+import hmac
+import ipaddress
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from roost.api.failures import respond
+from roost.config import Config
+from roost.datadir import OPERATOR_HEADER
+from roost.errors import Forbidden, RoostError, TooLarge, Unauthorized
+from roost.schema.base import MAX_JSON_BYTES
+
+BY_OPERATOR = "roost.by_operator"
+"""The key in a request's scope that says whether it came with the operator's key."""
+
+_PUBLIC = {"/", "/healthz", "/readyz", "/docs", "/openapi.json"}
+_STREAMED = re.compile(r"/api/v1/sandboxes/[^/]+/(files|files/archive|processes/[^/]+/input)")
+_TOO_LARGE = f"the request's body is over {MAX_JSON_BYTES // 2**20} MiB"
+
+
+@dataclass(frozen=True)
+class Keys:
+    token: str
+    operator_key: str
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, config: Config, keys: Keys) -> None:
+        self._app = app
+        self._names = [name.lower() for name in ("localhost", config.host, *config.allowed_hosts)]
+        self._keys = keys
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        try:
+            self._check_host(headers.get("host", ""))
+            if scope["path"] not in _PUBLIC:
+                self._check_token(headers.get("authorization", ""))
+            if scope["type"] == "http" and not _STREAMED.fullmatch(scope["path"]):
+                receive = _as_bounded_json(scope, headers, receive)
+        except RoostError as error:
+            await respond(error)(scope, receive, send)
+            return
+        scope[BY_OPERATOR] = _same(headers.get(OPERATOR_HEADER, ""), self._keys.operator_key)
+        await self._app(scope, receive, send)
+
+    def _check_host(self, header: str) -> None:
+        """A page can get past the browser by pointing its name at this machine, but cannot hide the name."""
+        name = re.sub(r":\d*$", "", header).strip("[]").lower().removesuffix(".")
+        if not (any(fnmatchcase(name, allowed) for allowed in self._names) or _is_address(name)):
+            raise Forbidden(
+                f"this server does not answer to the name {name[:100]!r}",
+                hint="use its address, or add the name to allowed_hosts",
+            )
+
+    def _check_token(self, header: str) -> None:
+        scheme, _, token = header.partition(" ")
+        if not (scheme.lower() == "bearer" and _same(token.strip(), self._keys.token)):
+            raise Unauthorized(
+                "the token is wrong" if header else "the request has no token",
+                hint="send `Authorization: Bearer TOKEN`; `roost env` prints the token",
+            )
+
+
+def _as_bounded_json(scope: Scope, headers: Headers, receive: Receive) -> Receive:
+    declared = headers.get("content-length", "")
+    if declared.isdigit() and int(declared) > MAX_JSON_BYTES:
+        raise TooLarge(_TOO_LARGE, hint="send bulk as a file, which has no such limit")
+    # `curl -d` calls its body a form. No route takes one, and the token keeps other sites' forms out.
+    if "json" not in headers.get("content-type", ""):
+        MutableHeaders(scope=scope)["content-type"] = "application/json"
+    if declared:
+        return receive
+    received = 0
+
+    async def bounded() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        if received > MAX_JSON_BYTES:
+            raise HTTPException(TooLarge.status, _TOO_LARGE)  # the only kind that FastAPI lets out of a body
+        return message
+
+    return bounded
+
+
+def _same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(), secret.encode())
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,202 @@
+"""Files."""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Header, Query
+from starlette.requests import Request
+from starlette.responses import Response
+
+from roost.api.rest.params import RAW_BODY, Cursor, Limit, Server
+from roost.api.rest.streams import Body, Streamed
+from roost.errors import InvalidRequest, PreconditionFailed, RangeNotSatisfiable
+from roost.sandbox.files import Download
+from roost.schema.base import MAX_PAGE, Page, SandboxPath, matching
+from roost.schema.files import FileEntry, Move, NewFolder, Unpacked, WrittenFile
+
+router = APIRouter(prefix="/sandboxes/{sandbox}/files", tags=["files"])
+
+PathQuery = Annotated[
+    SandboxPath, Query(description="Relative to the workspace, or absolute in the sandbox.")
+]
+Mode = Annotated[str, matching(r"0?[0-7]{3}", "must be octal permissions, such as 755")]
+Tags = Annotated[str | None, Header(max_length=4096)]
+
+_BYTES: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
+_ONE_RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})")
+
+
+@router.get("", response_class=Response, responses=_BYTES)
+async def download_file(
+    server: Server,
+    sandbox: str,
+    path: PathQuery,
+    wanted: Annotated[str, Header(alias="Range")] = "",
+    if_match: Tags = None,
+    if_none_match: Tags = None,
+    if_range: Tags = None,
+) -> Response:
+    """Download a file, or one `Range` of it. `ETag` names its version, `Roost-Mode` its permissions."""
+
+    @asynccontextmanager
+    async def body() -> AsyncIterator[Body]:
+        async with server.worker.use(sandbox) as running:
+            span = _span(wanted)
+            if span and if_range and not _among((await running.files.stat(path)).etag, if_range):
+                span = None
+            async with running.files.read(path, *(span or ())) as download:
+                etag = download.entry.etag
+                if if_match and not _among(etag, if_match):
+                    raise PreconditionFailed(
+                        f"{download.entry.path} has changed", hint="read it from the start"
+                    )
+                if if_none_match and _among(etag, if_none_match):
+                    yield Body(_nothing(), {"ETag": _quoted(etag)}, 304)
+                else:
+                    yield Body(download.chunks, _headers(download, partial=bool(span)), 206 if span else 200)
+
+    return Streamed(body())
+
+
+@router.put("", openapi_extra=RAW_BODY)
+async def upload_file(
+    server: Server,
+    request: Request,
+    response: Response,
+    sandbox: str,
+    path: PathQuery,
+    append: bool = False,
+    mode: Mode | None = None,
+    if_match: Tags = None,
+    if_none_match: Tags = None,
+) -> WrittenFile:
+    """Write the body to a file, making its parents: whole or not at all, and on disk before the answer."""
+    if if_none_match not in (None, "*"):
+        raise InvalidRequest(
+            "a write takes only `If-None-Match: *`", hint="it means: only if there is no file"
+        )
+    async with server.worker.use(sandbox) as running:
+        written = await running.files.write(
+            path,
+            request.stream(),
+            append=append,
+            mode=None if mode is None else int(mode, 8),
+            if_match=None if if_match is None else _tags(if_match),
+            exclusive=if_none_match == "*",
+        )
+    response.headers["ETag"] = _quoted(written.etag)
+    return written
+
+
+@router.delete("", status_code=204)
+async def delete_file(
+    server: Server, sandbox: str, path: PathQuery, recursive: bool = False, if_match: Tags = None
+) -> None:
+    """Delete a file, a symlink (not its target) or an empty folder; with `recursive`, any folder."""
+    async with server.worker.use(sandbox) as running:
+        await running.files.delete(
+            path, recursive=recursive, if_match=None if if_match is None else _tags(if_match)
+        )
+
+
+@router.get("/stat")
+async def stat_file(server: Server, sandbox: str, path: PathQuery, follow: bool = True) -> FileEntry:
+    """Describe what is at a path; without `follow`, a symlink itself."""
+    async with server.worker.use(sandbox) as running:
+        return await running.files.stat(path, follow=follow)
+
+
+@router.get("/list")
+async def list_folder(
+    server: Server, sandbox: str, path: PathQuery = ".", cursor: Cursor = None, limit: Limit = MAX_PAGE
+) -> Page[FileEntry]:
+    """List one folder, by name."""
+    async with server.worker.use(sandbox) as running:
+        return await running.files.list(path, cursor, limit)
+
+
+@router.post("/mkdir")
+async def make_folder(server: Server, sandbox: str, body: NewFolder) -> FileEntry:
+    """Make a folder and its parents. One that exists is no error."""
+    async with server.worker.use(sandbox) as running:
+        return await running.files.mkdir(body.path)
+
+
+@router.post("/move")
+async def move_file(server: Server, sandbox: str, body: Move) -> FileEntry:
+    """Move or rename a file or a folder."""
+    async with server.worker.use(sandbox) as running:
+        return await running.files.move(body.source, body.destination, overwrite=body.overwrite)
+
+
+@router.get("/archive", response_class=Response, responses=_BYTES)
+async def download_folder(server: Server, sandbox: str, path: PathQuery = ".") -> Response:
+    """Download a folder's contents as a tar, without hidden paths, sockets, pipes and devices."""
+
+    @asynccontextmanager
+    async def body() -> AsyncIterator[Body]:
+        async with server.worker.use(sandbox) as running, running.files.pack(path) as chunks:
+            yield Body(chunks, _never_a_page("folder.tar") | {"Content-Type": "application/x-tar"})
+
+    return Streamed(body())
+
+
+@router.put("/archive", openapi_extra=RAW_BODY)
+async def upload_folder(server: Server, request: Request, sandbox: str, path: PathQuery = ".") -> Unpacked:
+    """Lay a tar, plain or compressed, over a folder. All of it is checked before anything changes."""
+    async with server.worker.use(sandbox) as running:
+        return await running.files.unpack(path, request.stream())
+
+
+def _span(header: str) -> tuple[int, int | None] | None:
+    """The slice that a Range header asks for. HTTP lets any other kind be answered with the whole file."""
+    first, last = found.groups() if (found := _ONE_RANGE.fullmatch(header.strip().lower())) else ("", "")
+    if not first:
+        return (-int(last), None if int(last) else 0) if last else None
+    if last and int(last) < int(first):
+        return None
+    return int(first), int(last) + 1 if last else None
+
+
+def _headers(download: Download, *, partial: bool) -> dict[str, str]:
+    entry, span = download.entry, download.span
+    headers = _never_a_page(entry.name) | {
+        "Content-Length": str(len(span)),
+        "ETag": _quoted(entry.etag),
+        "Accept-Ranges": "bytes",
+        "Roost-Mode": f"{entry.mode:04o}",
+    }
+    if not partial:
+        return headers
+    if not span:
+        raise RangeNotSatisfiable(f"{entry.path} has {entry.size} bytes", hint="ask for a range within them")
+    return headers | {"Content-Range": f"bytes {span.start}-{span.stop - 1}/{entry.size}"}
+
+
+def _never_a_page(name: str) -> dict[str, str]:
+    """What a sandbox wrote must not run in a browser as this server."""
+    return {
+        "Content-Type": "application/octet-stream",
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
+        "X-Content-Type-Options": "nosniff",
+        "Content-Security-Policy": "sandbox",
+    }
+
+
+def _quoted(etag: str) -> str:
+    return f'"{quote(etag, safe="")}"'
+
+
+def _tags(header: str) -> list[str]:
+    return [tag.strip().removeprefix("W/").strip('"') for tag in header.split(",")]
+
+
+def _among(etag: str, header: str) -> bool:
+    return not {etag, "*"}.isdisjoint(_tags(header))
+
+
+async def _nothing() -> AsyncIterator[bytes]:
+    yield b""

@@ -1,0 +1,32 @@
+"""The server itself."""
+
+from fastapi import APIRouter
+from starlette.responses import PlainTextResponse, RedirectResponse
+
+from roost.api.rest.params import Server
+from roost.schema.sandboxes import System
+
+router = APIRouter(tags=["system"])
+public = APIRouter(include_in_schema=False, default_response_class=PlainTextResponse)
+
+
+@router.get("/system")
+async def get_system(server: Server) -> System:
+    """Show the version, the model, and whether each backend could run when the server started."""
+    return server.system
+
+
+@public.get("/")
+async def front_page() -> RedirectResponse:
+    return RedirectResponse("/docs")
+
+
+@public.get("/healthz")
+async def health() -> str:
+    return "ok\n"
+
+
+@public.get("/readyz")
+async def readiness(server: Server) -> str:
+    await server.workspaces.page(labels={}, attach=None, cursor=None, limit=1)
+    return "ok\n"

@@ -1,0 +1,51 @@
+"""Tools, by plain HTTP and by MCP."""
+
+import importlib
+from typing import Annotated
+
+import anyio
+from fastapi import APIRouter, Body
+from pydantic import JsonValue
+from starlette.requests import Request
+from starlette.responses import Response
+
+from roost.api.rest.params import Server
+from roost.api.rest.streams import while_connected
+from roost.schema.base import Page
+from roost.schema.tools import ToolInfo, ToolResult
+from roost.tools.dispatcher import Origin
+
+router = APIRouter(prefix="/sandboxes/{sandbox}", tags=["tools"])
+
+
+@router.get("/tools")
+async def list_tools(server: Server, sandbox: str) -> Page[ToolInfo]:
+    """List the tools, each with the JSON Schema of its arguments."""
+    await server.worker.id_of(sandbox)
+    return Page(items=[tool.info for tool in server.dispatcher.tools.values()])
+
+
+@router.post("/tools/{name}")
+async def call_tool(
+    server: Server,
+    request: Request,
+    sandbox: str,
+    name: str,
+    arguments: Annotated[dict[str, JsonValue], Body()],
+) -> ToolResult:
+    """Call a tool. One that ran and failed is a 200 whose `ok` is false."""
+    workspace_id = await server.worker.id_of(sandbox)
+    server.dispatcher.check(name, arguments)
+    return await while_connected(
+        request, lambda: server.dispatcher.call(workspace_id, name, arguments, Origin(via="api"))
+    )
+
+
+@router.post("/mcp")
+async def exchange_mcp(server: Server, sandbox: str) -> Response:
+    """The same tools over MCP's streamable HTTP, without sessions."""
+    workspace_id = await server.worker.id_of(sandbox)
+    await anyio.to_thread.run_sync(importlib.import_module, "roost.api.mcp")  # the first time takes a second
+    from roost.api.mcp import McpExchange
+
+    return McpExchange(server, workspace_id)

@@ -1,0 +1,106 @@
+"""Workspaces and their event logs."""
+
+from contextlib import aclosing
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Query
+from pydantic import JsonValue
+from starlette.responses import Response
+
+from roost.api.rest.params import (
+    DEFAULT_PAGE,
+    After,
+    ByOperator,
+    Cursor,
+    IdempotencyKey,
+    Limit,
+    Server,
+    WantsStream,
+)
+from roost.api.rest.streams import ALSO_STREAMS, sse
+from roost.api.services import Services
+from roost.schema.base import Name, Page, SandboxPath
+from roost.schema.events import Event
+from roost.schema.workspaces import LabelFilter, NewWorkspace, Workspace
+
+router = APIRouter(prefix="/workspaces", tags=["workspaces"])
+
+_PLAIN = NewWorkspace()
+
+
+@router.post("", status_code=201)
+async def create_workspace(
+    server: Server,
+    by_operator: ByOperator,
+    idempotency_key: IdempotencyKey = None,
+    body: NewWorkspace = _PLAIN,
+) -> Workspace:
+    """Create a workspace. Its sandbox starts at the first use."""
+    created = await server.workspaces.create(body, idempotency_key=idempotency_key, by_operator=by_operator)
+    return _with_state(server, created)
+
+
+@router.put("/{name}", responses={201: {"model": Workspace}})
+async def get_or_create_workspace(
+    server: Server, by_operator: ByOperator, name: Name, response: Response, body: NewWorkspace = _PLAIN
+) -> Workspace:
+    """Return the workspace of this name as it is, or create it from the body."""
+    workspace, created = await server.workspaces.get_or_create(name, body, by_operator=by_operator)
+    response.status_code = 201 if created else 200
+    return _with_state(server, workspace)
+
+
+@router.get("")
+async def list_workspaces(
+    server: Server,
+    label: Annotated[
+        list[LabelFilter] | None, Query(max_length=64, description="`KEY=VALUE` or `KEY`; all must hold.")
+    ] = None,
+    attach: Annotated[SandboxPath | None, Query(description="The real path of its attached folder.")] = None,
+    cursor: Cursor = None,
+    limit: Limit = DEFAULT_PAGE,
+) -> Page[Workspace]:
+    """List workspaces, oldest first."""
+    labels = {
+        name: value if sign else None for name, sign, value in (each.partition("=") for each in label or [])
+    }
+    page = await server.workspaces.page(labels=labels, attach=attach, cursor=cursor, limit=limit)
+    return Page(items=[_with_state(server, each) for each in page.items], next_cursor=page.next_cursor)
+
+
+@router.get("/{workspace}")
+async def get_workspace(server: Server, workspace: str) -> Workspace:
+    """Show a workspace."""
+    return _with_state(server, await server.workspaces.get(workspace))
+
+
+@router.patch("/{workspace}")
+async def change_workspace(
+    server: Server, workspace: str, patch: Annotated[dict[str, JsonValue], Body()]
+) -> Workspace:
+    """Apply a JSON merge patch to `name`, `labels` and `settings`, restarting the sandbox if need be."""
+    return _with_state(server, await server.worker.change(workspace, patch))
+
+
+@router.delete("/{workspace}", status_code=204)
+async def delete_workspace(server: Server, workspace: str) -> None:
+    """Delete a workspace with its files, sessions and events. An attached folder is left as it is."""
+    workspace_id = await server.worker.id_of(workspace)
+    await server.engine.cancel_all(workspace_id)
+    await server.worker.delete(workspace_id)
+
+
+@router.get("/{workspace}/events", response_model=Page[Event], responses=ALSO_STREAMS)
+async def list_events(
+    server: Server, workspace: str, stream: WantsStream, after: After, limit: Limit = DEFAULT_PAGE
+) -> Page[Event] | Response:
+    """A page of the event log, whose `next_cursor` is the next `after`; as a stream, all that follows."""
+    workspace_id = await server.worker.id_of(workspace)
+    if stream:
+        return sse(aclosing(server.log.follow(workspace_id, after=after)))
+    events = await server.log.read(workspace_id, after=after, limit=limit)
+    return Page(items=events, next_cursor=str(events[-1].seq) if len(events) == limit else None)
+
+
+def _with_state(server: Services, workspace: Workspace) -> Workspace:
+    return workspace.model_copy(update={"state": server.worker.state(workspace.id)})

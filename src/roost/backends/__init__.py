@@ -1,0 +1,1 @@
+"""Starting a guest somewhere. What happens in the sandbox afterwards is no backend's business."""

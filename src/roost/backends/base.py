@@ -1,0 +1,57 @@
+"""What every backend promises."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, get_args
+
+from anyio.abc import ByteStream
+
+from roost.schema.sandboxes import BackendReport, Environment, Guarantee, Paths
+from roost.schema.settings import Settings
+
+
+@dataclass(frozen=True)
+class SandboxPlan:
+    """The sandbox that is wanted. Its host folders are real paths, which the operator's rules allow."""
+
+    workspace_id: str
+    settings: Settings
+    attach: Path | None
+
+
+@dataclass(frozen=True)
+class Launched:
+    stream: ByteStream
+    environment: Environment
+    hello: Mapping[str, object]
+    """The arguments of the guest's first request."""
+    last_words: Callable[[], str]
+    """What the guest, or the program that starts it, has said on stderr."""
+    guard: Callable[[], Awaitable[None]] | None = None
+    """Makes sure that protected paths are protected, which a change on the host can undo. It must be
+    called once the guest has answered, before each use, and now and then. It is cheap when all is well."""
+
+
+class Backend(Protocol):
+    name: str
+
+    def examine(self) -> BackendReport:
+        """Try whether sandboxes can run here. This blocks."""
+
+    def vet(self, plan: SandboxPlan) -> None:
+        """Raise, naming the setting, unless all of `plan` can be honoured. This may block."""
+
+    def paths(self, plan: SandboxPlan) -> Paths:
+        """Where things will be, as commands see them."""
+
+    def enforced(self, plan: SandboxPlan) -> dict[str, bool]:
+        """For each guarantee, whether it holds."""
+
+    def launch(self, plan: SandboxPlan) -> AbstractAsyncContextManager[Launched]:
+        """Start a guest on the workspace's copy, made if need be. On exit none of its processes remains."""
+
+
+def guarantees(hold: bool) -> dict[str, bool]:
+    return dict.fromkeys(get_args(Guarantee), hold)

@@ -1,0 +1,1 @@
+"""The default backend: Linux namespaces, set up by bubblewrap. It needs no daemon, no image and no root."""

@@ -1,0 +1,213 @@
+"""From a plan to a running bubblewrap."""
+
+import os
+import platform
+import posixpath
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+
+import anyio
+
+from roost.backends import etc, furnishing
+from roost.backends.base import Launched, SandboxPlan, guarantees
+from roost.backends.bubblewrap import layout as layouts
+from roost.backends.bubblewrap import mountpoints, probe, seccomp
+from roost.backends.bubblewrap.bwrap import Bwrap, filled_pipe
+from roost.backends.bubblewrap.guards import Guards, make_covers
+from roost.backends.bubblewrap.identity import IDMAP, Identities
+from roost.backends.bubblewrap.layout import PATHS, TOOLKIT, Bind, Layout
+from roost.backends.child import guest_command, spawn
+from roost.backends.programs import in_system
+from roost.backends.storage import Folders, Storage, own_folder, remove
+from roost.backends.toolkit import Toolkit
+from roost.config import Config
+from roost.errors import SandboxFailed, Unsupported
+from roost.schema.mounts import MemoryMount, VolumeMount, absolute
+from roost.schema.sandboxes import BackendReport, Environment, Paths, User
+
+_SHARED_MEMORY_MB = 1024
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+
+
+@dataclass
+class _Command:
+    """A command line, and the descriptors that it names."""
+
+    words: list[str] = field(default_factory=list)
+    fds: list[int] = field(default_factory=list)
+
+    def given(self, fd: int) -> int:
+        self.fds.append(fd)
+        return fd
+
+    def close(self) -> None:
+        while self.fds:
+            os.close(self.fds.pop())
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+
+    def __init__(self, config: Config, storage: Storage, toolkit: Toolkit) -> None:
+        self._config = config
+        self._storage = storage
+        self._toolkit = toolkit
+        self._identities = Identities(config.sandbox_uid)
+        self._bwrap = Bwrap.find()
+        self._report = probe.examine(self._bwrap)
+
+    def examine(self) -> BackendReport:
+        return self._report
+
+    def vet(self, plan: SandboxPlan) -> None:
+        bwrap = self._usable()
+        layouts.check(plan.settings)
+        if "--size" not in bwrap.options and any(
+            isinstance(each, MemoryMount) for each in plan.settings.mounts
+        ):
+            raise Unsupported(f"{bwrap.path} cannot limit a memory mount's size", hint="it takes version 0.7")
+
+    def paths(self, plan: SandboxPlan) -> Paths:
+        return PATHS
+
+    def enforced(self, plan: SandboxPlan) -> dict[str, bool]:
+        return guarantees(True)
+
+    @asynccontextmanager
+    async def launch(self, plan: SandboxPlan) -> AsyncIterator[Launched]:
+        folders = self._storage.folders(plan.workspace_id, plan.attach)
+        command = _Command()
+        try:
+            with ExitStack() as cleanup:
+                cleanup.callback(command.close)
+                info, their_info = os.pipe()
+                cleanup.callback(os.close, info)
+                os.set_blocking(info, False)
+                command.given(their_info)
+                layout, environment = await anyio.to_thread.run_sync(self._prepare, plan, folders)
+                user = environment.user
+                await anyio.to_thread.run_sync(self._compose, command, layout, folders, user, their_info)
+                async with spawn(command.words, command.fds) as child:
+                    command.close()
+                    env = furnishing.variables(environment, toolkit=TOOLKIT, metadata=etc.METADATA)
+                    identity = (user.uid, user.gid) if os.geteuid() == 0 else None
+                    hello = furnishing.hello(environment, env, identity=identity)
+                    guard = Guards(layout.guards, info).ensure if layout.guards else None
+                    yield Launched(child.stream, environment, hello, child.last_words, guard)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await anyio.to_thread.run_sync(_tidy, folders)
+
+    def _usable(self) -> Bwrap:
+        if self._bwrap and self._report.usable:
+            return self._bwrap
+        check = self._report.checks[0]
+        raise Unsupported(f"the bubblewrap backend cannot run: {check.detail}", hint=check.fix)
+
+    def _prepare(self, plan: SandboxPlan, folders: Folders) -> tuple[Layout, Environment]:
+        """Make all that the sandbox will mount."""
+        user = self._identities.user(plan.attach)
+        layout = layouts.lay_out(plan, folders, self._storage)
+        self._add_python(layout)
+        if user.uid == 0:  # it owns the host's device files, and could change their modes
+            for name in _DEVICES:
+                layout.guard(f"/dev/{name}", "read_only")
+
+        folders.prepare(user.uid, user.gid)
+        for bind in layout.binds:
+            if not bind.foreign and bind.writable:
+                own_folder(bind.source, user.uid, user.gid)
+        for mount in plan.settings.mounts:
+            if isinstance(mount, VolumeMount):
+                own_folder(
+                    self._storage.volume(mount.name),
+                    self._identities.default.uid,
+                    self._identities.default.gid,
+                )
+        if plan.settings.hidden:
+            make_covers(folders.metadata)
+        mounted = [*(bind.path for bind in layout.binds), *(absolute(each.path) for each in layout.memory)]
+        for path in (*mounted, *layout.reserved_folders):
+            if (holder := layout.holder(path)) and holder.writable:
+                relative = posixpath.relpath(path, holder.path)
+                mountpoints.make(folders.scratch, holder.source, relative, required=path in mounted)
+
+        environment = Environment(
+            backend=self.name,
+            cwd=PATHS.workspace,
+            paths=PATHS,
+            user=user,
+            mounts=layout.mounts,
+            writable=[mount.path for mount in layout.mounts if mount.writable],
+            toolkit=self._toolkit.versions,
+            enforced=self.enforced(plan),
+        )
+        furnishing.write_metadata(folders.metadata, environment, plan.attach)
+        return layout, environment
+
+    def _add_python(self, layout: Layout) -> None:
+        """A Python outside /usr appears at its own path, which its build may have baked in."""
+        prefix = self._toolkit.python.prefix
+        if in_system(prefix):
+            return
+        if self._config.data_dir.is_relative_to(prefix):
+            raise SandboxFailed(
+                f"sandboxes need the Python in {prefix}, and Roost's data folder lies in there too",
+                hint="move the data folder, or name another Python in sandbox_python",
+            )
+        layout.binds.append(Bind(prefix, str(prefix), writable=False, foreign=True))
+        layout.describe(str(prefix), "system", "the toolkit's Python", writable=False, kept=False)
+
+    def _compose(self, command: _Command, layout: Layout, folders: Folders, user: User, info_fd: int) -> None:
+        bwrap, toolkit = self._usable(), self._toolkit
+        words = bwrap.isolated()
+        words += bwrap.memory("/dev/shm", _SHARED_MEMORY_MB)
+        for path in (TOOLKIT, etc.METADATA, "/var/tmp"):
+            words += _reachable(path, layout)
+        words += ["--ro-bind", str(toolkit.folder), TOOLKIT, "--ro-bind", str(toolkit.folder / "etc"), "/etc"]
+        for name in etc.LIVE:
+            words += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
+        words += ["--ro-bind", str(folders.metadata), etc.METADATA, "--symlink", "/tmp", "/var/tmp"]
+
+        mapped = []
+        for bind in sorted(layout.binds, key=lambda bind: bind.path):
+            fd = command.given(mountpoints.open_folder(bind.source))
+            words += _reachable(bind.path, layout)
+            if bind.source != toolkit.python.prefix and self._identities.needs_map(bind, user):
+                place = folders.scratch / f"mapped-{fd}"
+                place.mkdir()
+                mapped.append(f"{fd}={place}")
+                words += ["--bind" if bind.writable else "--ro-bind", str(place), bind.path]
+            else:
+                words += bwrap.bind(fd, bind.path, writable=bind.writable)
+        for mount in layout.memory:
+            words += _reachable(absolute(mount.path), layout) + bwrap.memory(
+                absolute(mount.path), mount.size_mb
+            )
+
+        for path in ("/proc", "/dev", "/") if user.uid == 0 else ("/dev", "/"):
+            words += ["--remount-ro", path]
+        shared = [bind.source.stat() for bind in layout.binds if bind.foreign and bind.writable]
+        no_setgid = any(owner.st_gid == 0 for owner in shared)  # otherwise groups' projects rely on it
+        rules = seccomp.program(platform.machine(), no_setuid=bool(shared), no_setgid=no_setgid)
+        words += [
+            "--seccomp",
+            str(command.given(filled_pipe(rules))),
+            "--info-fd",
+            str(info_fd),
+            "--chdir",
+            "/",
+        ]
+        words += guest_command(str(toolkit.python.executable), TOOLKIT)
+        command.words = [*IDMAP, str(user.uid), str(user.gid), *mapped, "--", *words] if mapped else words
+
+
+def _reachable(path: str, layout: Layout) -> list[str]:
+    """Arguments that make the parents of `path`. Those that bubblewrap makes unasked admit only root."""
+    return [] if layout.holder(path) else ["--perms", "0755", "--dir", posixpath.dirname(path)]
+
+
+def _tidy(folders: Folders) -> None:
+    mountpoints.clear(folders.scratch)
+    remove(folders.scratch)

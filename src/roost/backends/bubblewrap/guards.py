@@ -1,0 +1,68 @@
+"""Keeping read-only and hidden paths so, in a folder that the host goes on changing.
+
+A protection is a mount over the path, and Linux drops that mount when the host replaces the file, as git and
+most editors do at each save. So protections are not fixed at launch: a helper enters the sandbox's mount
+namespace and adds whichever are missing, and runs again whenever the sandbox's mount table has changed.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import anyio
+
+from roost.backends.bubblewrap.layout import Guard
+from roost.backends.etc import METADATA
+from roost.errors import SandboxFailed
+
+_HELPER = Path(__file__).with_name("guard_helper.py")
+_PATIENCE_S = 30
+
+
+def make_covers(metadata: Path) -> None:
+    """The unreadable, empty file and folder that are laid over hidden paths."""
+    (metadata / ".file").touch(0)
+    (metadata / ".folder").mkdir(0)
+
+
+class Guards:
+    def __init__(self, guards: list[Guard], info_fd: int) -> None:
+        self._guards = guards
+        self._info_fd = info_fd
+        self._sandbox: dict[str, int] = {}
+        self._lock = anyio.Lock(fast_acquire=True)
+        self._when_last_whole: tuple[bytes, list[bool]] | None = None
+
+    async def ensure(self) -> None:
+        async with self._lock:
+            self._sandbox = self._sandbox or json.loads(os.read(self._info_fd, 4096))
+            mount_table, present = self._look()
+            if (mount_table, present) != self._when_last_whole:
+                self._when_last_whole = await self._apply(), present
+
+    def _look(self) -> tuple[bytes, list[bool]]:
+        present = [guard.on_host is not None and os.path.exists(guard.on_host) for guard in self._guards]
+        try:
+            return Path(f"/proc/{self._sandbox['child-pid']}/mountinfo").read_bytes(), present
+        except OSError:
+            return b"", present
+
+    async def _apply(self) -> bytes:
+        order = {
+            "pid": self._sandbox["child-pid"],
+            "namespace": self._sandbox.get("mnt-namespace"),
+            "covers": METADATA,
+            "guards": [(guard.path, guard.rule) for guard in self._guards],
+        }
+        cause = "it took too long"
+        with anyio.move_on_after(_PATIENCE_S):
+            command = [sys.executable, "-I", "-S", str(_HELPER)]
+            done = await anyio.run_process(command, input=json.dumps(order).encode(), check=False)
+            if done.returncode == 0:
+                return done.stdout
+            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise SandboxFailed(
+            f"cannot protect the read-only and hidden paths: {cause}",
+            hint="check those paths; an attached project's are switched off by protect_git=false",
+        )

@@ -1,0 +1,131 @@
+"""What commands find around them on this machine: variables, a git identity, a description."""
+
+import os
+import pwd
+import shutil
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from roost.backends.etc import CA_BUNDLE
+from roost.backends.programs import SYSTEM_PATH
+from roost.schema.sandboxes import Environment, MountInfo, MountKind, Paths
+
+_NOT_INTERACTIVE = {
+    "TERM": "dumb",
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PYTHONUNBUFFERED": "1",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "NPM_CONFIG_UPDATE_NOTIFIER": "false",
+}
+_BUNDLE_VARIABLES = (
+    *("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"),
+    *("PIP_CERT", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"),
+)
+_NOBODY = {"name": "Agent", "email": "agent@roost.invalid"}
+
+
+def usual_mounts(paths: Paths) -> list[MountInfo]:
+    def mount(path: str, kind: MountKind, words: str, *, kept: bool) -> MountInfo:
+        return MountInfo(path=path, kind=kind, description=words, writable=True, kept=kept, in_workspace=kept)
+
+    return [
+        mount(paths.workspace, "workspace", "the workspace", kept=True),
+        mount(paths.home, "home", "the home", kept=True),
+        mount(paths.tmp, "tmp", "the temporary folder", kept=False),
+    ]
+
+
+def variables(
+    environment: Environment, *, toolkit: str, metadata: str, path: str = SYSTEM_PATH
+) -> dict[str, str]:
+    """Every command's variables. None comes from the server's own."""
+    paths = environment.paths
+    return {
+        "PATH": f"{paths.home}/.local/bin:{toolkit}/bin:{path}",
+        "HOME": paths.home,
+        "USER": environment.user.name,
+        "LOGNAME": environment.user.name,
+        "SHELL": "/bin/bash",
+        "TMPDIR": paths.tmp,
+        "LANG": "en_US.UTF-8" if os.uname().sysname == "Darwin" else "C.UTF-8",
+        "WORKSPACE_ROOT": paths.workspace,
+        "ROOST_METADATA_DIR": metadata,
+        "GIT_CONFIG_SYSTEM": f"{metadata}/gitconfig",
+        "NPM_CONFIG_PREFIX": f"{paths.home}/.local",
+        "UV_LINK_MODE": "copy",  # its cache and the workspace are different mounts
+        **_NOT_INTERACTIVE,
+        **dict.fromkeys(_BUNDLE_VARIABLES, f"{toolkit}/etc/{CA_BUNDLE}"),
+    }
+
+
+def hello(
+    environment: Environment, env: dict[str, str], *, identity: tuple[int, int] | None
+) -> dict[str, object]:
+    """The guest's first request. `identity` is who a guest that starts as root is to become."""
+    paths = environment.paths
+    tree = {"root": paths.workspace, "home": paths.home, "tmp": paths.tmp, "mounts": environment.mounts}
+    return {
+        "identity": identity,
+        "env": env,
+        "tree": tree | {"confined": not environment.enforced["filesystem"]},
+    }
+
+
+def write_metadata(folder: Path, environment: Environment, attach: Path | None) -> None:
+    user, home = environment.user, environment.paths.home
+    identity = _NOBODY | (_git_identity(attach) if attach else {})
+    files = {
+        "environment.json": environment.model_dump_json(indent=2) + "\n",
+        "gitconfig": "[user]\n" + "".join(f"\t{key} = {_quoted(value)}\n" for key, value in identity.items()),
+        "passwd": f"{user.name}:x:{user.uid}:{user.gid}::{home}:/bin/bash\nroot:x:0:0::/root:/bin/false\n",
+        "group": f"{user.name}:x:{user.gid}:\nroot:x:0:\n",
+    }
+    for name, text in files.items():
+        (folder / name).write_text(text, encoding="utf-8")
+        (folder / name).chmod(0o644)
+
+
+def _git_identity(project: Path) -> dict[str, str]:
+    """The name and address that the folder's owner commits under there. Reading settings runs no hook."""
+    git, status = shutil.which("git"), project.stat()
+    if git is None:
+        return {}
+    env = {name: value for name, value in os.environ.items() if name in ("HOME", "XDG_CONFIG_HOME")}
+    other = os.geteuid() == 0 and status.st_uid != 0
+    if other:
+        env = {}
+        with suppress(KeyError):
+            env["HOME"] = pwd.getpwuid(status.st_uid).pw_dir
+    try:
+        listing = subprocess.run(
+            [git, "-C", project, "config", "--show-scope", "--null", "--get-regexp", r"^user\.(name|email)$"],
+            env=env,
+            user=status.st_uid if other else None,
+            group=status.st_gid if other else None,
+            extra_groups=[] if other else None,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=5,
+            check=False,
+        ).stdout.decode(errors="replace")
+    except (OSError, subprocess.TimeoutExpired):
+        return {}
+    fields = listing.split("\0")
+    # The project's own settings apply inside as they are; what they include from the host must not leak in.
+    entries = (
+        entry
+        for scope, entry in zip(fields[::2], fields[1::2], strict=False)
+        if scope in ("system", "global")
+    )
+    return {
+        key.removeprefix("user."): value for key, _, value in (entry.partition("\n") for entry in entries)
+    }
+
+
+def _quoted(value: str) -> str:
+    return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -1,0 +1,95 @@
+"""No isolation at all: commands run as the server's user, and can do whatever that user can."""
+
+import os
+import pwd
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+
+from roost.backends import furnishing
+from roost.backends.base import Launched, SandboxPlan, guarantees
+from roost.backends.child import guest_command, spawn
+from roost.backends.programs import SYSTEM_PATH
+from roost.backends.storage import Folders, Storage, remove
+from roost.backends.toolkit import Toolkit
+from roost.errors import Unsupported
+from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, User
+
+NO_ISOLATION = "NO ISOLATION: commands run as the server's user, with all of its files and its network"
+
+_NEED_ISOLATION = ("read_only", "hidden", "mounts")
+
+
+def examine() -> BackendReport:
+    fix = "use it only for code that you would run yourself"
+    return BackendReport.of("host", [Check(name="isolation", status="warning", detail=NO_ISOLATION, fix=fix)])
+
+
+class Host:
+    name = "host"
+
+    def __init__(self, storage: Storage, toolkit: Toolkit) -> None:
+        self._storage = storage
+        self._toolkit = toolkit
+
+    def examine(self) -> BackendReport:
+        return examine()
+
+    def vet(self, plan: SandboxPlan) -> None:
+        asked = [name for name in _NEED_ISOLATION if getattr(plan.settings, name)]
+        if plan.settings.protect_git and "protect_git" in plan.settings.model_fields_set:
+            asked.append("protect_git")
+        if asked:
+            raise Unsupported(
+                f"the host backend isolates nothing, so it cannot honour {', '.join(asked)}",
+                hint="use the bubblewrap backend, or leave that out",
+            )
+
+    def paths(self, plan: SandboxPlan) -> Paths:
+        folders = self._storage.folders(plan.workspace_id, plan.attach)
+        return Paths(workspace=str(folders.workspace), home=str(folders.home), tmp=str(folders.tmp))
+
+    def enforced(self, plan: SandboxPlan) -> dict[str, bool]:
+        return guarantees(False)
+
+    @asynccontextmanager
+    async def launch(self, plan: SandboxPlan) -> AsyncIterator[Launched]:
+        folders = self._storage.folders(plan.workspace_id, plan.attach)
+        toolkit = str(self._toolkit.folder)
+        try:
+            environment = await anyio.to_thread.run_sync(self._prepare, plan, folders)
+            path = os.environ.get("PATH", SYSTEM_PATH)
+            env = furnishing.variables(
+                environment, toolkit=toolkit, metadata=str(folders.metadata), path=path
+            )
+            async with spawn(guest_command(str(self._toolkit.python.executable), toolkit)) as child:
+                hello = furnishing.hello(environment, env, identity=None)
+                yield Launched(child.stream, environment, hello, child.last_words)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await anyio.to_thread.run_sync(remove, folders.scratch)
+
+    def _prepare(self, plan: SandboxPlan, folders: Folders) -> Environment:
+        paths, user = self.paths(plan), _own_user()
+        environment = Environment(
+            backend=self.name,
+            cwd=paths.workspace,
+            paths=paths,
+            user=user,
+            mounts=furnishing.usual_mounts(paths),
+            writable=[paths.workspace, paths.home, paths.tmp],
+            toolkit=self._toolkit.versions,
+            enforced=self.enforced(plan),
+        )
+        folders.prepare(user.uid, user.gid)
+        furnishing.write_metadata(folders.metadata, environment, plan.attach)
+        return environment
+
+
+def _own_user() -> User:
+    try:
+        name = pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        name = "user"
+    return User(name=name, uid=os.geteuid(), gid=os.getegid())

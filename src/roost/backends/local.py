@@ -1,0 +1,31 @@
+"""The backends of this machine."""
+
+from roost.backends import host
+from roost.backends.base import Backend
+from roost.backends.bubblewrap import mountpoints, probe
+from roost.backends.bubblewrap.backend import Bubblewrap
+from roost.backends.bubblewrap.bwrap import Bwrap
+from roost.backends.programs import find_programs
+from roost.backends.storage import Storage, remove
+from roost.backends.toolkit import ensure_toolkit
+from roost.config import Config
+from roost.schema.sandboxes import BackendReport
+
+
+def open_backends(config: Config, storage: Storage) -> dict[str, Backend]:
+    """Get the data folder ready for sandboxes. This blocks, and is for the holder of the folder's lock."""
+    for leftover in storage.leftovers():
+        mountpoints.clear(leftover)
+        remove(leftover)
+    toolkit = ensure_toolkit(config, find_programs(config))
+    backends: list[Backend] = [Bubblewrap(config, storage, toolkit), host.Host(storage, toolkit)]
+    return {backend.name: backend for backend in backends}
+
+
+def examine(config: Config) -> list[BackendReport]:
+    """Try each backend, changing nothing. The default one's report also covers the toolkit's programs."""
+    tools = find_programs(config).checks()
+    return [
+        BackendReport.of(report.name, report.checks + (tools if report.name == config.backend else []))
+        for report in (probe.examine(Bwrap.find()), host.examine())
+    ]

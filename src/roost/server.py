@@ -1,0 +1,179 @@
+"""The one place where the parts are built and wired together."""
+
+import gc
+import importlib.metadata
+import logging
+import os
+import resource
+import signal
+import socket
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+
+import anyio
+import uvicorn
+
+from roost.api.app import create_app
+from roost.api.gate import Keys
+from roost.api.services import Services
+from roost.api.traffic import Traffic
+from roost.backends.base import Backend
+from roost.backends.local import examine, open_backends
+from roost.backends.storage import Storage
+from roost.config import Config
+from roost.datadir import ServerRecord
+from roost.db.database import open_database
+from roost.engine.engine import open_engine
+from roost.errors import InvalidConfig, Unsupported
+from roost.schema.sandboxes import System
+from roost.tools.builtin import BUILTIN
+from roost.tools.dispatcher import Dispatcher
+from roost.worker.plans import Planner
+from roost.worker.volumes import Volumes
+from roost.worker.worker import open_worker
+from roost.workspaces.events import open_event_log
+from roost.workspaces.records import Workspaces
+
+__all__ = ["examine", "serve"]
+
+_GRACE_S = 2
+_WANTED_FILES = 2**16
+
+
+def serve(config: Config, *, background: bool = False) -> None:
+    """Serve until told to stop. In the `background`, also stop when idle."""
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    _allow_more_files()
+    with config.data.locked(), _listen(config) as listener:
+        storage = Storage(config.data)
+        backends = open_backends(config, storage)
+        _require(backends[config.backend])
+        anyio.run(_run, config, listener, storage, backends, background, backend_options={"use_uvloop": True})
+
+
+@asynccontextmanager
+async def _open_services(
+    config: Config, storage: Storage, backends: dict[str, Backend]
+) -> AsyncIterator[Services]:
+    planner = Planner(config, backends)
+    system = System(
+        version=importlib.metadata.version("roost"),
+        provider=config.provider,
+        default_backend=config.backend,
+        backends=[backend.examine() for backend in backends.values()],
+        model=config.model,
+    )
+    async with open_database(config.data.database) as db, open_event_log(db) as log:
+        workspaces = Workspaces(db, log, config, planner.vet)
+        async with open_worker(workspaces, log, planner, storage) as worker:
+            dispatcher = Dispatcher(worker, log, BUILTIN)
+            async with open_engine(config, db, log, worker, dispatcher) as engine:
+                volumes = Volumes(storage, workspaces)
+                yield Services(config, workspaces, log, worker, dispatcher, engine, volumes, system)
+
+
+async def _run(
+    config: Config, listener: socket.socket, storage: Storage, backends: dict[str, Backend], background: bool
+) -> None:
+    token = config.token.get_secret_value() if config.token else config.data.secret("token")
+    keys = Keys(token, config.data.secret("operator-key"))
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGUSR1) as signals:
+        async with _open_services(config, storage, backends) as services, anyio.create_task_group() as tasks:
+            traffic = Traffic(create_app(services, keys))
+            http = _Http(traffic)
+            tasks.start_soon(http.serve, [listener])
+            gc.freeze()  # what has been imported is here to stay, and full collections need not walk it
+            url = _url(listener)
+            config.data.announce(ServerRecord(url, os.getpid(), keys.token, keys.operator_key, background))
+            _greet(config, services.system, url)
+
+            await _time_to_stop(signals, services, traffic, background)
+            http.should_exit = True
+            with anyio.move_on_after(_GRACE_S):
+                while traffic.busy:  # noqa: ASYNC110 - once, at shutdown
+                    await anyio.sleep(0.02)
+            traffic.interrupt()
+
+
+async def _time_to_stop(
+    signals: AsyncIterator[signal.Signals], services: Services, traffic: Traffic, background: bool
+) -> None:
+    idle_s = services.config.background_idle_s
+    while True:
+        received = None
+        with anyio.move_on_after(min(idle_s / 2, 5) if background else None):
+            received = await anext(signals)
+        if received in (signal.SIGINT, signal.SIGTERM):
+            return
+        unwanted = received == signal.SIGUSR1 or traffic.quiet_s >= idle_s
+        if background and unwanted and not (traffic.busy or services.engine.busy):
+            return
+
+
+class _Http(uvicorn.Server):
+    def __init__(self, app: Traffic) -> None:
+        super().__init__(
+            uvicorn.Config(
+                app,
+                interface="asgi3",
+                http="httptools",
+                lifespan="off",
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                proxy_headers=False,
+                timeout_keep_alive=75,  # longer than clients keep one, so they never write to a closed one
+                timeout_graceful_shutdown=_GRACE_S + 5,
+            )
+        )
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Uvicorn would raise a signal again at its own end, before the sandboxes are stopped."""
+        yield
+
+
+def _listen(config: Config) -> socket.socket:
+    family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
+    try:
+        return socket.create_server((config.host, config.port), family=family, backlog=2048)
+    except (OSError, TypeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise InvalidConfig(
+            f"cannot listen on {config.host}:{config.port}: {cause}", hint="choose another --port or --host"
+        ) from error
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _require(backend: Backend) -> None:
+    """Roost never falls back to less isolation by itself."""
+    for check in backend.examine().checks:
+        if check.status == "failed":
+            raise Unsupported(f"the {backend.name} backend cannot run: {check.detail}", hint=check.fix)
+
+
+def _greet(config: Config, system: System, url: str) -> None:
+    default = next(report for report in system.backends if report.name == config.backend)
+    lines = [
+        f"Roost {system.version} is serving at {url}",
+        f"  data     {config.data_dir}",
+        f"  backend  {config.backend}",
+        f"  model    {config.model or 'none; set ROOST_MODEL to use `roost run`'}",
+        "  token    `roost env` prints it; the other commands find it by themselves",
+        *(f"WARNING: {check.detail}" for check in default.checks if check.status == "warning"),
+    ]
+    print("\n".join(lines), file=sys.stderr, flush=True)
+
+
+def _allow_more_files() -> None:
+    """Each sandbox and each connection takes descriptors, and the usual soft limit is 1024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _WANTED_FILES if hard == resource.RLIM_INFINITY else min(hard, _WANTED_FILES)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

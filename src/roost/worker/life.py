@@ -1,0 +1,135 @@
+"""One sandbox, from its launch to its end."""
+
+import errno
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+
+import anyio
+
+from roost.backends.base import Backend, Launched, SandboxPlan
+from roost.errors import NoSpace, RoostError, SandboxFailed, SandboxLost
+from roost.sandbox.link import Link, Nothing
+from roost.sandbox.sandbox import Sandbox
+from roost.schema.base import ErrorDetail, now
+from roost.schema.events import Event, MountAttached, SandboxFailure, SandboxStarted, SandboxStopped
+from roost.schema.workspaces import Workspace
+
+logger = logging.getLogger(__name__)
+
+_BOOT_S = 60
+_GRACE_S = 3
+_GUARD_EVERY_S = 0.25
+_ALWAYS_MOUNTED = ("workspace", "home", "tmp", "system")
+
+
+class Life:
+    """One task runs `live`. Others wait for `ready`, use `sandbox`, and may ask it to `stop`."""
+
+    def __init__(self, workspace: Workspace, emit: Callable[[Event], None]) -> None:
+        self.workspace = workspace
+        self._emit = emit
+        self.sandbox: Sandbox | None = None
+        """Set for as long as it takes new work."""
+        self.started_at: datetime | None = None
+        self.error: RoostError | None = None
+        """Why it did not start, or ended unasked."""
+        self.ready = anyio.Event()
+        self.over = anyio.Event()
+        self._launched: Launched | None = None
+        self._reason: str | None = None
+
+    async def live(self, backend: Backend, plan: SandboxPlan) -> None:
+        try:
+            async with backend.launch(plan) as launched:
+                await self._serve(launched)
+        except RoostError as error:
+            self.error = error
+        except OSError as error:
+            self.error = _unprepared(error)
+        except Exception as error:  # a bug must cost one sandbox, not the server
+            logger.exception("the sandbox of %s failed", self.workspace.id)
+            self.error = SandboxFailed(f"the sandbox failed: {error!r}", hint="see the server's log")
+        finally:
+            self.sandbox = None
+            if self.error:
+                self._emit(SandboxFailure(workspace_id=self.workspace.id, error=ErrorDetail.of(self.error)))
+            else:
+                self._emit(SandboxStopped(workspace_id=self.workspace.id, reason=self._reason or "cancelled"))
+            self.ready.set()
+            self.over.set()
+
+    def reconfigure(self, workspace: Workspace) -> None:
+        """Take on the settings that can change while it runs."""
+        self.workspace = workspace
+        if self.sandbox:
+            self.sandbox.processes.env = workspace.settings.env
+
+    async def guard(self) -> None:
+        """See that its protected paths are protected, or end it."""
+        if self._launched and self._launched.guard and (sandbox := self.sandbox):
+            try:
+                await self._launched.guard()
+            except RoostError as error:
+                if not sandbox.link.ended:
+                    self.error = error
+                    sandbox.link.abort(error.message)
+
+    async def stop(self, reason: str) -> None:
+        """Let its processes finish what they are writing, then end it. Returns once nothing of it is left."""
+        with anyio.CancelScope(shield=True):
+            await self.ready.wait()
+            if sandbox := self.sandbox:
+                self.sandbox, self._reason = None, reason
+                with suppress(RoostError):
+                    await sandbox.processes.end_all(f"its sandbox was stopped: {reason}", _GRACE_S)
+                sandbox.link.abort(reason)
+            await self.over.wait()
+
+    async def _serve(self, launched: Launched) -> None:
+        link = Link(launched.stream)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._attend, link, launched)
+            await link.run()
+            self.sandbox = None
+            tasks.cancel_scope.cancel()
+        if self._reason is None and self.error is None:
+            cause = launched.last_words() or link.ended
+            self.error = (
+                SandboxLost(f"the sandbox ended: {cause}", hint="its files are kept; any use starts it again")
+                if self.started_at
+                else SandboxFailed(f"the sandbox could not start: {cause}", hint="run `roost doctor`")
+            )
+
+    async def _attend(self, link: Link, launched: Launched) -> None:
+        """Greet the guest, and then do what has to go on beside it."""
+        try:
+            await link.call("hello", Nothing, _BOOT_S, **launched.hello)
+            if launched.guard:
+                await launched.guard()
+        except RoostError as error:
+            if not link.ended:
+                self.error = error
+                link.abort(error.message)
+            return
+        self._launched, self.started_at = launched, now()
+        self.sandbox = Sandbox(self.workspace.id, link, launched.environment, self._emit)
+        self.reconfigure(self.workspace)
+        self._emit(SandboxStarted(workspace_id=self.workspace.id, backend=launched.environment.backend))
+        for mount in launched.environment.mounts:
+            if mount.kind not in _ALWAYS_MOUNTED:
+                self._emit(MountAttached(workspace_id=self.workspace.id, mount=mount))
+        self.ready.set()
+        while launched.guard:
+            await anyio.sleep(_GUARD_EVERY_S)
+            await self.guard()
+
+
+def _unprepared(error: OSError) -> RoostError:
+    what = f"the sandbox could not start: {error.strerror}" + (
+        f" ({error.filename})" if error.filename else ""
+    )
+    if error.errno == errno.ENOSPC:
+        return NoSpace(what, hint="free some space under the server's data folder")
+    return SandboxFailed(what, hint="check the folders that it mounts, and run `roost doctor`")

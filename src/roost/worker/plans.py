@@ -1,0 +1,67 @@
+"""From a workspace's record to the sandbox that it should have."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from roost.backends.base import Backend, SandboxPlan
+from roost.config import Config
+from roost.errors import Conflict, Forbidden, InvalidRequest
+from roost.schema.mounts import HostMount, Mount
+from roost.schema.settings import Settings
+from roost.schema.workspaces import Workspace
+from roost.workspaces.hostpaths import host_folder, overlap
+
+_LIVE = {"env"}
+
+
+class Planner:
+    def __init__(self, config: Config, backends: Mapping[str, Backend]) -> None:
+        self._config = config
+        self.backends = backends
+
+    def backend(self, workspace: Workspace) -> Backend:
+        return self.backends[workspace.settings.backend or self._config.backend]
+
+    def sketch(self, workspace: Workspace) -> SandboxPlan:
+        """The plan as it is stored, unchecked: enough to describe a sandbox, not to start one."""
+        return SandboxPlan(
+            workspace.id, workspace.settings, Path(workspace.attach) if workspace.attach else None
+        )
+
+    def plan(self, workspace: Workspace) -> SandboxPlan:
+        """Check the settings against the host and the operator's rules as they are now. This blocks."""
+        backend = self.backend(workspace)
+        if backend.name == "host" and not (self._config.allow_host_backend or self._config.backend == "host"):
+            raise Forbidden(
+                "the operator has not allowed the host backend, which gives a workspace the whole machine",
+                hint="serve with --backend host, or set allow_host_backend",
+            )
+        attach = self._attachment(workspace.attach) if workspace.attach else None
+        mounts = [self._mount(mount, attach) for mount in workspace.settings.mounts]
+        plan = SandboxPlan(workspace.id, workspace.settings.model_copy(update={"mounts": mounts}), attach)
+        backend.vet(plan)
+        return plan
+
+    def vet(self, workspace: Workspace) -> None:
+        self.plan(workspace)
+
+    def _attachment(self, stored: str) -> Path:
+        folder = host_folder(stored, self._config, by_operator=True)
+        if folder != Path(stored):
+            raise Conflict(f"the attached folder {stored} now leads to another place", hint="attach it anew")
+        return folder
+
+    def _mount(self, mount: Mount, attach: Path | None) -> Mount:
+        if not isinstance(mount, HostMount):
+            return mount
+        source = host_folder(mount.source, self._config)
+        if attach and overlap(source, attach):
+            raise InvalidRequest(
+                f"{mount.source} overlaps the attached folder, and would bypass its protected paths",
+                hint="mount a folder outside it",
+            )
+        return mount.model_copy(update={"source": str(source)})
+
+
+def needs_restart(old: Settings, new: Settings) -> bool:
+    return any(getattr(old, name) != getattr(new, name) for name in Settings.model_fields.keys() - _LIVE)

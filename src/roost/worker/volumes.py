@@ -1,0 +1,45 @@
+"""Named volumes. Each is a folder, which the first sandbox to mount it makes."""
+
+from datetime import UTC, datetime
+
+import anyio
+
+from roost.backends.storage import Storage
+from roost.errors import Busy, NotFound
+from roost.schema.mounts import Volume
+from roost.workspaces.records import Workspaces
+
+
+class Volumes:
+    def __init__(self, storage: Storage, workspaces: Workspaces) -> None:
+        self._storage = storage
+        self._workspaces = workspaces
+
+    async def all(self) -> list[Volume]:
+        users = await self._workspaces.volume_users()
+
+        def look() -> list[Volume]:
+            return [
+                Volume(
+                    name=folder.name,
+                    workspaces=users.get(folder.name, []),
+                    modified_at=datetime.fromtimestamp(min(max(folder.stat().st_mtime, 0), 2**35), UTC),
+                )
+                for folder in self._storage.volumes()
+            ]
+
+        return await anyio.to_thread.run_sync(look)
+
+    async def get(self, name: str) -> Volume:
+        for volume in await self.all():
+            if volume.name == name:
+                return volume
+        raise NotFound(f"there is no volume {name!r}", hint="a volume exists once a sandbox has mounted it")
+
+    async def delete(self, name: str) -> None:
+        if users := (await self.get(name)).workspaces:
+            raise Busy(
+                f"volume {name} is mounted by {', '.join(users[:5])}",
+                hint="take it out of their mounts first",
+            )
+        await anyio.to_thread.run_sync(self._storage.destroy_volume, name)

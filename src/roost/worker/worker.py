@@ -1,0 +1,171 @@
+"""The sandboxes of this process. Any use of a workspace starts its sandbox."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from weakref import WeakValueDictionary
+
+import anyio
+from anyio.abc import TaskGroup
+from pydantic import JsonValue
+
+from roost.backends.storage import Storage
+from roost.errors import RoostError, SandboxLost, Unavailable
+from roost.sandbox.sandbox import Sandbox
+from roost.schema.base import ErrorDetail
+from roost.schema.events import SandboxFailure
+from roost.schema.sandboxes import SandboxStatus
+from roost.schema.workspaces import State, Workspace
+from roost.worker.life import Life
+from roost.worker.plans import Planner, needs_restart
+from roost.workspaces.events import EventLog
+from roost.workspaces.records import Workspaces
+
+
+class Worker:
+    def __init__(
+        self, workspaces: Workspaces, log: EventLog, planner: Planner, storage: Storage, tasks: TaskGroup
+    ) -> None:
+        self._workspaces = workspaces
+        self._log = log
+        self._planner = planner
+        self._storage = storage
+        self._tasks = tasks
+        self._lives: dict[str, Life] = {}
+        # By id and by name, which keeps the database off the path of a warm command.
+        self._by_ref: dict[str, Life] = {}
+        self._errors: dict[str, RoostError] = {}
+        # Starting, stopping, changing and deleting a workspace take turns.
+        self._turns: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
+        self._closing = False
+
+    @asynccontextmanager
+    async def use(self, ref: str) -> AsyncIterator[Sandbox]:
+        """The sandbox of the workspace with this id or name, started if need be."""
+        life = self._by_ref.get(ref)
+        if life is None or life.sandbox is None:
+            life = await self._wake(await self.id_of(ref))
+        await life.guard()
+        if life.sandbox is None:
+            raise life.error or SandboxLost("the sandbox was stopped as the call began", hint="try again")
+        yield life.sandbox
+
+    async def id_of(self, ref: str) -> str:
+        life = self._by_ref.get(ref)
+        return life.workspace.id if life else (await self._workspaces.get(ref)).id
+
+    def state(self, workspace_id: str) -> State:
+        life = self._lives.get(workspace_id)
+        if life is None:
+            return "stopped"
+        return "active" if life.ready.is_set() else "starting"
+
+    async def status(self, ref: str) -> SandboxStatus:
+        """Asking does not start it."""
+        workspace = await self._workspaces.get(ref)
+        backend, plan = self._planner.backend(workspace), self._planner.sketch(workspace)
+        life, error = self._lives.get(workspace.id), self._errors.get(workspace.id)
+        return SandboxStatus(
+            id=workspace.id,
+            state=self.state(workspace.id),
+            provider="embedded",
+            backend=backend.name,
+            paths=backend.paths(plan),
+            enforced=backend.enforced(plan),
+            started_at=life.started_at if life else None,
+            error=ErrorDetail.of(error) if error else None,
+        )
+
+    async def stop(self, ref: str) -> None:
+        workspace_id = await self.id_of(ref)
+        async with self._turn(workspace_id):
+            await self._stop(workspace_id, "it was stopped on request")
+
+    async def change(self, ref: str, patch: Mapping[str, JsonValue]) -> Workspace:
+        """Apply a merge patch to the workspace, and restart its sandbox if the new settings need that."""
+        workspace_id = await self.id_of(ref)
+        async with self._turn(workspace_id):
+            with anyio.CancelScope(shield=True):  # a sandbox must never outlive the settings that allowed it
+                workspace = await self._workspaces.patch(workspace_id, patch)
+                if life := self._lives.get(workspace_id):
+                    restart = needs_restart(life.workspace.settings, workspace.settings)
+                    self._by_ref.pop(life.workspace.name, None)
+                    life.reconfigure(workspace)
+                    self._by_ref[workspace.id] = self._by_ref[workspace.name] = life
+                    if restart:
+                        await life.stop("its settings changed")
+                        with suppress(
+                            RoostError
+                        ):  # the change is made; the status says why it does not start
+                            await self._start(workspace)
+        return workspace
+
+    async def delete(self, workspace_id: str) -> None:
+        """Delete the workspace and its copy. An attached folder is left as it is."""
+        async with self._turn(workspace_id):
+            with anyio.CancelScope(shield=True):
+                await self._stop(workspace_id, "its workspace was deleted")
+                await self._workspaces.delete(workspace_id)
+                self._errors.pop(workspace_id, None)
+                await anyio.to_thread.run_sync(self._storage.destroy_copy, workspace_id)
+
+    async def close(self) -> None:
+        """Stop every sandbox, and start no more."""
+        self._closing = True
+        async with anyio.create_task_group() as stopping:
+            for life in self._lives.values():
+                stopping.start_soon(life.stop, "the server shut down")
+
+    def _turn(self, workspace_id: str) -> anyio.Lock:
+        return self._turns.setdefault(workspace_id, anyio.Lock(fast_acquire=True))
+
+    async def _wake(self, workspace_id: str) -> Life:
+        async with self._turn(workspace_id):
+            if life := self._lives.get(workspace_id):
+                await life.ready.wait()
+                if life.sandbox:
+                    return life
+                await life.over.wait()
+            return await self._start(await self._workspaces.get(workspace_id))
+
+    async def _start(self, workspace: Workspace) -> Life:
+        try:
+            plan = await anyio.to_thread.run_sync(self._planner.plan, workspace)
+        except RoostError as error:
+            self._errors[workspace.id] = error
+            self._log.emit(SandboxFailure(workspace_id=workspace.id, error=ErrorDetail.of(error)))
+            raise
+        if self._closing:
+            raise Unavailable("the server is shutting down", hint="try again once it is back")
+        life = Life(workspace, self._log.emit)
+        self._lives[workspace.id] = self._by_ref[workspace.id] = self._by_ref[workspace.name] = life
+        self._errors.pop(workspace.id, None)
+
+        async def live() -> None:
+            await life.live(self._planner.backend(workspace), plan)
+            del self._lives[workspace.id], self._by_ref[workspace.id]
+            self._by_ref.pop(life.workspace.name, None)
+            if life.error:
+                self._errors[workspace.id] = life.error
+
+        self._tasks.start_soon(live)
+        await life.ready.wait()
+        if life.error:
+            raise life.error
+        return life
+
+    async def _stop(self, workspace_id: str, reason: str) -> None:
+        if life := self._lives.get(workspace_id):
+            await life.stop(reason)
+
+
+@asynccontextmanager
+async def open_worker(
+    workspaces: Workspaces, log: EventLog, planner: Planner, storage: Storage
+) -> AsyncIterator[Worker]:
+    async with anyio.create_task_group() as tasks:
+        worker = Worker(workspaces, log, planner, storage, tasks)
+        try:
+            yield worker
+        finally:
+            with anyio.CancelScope(shield=True):
+                await worker.close()
