@@ -9,7 +9,7 @@ from typer import Exit, Option, Typer
 
 from roost.cli import terminal
 from roost.cli.connect import connect, local_data
-from roost.cli.options import Json
+from roost.cli.options import SET_A_MODEL, Json
 from roost.config import Config, load_config
 from roost.schema.sandboxes import Check, System
 
@@ -47,21 +47,19 @@ def doctor(
 
 
 def _examine(config: Config) -> System:
-    from roost import server  # slow, and `roost --help` imports this module
+    from roost.server import examine  # slow, and `roost --help` imports this module
 
     return System(
         version=version("roost"),
         provider=config.provider,
         default_backend=config.backend,
-        backends=server.examine(config),
+        backends=examine(config),
         model=config.model,
     )
 
 
 def _show(system: System, place: dict[str, str]) -> None:
-    model = (
-        system.model or "none; `roost run` needs one: set ROOST_MODEL=provider:name and the provider's key"
-    )
+    model = system.model or f"none; for `roost run`, {SET_A_MODEL}"
     terminal.print_table({"version": system.version, **place, "model": model}.items())
     for report in system.backends:
         role = " (the default)" if report.name == system.default_backend else ""

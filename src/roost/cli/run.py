@@ -9,13 +9,13 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 
 from roost.cli import background, terminal
 from roost.cli.connect import connect, local_data
-from roost.cli.options import Attach, Json
+from roost.cli.options import SET_A_MODEL, Attach, Json
 from roost.cli.transcript import Transcript
 from roost.client.sync.client import Client
 from roost.client.sync.sessions import RunHandle
 from roost.client.sync.workspaces import WorkspaceHandle
 from roost.config import load_config
-from roost.errors import Busy
+from roost.errors import Busy, NoModel
 from roost.schema.events import Event
 
 app = Typer()
@@ -41,7 +41,7 @@ def run(
     _insist_on_our_model()
     with connect() as client:
         _mention_another_model(client)
-        started = _start(client, task, workspace, attach)
+        started = _choose(client, workspace, attach).create_session().send(task)
         _watch(started, _print_json if json else Transcript().show)
         raise Exit(_EXIT_CODES.get(started.info().status, 1))
 
@@ -73,23 +73,16 @@ def _mention_another_model(client: Client) -> None:
         )
 
 
-def _start(client: Client, task: str, workspace: str | None, attach: Path | None) -> RunHandle:
+def _choose(client: Client, workspace: str | None, attach: Path | None) -> WorkspaceHandle:
     if workspace is not None:
-        return _send(client.workspace(workspace), task)
+        return client.workspace(workspace)
     if attach is not None:
-        return _send(client.workspaces.attach(attach), task)
+        return client.workspaces.attach(attach)
+    if client.system().model is None:  # the run would say so too, but leave a workspace behind
+        raise NoModel("no model is set", hint=SET_A_MODEL)
     fresh = client.workspaces.create()
-    try:
-        started = _send(fresh, task)
-    except BaseException:
-        fresh.delete()
-        raise
     terminal.note(f"working in the new workspace {fresh.id}")
-    return started
-
-
-def _send(workspace: WorkspaceHandle, task: str) -> RunHandle:
-    return workspace.create_session().send(task)
+    return fresh
 
 
 def _watch(started: RunHandle, show: Callable[[Event], None]) -> None:

@@ -23,8 +23,8 @@ def serve(
     """Run the server."""
     settings = load_config(config, host=host, port=port, data_dir=data_dir, backend=backend)
 
-    from roost import server  # slow, so not before the settings are known to be good
+    import roost.server  # slow, so not before the settings are known to be good
 
     if not background:
         retire(settings.data)
-    server.serve(settings, background=background)
+    roost.server.serve(settings, background=background)

@@ -53,9 +53,8 @@ class Endpoint:
             "base_url": f"{self.url}/api/v1",
             "headers": headers,
             "timeout": httpx2.Timeout(_ANSWER_S, connect=_CONNECT_S),
-            # Streams hold a connection each, and must not starve other calls. An idle connection is dropped
-            # before the server would drop it, or a request could cross the close.
-            "limits": httpx2.Limits(max_connections=None, keepalive_expiry=2),
+            # Streams hold a connection each, and must not starve other calls.
+            "limits": httpx2.Limits(max_connections=None),
             # A proxy would see the token, and take "localhost" for itself.
             "trust_env": not (self.operator_key or _is_this_machine(url.host)),
             # Plain HTTP never looks at the trust store, which takes longer to load than a command to run.

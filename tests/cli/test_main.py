@@ -1,0 +1,47 @@
+import subprocess
+from importlib.metadata import version
+
+import pytest
+
+from roost.cli.main import COMMANDS
+
+
+def test_version_and_help_need_no_server(alone):
+    assert alone.out("--version") == f"roost {version('roost')}\n"
+    listed = alone.out().partition("Commands:\n")[2].splitlines()
+    assert [line.split()[0] for line in listed] == list(COMMANDS)
+    assert not alone.data.path.exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["exce"], "Did you mean 'exec'?"),
+        (["exec", "demo"], "see `roost exec --help`"),
+        (["cp", "a", "b"], "WS:path"),
+        (["run", "task", "-w", "demo", "--attach", "."], "not both"),
+        (["mcp"], "--attach"),
+    ],
+)
+def test_a_usage_mistake_is_one_line_and_starts_nothing(alone, arguments, said):
+    assert said in alone.complaint(*arguments, status=2)
+    assert not alone.data.path.exists()
+
+
+def test_exec_imports_none_of_the_slow_libraries(roost, workspace):
+    status, _, stderr = roost.run("exec", workspace, "true", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in stderr.splitlines()}
+    assert status == 0
+    assert "httpx2" in imported
+    assert not imported & {"fastapi", "sqlalchemy", "rich", "mcp", "asyncio", "pydantic_settings", "tarfile"}
+
+
+def test_env_prints_exports_that_a_shell_reads_back_exactly(roost):
+    awkward = {"ROOST_URL": "https://roost.invalid/$HOME", "ROOST_TOKEN": "a'b\"$(c)`d`;e"}
+    script = roost.out("env", env=awkward) + 'printf "%s\\n" "$ROOST_URL" "$ROOST_TOKEN"'
+    assert subprocess.check_output(["sh", "-c", script], text=True).splitlines() == list(awkward.values())
+
+
+def test_what_env_prints_reaches_the_server_without_the_data_folder(roost, alone, workspace):
+    assert alone.json("ws", "show", workspace, env=roost.json("env"))["id"] == workspace
+    assert not alone.data.path.exists()

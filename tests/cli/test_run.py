@@ -1,0 +1,119 @@
+import json
+import signal
+
+import pytest
+
+from tests.cli.command import Roost, finish, read_until, running
+from tests.support.model import Failure, Reply, call, together
+from tests.support.relay import Relay
+from tests.support.server import Server
+from tests.support.waiting import wait_for
+
+
+@pytest.fixture(scope="module")
+def agent_server(tmp_path_factory, model):
+    started = Server(tmp_path_factory.mktemp("agent") / "data", **model.environment()).start()
+    yield started
+    started.stop()
+
+
+@pytest.fixture
+def agent(agent_server, tmp_path):
+    with Roost(agent_server.data_dir, tmp_path) as command:
+        yield command
+
+
+@pytest.mark.parametrize("api", ["responses", "anthropic"])
+def test_from_nothing_an_agent_reads_edits_and_tests_a_project(alone, model, api):
+    (alone.cwd / "calc.py").write_text("def add(a, b):\n    return a - b\n")
+    (alone.cwd / "check.py").write_text("import calc\nassert calc.add(2, 3) == 5\nprint('all', 'passed')\n")
+    task = f"Fix add, through {api}"
+    model.script(
+        together(call("read", path="calc.py"), text="Let me look."),
+        call("edit", path="calc.py", old_string="a - b", new_string="a + b"),
+        call("exec", command="python -B check.py"),
+        "Fixed: it subtracted.",
+        prompt=task,
+    )
+
+    status, stdout, stderr = alone.run("run", task, "--attach", ".", env=model.environment(api))
+
+    assert (status, stdout) == (0, "Let me look.\nFixed: it subtracted.\n"), stderr
+    assert [line.split()[1] for line in stderr.splitlines() if line.startswith(">")] == [
+        "read",
+        "edit",
+        "exec",
+    ]
+    assert "> exec python -B check.py\n" in stderr
+    assert "all passed" in stderr
+    assert "a + b" in (alone.cwd / "calc.py").read_text()
+    assert sorted(file.name for file in alone.cwd.iterdir()) == ["calc.py", "check.py"]
+
+
+def test_a_background_server_is_restarted_only_for_another_model_setting(alone, model):
+    assert "ROOST_MODEL" in alone.complaint("run", "Hello")
+    assert alone.json("ws", "list") == []
+
+    servers = []
+    for key in ("first", "first", "second"):
+        model.script("Hi.", prompt="Hello")
+        assert alone.out("run", "Hello", env=model.environment() | {"ROOST_MODEL_KEY": key}) == "Hi.\n"
+        servers.append(alone.data.running_server().pid)
+    assert servers[0] == servers[1] != servers[2]
+    assert [request.key for request in model.asked("Hello")] == ["first", "first", "second"]
+
+
+def test_a_folder_keeps_its_workspace_however_it_is_spelt(agent, model, tmp_path):
+    (tmp_path / "project").mkdir()
+    (tmp_path / "link").symlink_to("project")
+    model.script("One.", "Two.", prompt="Again")
+    outputs = [agent.out("run", "Again", "--attach", path, "--json") for path in ("project/", "link")]
+    first, second = ([json.loads(line) for line in output.splitlines()] for output in outputs)
+    assert first[0]["workspace_id"] == second[0]["workspace_id"]
+    assert [(events[-1]["type"], events[-1]["output"]) for events in (first, second)] == [
+        ("run.finished", "One."),
+        ("run.finished", "Two."),
+    ]
+
+
+def test_nothing_that_the_model_or_a_tool_says_steers_the_terminal(agent, model):
+    model.script(call("exec", command=r"printf 'a\033]0;title\007b'"), "[bold]\x1b[2Jx\x9b", prompt="Escape")
+    status, stdout, stderr = agent.run("run", "Escape")
+    assert (status, stdout) == (0, "[bold]\\x1b[2Jx\\x9b\n")
+    assert not {"\x1b", "\x07"} & set(stderr)
+
+
+def test_a_failed_run_says_why(agent, model):
+    model.script(Failure(400, "the moon is in the wrong phase"), prompt="Fail")
+    status, _, stderr = agent.run("run", "Fail")
+    assert status == 1
+    assert "the moon is in the wrong phase" in stderr.splitlines()[-1]
+
+
+def test_ctrl_c_cancels_the_run_and_its_command(agent, agent_server, model):
+    workspace = agent_server.create()
+    model.script(together(call("exec", command="sleep 600"), text="Waiting."), prompt="Wait")
+    process = agent.start("run", "Wait", "-w", workspace)
+    read_until(process.stderr, "> exec sleep 600")
+    wait_for(lambda: running(agent_server, workspace), "the command to start")
+
+    process.send_signal(signal.SIGINT)
+
+    status, stdout, stderr = finish(process)
+    assert (status, stdout) == (130, "Waiting.\n")
+    assert stderr.splitlines()[-1].startswith("cancelled")
+    assert agent_server.events(workspace, "run.finished")[0]["status"] == "cancelled"
+    wait_for(lambda: not running(agent_server, workspace), "the command to end")
+
+
+def test_a_broken_stream_resumes_with_no_gap_and_no_repeat(agent, agent_server, model):
+    gate = model.gate()
+    model.script(Reply("before the break and after", gate=gate), prompt="Break")
+    with Relay(agent_server.url) as relay:
+        process = agent.start("run", "Break", env={"ROOST_URL": relay.url, "ROOST_TOKEN": agent_server.token})
+        before = read_until(process.stdout, "before")
+        relay.cut()
+        gate.set()
+        status, after, _ = finish(process)
+    assert (status, before + after) == (0, "before the break and after\n")
+    assert relay.requests.lower().count(b"last-event-id") == 2
