@@ -32,7 +32,7 @@ class Chat:
         """The run, which must end with `status`."""
         wait_for(lambda: self.run(run_id)["finished_at"], "the run to end", timeout=90)
         run = self.run(run_id)
-        assert run["status"] == status, run
+        assert run["status"] == status, run["error"]
         return run
 
     def ask(self, content, status="completed"):

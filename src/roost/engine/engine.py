@@ -127,7 +127,7 @@ class Engine:
             instructions = await read_instructions(sandbox)
             if instructions and instructions.problem:
                 await transcript.warn(instructions.problem)
-            prompt = system_prompt(sandbox.paths, isolated=sandbox.isolated, instructions=instructions)
+            prompt = system_prompt(sandbox.environment, instructions)
             return await Loop(model, prompt, self._dispatcher, transcript).run(step)
 
     async def _cancel(self, wanted: Callable[[Ticket], bool]) -> None:
