@@ -1,0 +1,87 @@
+"""Roost does its main job when installed as users install it, with no checkout in reach."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+from tests.support.needs import need, need_program
+
+CHECKOUT = Path(__file__).parents[2]
+INSTALL = ["pip", "install", "--constraints", CHECKOUT / "requirements.txt"]
+
+
+def succeed(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def install(package, folder, *options):
+    """The `roost` command of a new environment in `folder`."""
+    succeed(find_uv_bin(), "venv", "--python", sys.executable, "venv", cwd=folder)
+    succeed(find_uv_bin(), *INSTALL, *options, "--python", "venv", package, cwd=folder)
+    return [folder / "venv/bin/roost"]
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The work tree as it is now, committed to a repository of its own."""
+    git = need_program("git")
+    need((CHECKOUT / ".git").exists(), "a git checkout")
+    copy = tmp_path_factory.mktemp("repository")
+    listed = succeed(git, "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=CHECKOUT)
+    for name in listed.split("\0"):
+        if (CHECKOUT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, copy / name)
+    succeed(git, "init", cwd=copy)
+    succeed(git, "add", ".", cwd=copy)
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    succeed(git, *identity, "commit", "--no-gpg-sign", "--no-verify", "-m", "Everything", cwd=copy)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def wheel(repository, tmp_path_factory):
+    """Built from the source distribution, so a file that either leaves out is missed."""
+    built = tmp_path_factory.mktemp("dist")
+    succeed(find_uv_bin(), "build", "--python", sys.executable, "--out-dir", built, cwd=repository)
+    [wheel] = built.glob("*.whl")
+    return wheel
+
+
+@pytest.fixture(autouse=True)
+def _sandbox_programs():
+    for program in ("bwrap", "rg", "node"):
+        need_program(program)
+
+
+def check_main_job(server):
+    workspace = server.create()
+
+    assert server.sh(workspace, "python -c 'print(6 * 7)'; node -p '6 * 7'") == "42\n42\n"
+    assert server.sh(workspace, "pip --version").startswith("pip ")
+    assert server.sh(workspace, "uv --version").startswith("uv ")
+
+    assert server.tool(workspace, "write", path="nest.txt", content="three eggs\n")["ok"]
+    assert server.sh(workspace, "cat /workspace/nest.txt") == "three eggs\n"
+    assert "three eggs" in server.tool(workspace, "grep", pattern="eggs")["text"]
+    assert "Traceback" not in server.log
+
+
+def test_from_a_wheel(wheel, tmp_path, start_server):
+    check_main_job(start_server(program=install(wheel, tmp_path)))
+
+
+def test_from_a_git_url(repository, tmp_path, start_server):
+    check_main_job(start_server(program=install(f"git+{repository.as_uri()}", tmp_path)))
+
+
+def test_under_a_home_that_only_its_owner_can_read(wheel, tmp_path, start_server):
+    roost = install(wheel, tmp_path, "--link-mode=copy")  # chmod would reach through a link into uv's cache
+    succeed("chmod", "-R", "go=", ".", cwd=tmp_path)
+    check_main_job(start_server(program=roost, HOME=tmp_path))
