@@ -47,6 +47,14 @@ def test_a_missing_source_is_named(roost, workspace, tmp_path):
     assert os.listdir(tmp_path) == []
 
 
+def test_a_download_to_stdout_adds_to_the_file_behind_it(roost, server, workspace, tmp_path):
+    server.put(workspace, "a", "second")
+    (tmp_path / "log").write_text("first ")
+    with (tmp_path / "log").open("a") as log:
+        assert roost.start("cp", f"{workspace}:a", "/dev/stdout", stdout=log).wait(30) == 0
+    assert (tmp_path / "log").read_text() == "first second"
+
+
 def test_a_terminal_gets_a_progress_bar_with_the_name_as_text(roost, workspace, tmp_path):
     (tmp_path / "[bold]big").write_bytes(bytes(3_000_000))
     status, shown = roost.on_terminal("cp", "[bold]big", f"{workspace}:")

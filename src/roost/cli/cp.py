@@ -31,6 +31,8 @@ def cp(
 
     As with `cp -r`, FOLDER/. stands for a folder's contents.
     """
+    if not (source and destination):
+        raise BadParameter("a path is empty; `.` is the current folder")
     # A signal's default action would skip the removal of an unfinished download.
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, frame: sys.exit(128 + number))

@@ -1,9 +1,11 @@
 """`roost exec`."""
 
 import os
+import select
 import shlex
 import sys
 import threading
+import time
 from contextlib import suppress
 from typing import Annotated, assert_never
 
@@ -22,7 +24,8 @@ app = Typer()
 TIMED_OUT = 124
 ROOST_FAILED = 125
 
-_INPUT_BYTES = 2**20
+_BATCH_BYTES = 2**22
+_BATCH_S = 0.01
 
 
 @app.command("exec")
@@ -88,7 +91,7 @@ def _stdin_is_piped() -> bool:
 
 def _forward_stdin(process: ProcessHandle) -> None:
     try:
-        while chunk := os.read(0, _INPUT_BYTES):
+        while chunk := _read_stdin():
             process.write(chunk)
         process.write(b"", close=True)
     except (Conflict, NotFound):
@@ -98,6 +101,19 @@ def _forward_stdin(process: ProcessHandle) -> None:
         terminal.note(f"cannot forward stdin: {error}")
         with suppress(RoostError):
             process.kill()
+
+
+def _read_stdin() -> bytes:
+    """What stdin gives in a short while. A pipe gives 64 KiB at a time, which is too little for a request."""
+    select.select([0], [], [])
+    batch = bytearray()
+    deadline = time.monotonic() + _BATCH_S
+    while chunk := os.read(0, _BATCH_BYTES):
+        batch += chunk
+        left = deadline - time.monotonic()
+        if len(batch) >= _BATCH_BYTES or left <= 0 or not select.select([0], [], [], left)[0]:
+            break
+    return bytes(batch)
 
 
 def _variable(text: str) -> tuple[str, str]:

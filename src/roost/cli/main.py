@@ -14,11 +14,14 @@ COMMANDS = ("serve", "run", "exec", "cp", "ws", "mcp", "events", "env", "doctor"
 
 
 def main() -> None:
-    terminal.tolerate_any_text()
+    terminal.prepare()
     arguments = sys.argv[1:] or ["--help"]
     try:
         status = _app(arguments[0])(arguments, prog_name="roost", standalone_mode=False)
     except RoostError as error:
+        terminal.note(str(error))
+        status = 1
+    except OSError as error:  # such as a full disk behind stdout
         terminal.note(str(error))
         status = 1
     except TyperException as error:

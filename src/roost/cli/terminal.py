@@ -21,8 +21,9 @@ INTERRUPTED = 130
 _STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def tolerate_any_text() -> None:
-    """Spell out what the terminal's encoding lacks, rather than fail on it."""
+def prepare() -> None:
+    """Make stdout take any text, whatever its encoding, and pass each line on at once."""
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115 - None when the caller closed it
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
 

@@ -81,8 +81,9 @@ def unpack(tar: BinaryIO, folder: LocalPath) -> Copied:
 def replacing(path: LocalPath, *, executable: bool) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole, and otherwise leaves no trace."""
     old = os.stat(path) if os.path.exists(path) else None
-    if old and not stat.S_ISREG(old.st_mode):  # /dev/stdout is written to, never replaced
-        with open(path, "wb") as file:
+    # A pipe or a device is written to, never replaced. Nor is the file that /dev/stdout may lead to.
+    if old and (not stat.S_ISREG(old.st_mode) or os.fspath(path).startswith(("/dev/std", "/dev/fd/"))):
+        with open(path, "ab") as file:
             yield file
         return
 
