@@ -13,7 +13,9 @@ def anyio_backend():
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """A server that tests share. It has no model, and may attach any test's `tmp_path`."""
-    shared = Server(tmp_path_factory.mktemp("shared") / "data", ROOST_ALLOWED_ROOTS=tmp_path_factory.getbasetemp())
+    shared = Server(
+        tmp_path_factory.mktemp("shared") / "data", ROOST_ALLOWED_ROOTS=tmp_path_factory.getbasetemp()
+    )
     yield shared.start()
     shared.stop()
     assert "Traceback" not in shared.log, shared.log

@@ -26,6 +26,7 @@ from roost.datadir import ServerRecord
 from roost.db.database import open_database
 from roost.engine.engine import open_engine
 from roost.errors import InvalidConfig, Unsupported
+from roost.schema.base import MAX_JSON_BYTES
 from roost.schema.sandboxes import System
 from roost.tools.builtin import BUILTIN
 from roost.tools.dispatcher import Dispatcher
@@ -118,6 +119,9 @@ class _Http(uvicorn.Server):
                 app,
                 interface="asgi3",
                 http="httptools",
+                ws="websockets-sansio",
+                ws_max_size=MAX_JSON_BYTES,
+                ws_per_message_deflate=False,
                 lifespan="off",
                 log_config=None,
                 access_log=False,

@@ -7,7 +7,18 @@ from starlette.middleware import Middleware
 
 from roost.api.failures import HANDLERS
 from roost.api.gate import Gate, Keys
-from roost.api.rest import commands, files, runs, sandboxes, sessions, system, tools, volumes, workspaces
+from roost.api.rest import (
+    commands,
+    files,
+    runs,
+    sandboxes,
+    sessions,
+    system,
+    terminals,
+    tools,
+    volumes,
+    workspaces,
+)
 from roost.api.services import Services
 from roost.schema.base import MAX_JSON_BYTES, ErrorResponse
 
@@ -18,7 +29,7 @@ A workspace's name works wherever its id does, and a sandbox's id is its workspa
 {MAX_JSON_BYTES // 2**20} MiB; files, archives and a process's input stream, at any size.
 """
 # In the order in which they are tried, so the busiest come first.
-_ROUTES = (commands, files, tools, sandboxes, workspaces, sessions, runs, volumes, system)
+_ROUTES = (commands, files, tools, terminals, sandboxes, workspaces, sessions, runs, volumes, system)
 _FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorResponse, "description": "The request is at fault, and has changed nothing."},
     "5XX": {"model": ErrorResponse, "description": "The server or the sandbox could not do it."},

@@ -5,6 +5,7 @@ import ipaddress
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from urllib.parse import unquote
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
@@ -41,7 +42,7 @@ class Gate:
         try:
             self._check_host(headers.get("host", ""))
             if scope["path"] not in _PUBLIC:
-                self._check_token(headers.get("authorization", ""))
+                self._check_token(headers.get("authorization") or _offered_by_a_browser(scope))
             if scope["type"] == "http" and not _STREAMED.fullmatch(scope["path"]):
                 receive = _as_bounded_json(scope, headers, receive)
         except RoostError as error:
@@ -66,6 +67,12 @@ class Gate:
                 "the token is wrong" if header else "the request has no token",
                 hint="send `Authorization: Bearer TOKEN`; `roost env` prints the token",
             )
+
+
+def _offered_by_a_browser(scope: Scope) -> str:
+    """A page cannot give a WebSocket headers, so it offers the subprotocol `bearer.TOKEN` beside `roost`."""
+    offered: list[str] = scope.get("subprotocols", [])
+    return next((unquote(each).replace(".", " ", 1) for each in offered if each.startswith("bearer.")), "")
 
 
 def _as_bounded_json(scope: Scope, headers: Headers, receive: Receive) -> Receive:

@@ -6,6 +6,9 @@ from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager, contextmanager
 
+import anyio
+
+from roost.errors import Busy
 from roost.guest.table import MAX_RUNNING
 from roost.sandbox import hints
 from roost.sandbox.files import Content, upload
@@ -102,11 +105,21 @@ class Processes:
         with self._link.open("commands.describe_all") as channel:
             return await channel.messages(Process, limit=2 * MAX_RUNNING)
 
-    async def write(self, process_id: str, data: Content, *, close: bool = False) -> None:
-        """Feed its stdin. This waits for as long as the process does not read."""
-        with self._link.open("commands.write", None, process_id=process_id, close=close) as channel:
+    async def write(
+        self, process_id: str, data: Content, *, close: bool = False, patience_s: float | None = None
+    ) -> None:
+        """Feed its stdin. While the process does not read this waits, for `patience_s` at most."""
+        with (
+            anyio.move_on_after(patience_s),
+            self._link.open("commands.write", None, process_id=process_id, close=close) as channel,
+        ):
             await upload(channel, data)
             await channel.result(Nothing)
+            return
+        raise Busy(
+            f"process {process_id} is not reading its input, and has taken only part of it",
+            hint="look at its output to see what it is waiting for",
+        )
 
     async def signal(self, process_id: str, name: SignalName) -> None:
         """Signal the command and all that it started."""

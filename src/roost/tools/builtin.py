@@ -4,8 +4,9 @@ from roost.tools.edit import EDIT
 from roost.tools.exec import EXEC
 from roost.tools.glob import GLOB
 from roost.tools.grep import GREP
+from roost.tools.process import PROCESS
 from roost.tools.read import READ
 from roost.tools.tool import AnyTool
 from roost.tools.write import WRITE
 
-BUILTIN: list[AnyTool] = [EXEC, READ, WRITE, EDIT, GLOB, GREP]
+BUILTIN: list[AnyTool] = [EXEC, READ, WRITE, EDIT, GLOB, GREP, PROCESS]

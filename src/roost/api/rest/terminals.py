@@ -1,0 +1,5 @@
+"""Terminals."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/sandboxes/{sandbox}", tags=["terminals"])
