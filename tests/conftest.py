@@ -1,8 +1,11 @@
+from functools import partial
+
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.server import Server  # noqa: E402
+from tests.support.sites import Site  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -21,12 +24,59 @@ def server(tmp_path_factory):
     assert "Traceback" not in shared.log, shared.log
 
 
+@pytest.fixture(scope="session")
+def site():
+    """Gives the shared server of one kind in `sites.EVERY`, started when first asked for."""
+    started = {}
+
+    def of_kind(kind):
+        if kind not in started:
+            started[kind] = Site(kind).start()
+        return started[kind]
+
+    yield of_kind
+    for each in started.values():
+        each.close()
+
+
 @pytest.fixture
-def workspace(server):
+def create(server):
+    """Makes workspaces that last as long as the test: `create(read_only=["src"], attach=folder)`."""
+    created = []
+
+    def with_settings(attach=None, **settings):
+        created.append(server.create(attach=attach and str(attach), settings=settings))
+        return created[-1]
+
+    yield with_settings
+    for each in created:
+        server.api.delete(f"/workspaces/{each}")
+
+
+@pytest.fixture
+def workspace(create):
     """The id of a new workspace on the shared server."""
-    created = server.create()
-    yield created
-    server.api.delete(f"/workspaces/{created}")
+    return create()
+
+
+@pytest.fixture
+def run(server, workspace):
+    return partial(server.run, workspace)
+
+
+@pytest.fixture
+def sh(server, workspace):
+    return partial(server.sh, workspace)
+
+
+@pytest.fixture
+def put(server, workspace):
+    return partial(server.put, workspace)
+
+
+@pytest.fixture
+def get(server, workspace):
+    return partial(server.get, workspace)
 
 
 @pytest.fixture

@@ -1,15 +1,18 @@
 """A real `roost serve`, in a process of its own, on a free loopback port."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
 
 import httpx2
+import psutil
 
 from roost.datadir import DataDir
 from tests.support.waiting import wait_for
 
+STREAM = {"Accept": "text/event-stream"}
 ROOST = [sys.executable, "-m", "roost"]
 
 
@@ -20,12 +23,11 @@ def clean_environment(**variables):
 
 
 class Server:
-    def __init__(self, data_dir, *arguments, program=ROOST, user=None, **variables):
+    def __init__(self, data_dir, *arguments, program=ROOST, **variables):
         self.data_dir = data_dir
         self.log_file = data_dir.with_name(data_dir.name + ".log")
         self.env = clean_environment(ROOST_DATA_DIR=data_dir, **variables)
         self._command = [*program, "serve", "--port", "0", *arguments]
-        self._identity = {} if user is None else {"user": user, "group": user, "extra_groups": []}
         self.process = None
 
     def start(self):
@@ -37,7 +39,6 @@ class Server:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                **self._identity,
             )
         record = wait_for(self._announcement, "the server to listen", timeout=90)
         self.url, self.token = record.url, record.token
@@ -71,6 +72,12 @@ class Server:
         assert response.status_code == 201, response.text
         return response.json()["id"]
 
+    def refusal(self, **body):
+        """The response to an attempt at a workspace that must not be made."""
+        response = self.api.post("/workspaces", json=body)
+        assert response.status_code >= 400, response.text
+        return response
+
     def run(self, workspace, command, **options):
         response = self.api.post(f"/sandboxes/{workspace}/commands", json={"command": command, **options})
         assert response.status_code == 200, response.text
@@ -97,9 +104,19 @@ class Server:
         assert response.status_code == 200, response.text
         return response.content
 
+    def change(self, workspace, **settings):
+        response = self.api.patch(f"/workspaces/{workspace}", json={"settings": settings})
+        assert response.status_code == 200, response.text
+
+    def status(self, workspace):
+        return self.api.get(f"/sandboxes/{workspace}").json()
+
     def events(self, workspace, prefix=""):
         response = self.api.get(f"/workspaces/{workspace}/events", params={"limit": 1000})
         return [event for event in response.json()["items"] if event["type"].startswith(prefix)]
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
 
     def _announcement(self):
         assert self.process.poll() is None, self.log
@@ -115,3 +132,8 @@ def error_of(response, status, code):
     assert error["message"], error
     assert error["hint"], error
     return error
+
+
+def sse_events(response):
+    """The data of each event in a streamed response."""
+    return (json.loads(line[6:]) for line in response.iter_lines() if line.startswith("data: "))

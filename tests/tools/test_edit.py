@@ -1,6 +1,5 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import pytest
 
@@ -18,16 +17,6 @@ def edit(server, workspace):
         return server.tool(workspace, "edit", path=path, old_string=old, new_string=new, **options)
 
     return call
-
-
-@pytest.fixture
-def put(server, workspace):
-    return partial(server.put, workspace)
-
-
-@pytest.fixture
-def get(server, workspace):
-    return partial(server.get, workspace)
 
 
 def test_the_result_shows_the_change_in_place(edit, put):

@@ -11,11 +11,6 @@ def grep(server, workspace):
     return partial(server.tool, workspace, "grep")
 
 
-@pytest.fixture
-def put(server, workspace):
-    return partial(server.put, workspace)
-
-
 def test_matches_come_sorted_with_their_context(grep, put):
     put("src/b.py", b"one\n12:Needle\n3:4\nfour\n")
     put(".hidden", b"needle")

@@ -14,11 +14,6 @@ def read(server, workspace):
     return partial(server.tool, workspace, "read")
 
 
-@pytest.fixture
-def put(server, workspace):
-    return partial(server.put, workspace)
-
-
 def png(width, height):
     def chunk(kind, data):
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))

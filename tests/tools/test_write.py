@@ -13,16 +13,6 @@ def write(server, workspace):
     return partial(server.tool, workspace, "write")
 
 
-@pytest.fixture
-def put(server, workspace):
-    return partial(server.put, workspace)
-
-
-@pytest.fixture
-def get(server, workspace):
-    return partial(server.get, workspace)
-
-
 def test_it_creates_overwrites_and_appends_and_says_which(write, get):
     assert write(path="a/b/c.txt", content="é\r\n")["text"] == "Created /workspace/a/b/c.txt (4 bytes)."
     assert get("a/b/c.txt") == "é\r\n".encode()

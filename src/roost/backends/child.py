@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import anyio
-from anyio.abc import ByteStream, UNIXSocketStream
+from anyio.abc import ByteStream, SocketStream
 
 from roost.errors import SandboxFailed
 
@@ -59,7 +59,7 @@ async def spawn(command: Sequence[str], pass_fds: Sequence[int] = ()) -> AsyncIt
     os.set_blocking(process.stderr.fileno(), False)
     stream: ByteStream | None = None
     try:
-        stream = await UNIXSocketStream.from_socket(ours)
+        stream = await SocketStream.from_socket(ours)
         yield Child(stream, process)
     finally:
         with anyio.CancelScope(shield=True):

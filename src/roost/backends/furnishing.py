@@ -26,6 +26,9 @@ _BUNDLE_VARIABLES = (
     *("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"),
     *("PIP_CERT", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"),
 )
+_RESTORE_PATH = """\
+if shopt -q login_shell && [[ :$PATH: != *":$ROOST_PATH:"* ]]; then PATH=$ROOST_PATH:$PATH; fi
+"""
 _NOBODY = {"name": "Agent", "email": "agent@roost.invalid"}
 
 
@@ -63,6 +66,11 @@ def variables(
     }
 
 
+def keeping_path(metadata: str) -> dict[str, str]:
+    """Variables for a system whose profile resets PATH. The guest sets ROOST_PATH for each command."""
+    return {"BASH_ENV": f"{metadata}/bashenv", "ROOST_PATH": ""}
+
+
 def hello(
     environment: Environment, env: dict[str, str], *, identity: tuple[int, int] | None
 ) -> dict[str, object]:
@@ -82,6 +90,7 @@ def write_metadata(folder: Path, environment: Environment, attach: Path | None) 
     files = {
         "environment.json": environment.model_dump_json(indent=2) + "\n",
         "gitconfig": "[user]\n" + "".join(f"\t{key} = {_quoted(value)}\n" for key, value in identity.items()),
+        "bashenv": _RESTORE_PATH,
         "passwd": f"{user.name}:x:{user.uid}:{user.gid}::{home}:/bin/bash\nroot:x:0:0::/root:/bin/false\n",
         "group": f"{user.name}:x:{user.gid}:\nroot:x:0:\n",
     }

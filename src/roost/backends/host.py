@@ -59,10 +59,9 @@ class Host:
         toolkit = str(self._toolkit.folder)
         try:
             environment = await anyio.to_thread.run_sync(self._prepare, plan, folders)
-            path = os.environ.get("PATH", SYSTEM_PATH)
-            env = furnishing.variables(
-                environment, toolkit=toolkit, metadata=str(folders.metadata), path=path
-            )
+            path, metadata = os.environ.get("PATH", SYSTEM_PATH), str(folders.metadata)
+            env = furnishing.variables(environment, toolkit=toolkit, metadata=metadata, path=path)
+            env |= furnishing.keeping_path(metadata)
             async with spawn(guest_command(str(self._toolkit.python.executable), toolkit)) as child:
                 hello = furnishing.hello(environment, env, identity=None)
                 yield Launched(child.stream, environment, hello, child.last_words)

@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from roost.backends.programs import SYSTEM_PATH
 from roost.datadir import DataDir
 from roost.errors import SandboxFailed
 
@@ -78,15 +79,21 @@ def own_folder(folder: Path, uid: int, gid: int) -> None:
         return
     if not any(folder.iterdir()):
         os.chown(folder, uid, gid)
-    elif subprocess.run(["chown", "-hRP", f"{uid}:{gid}", folder], check=False).returncode:
+    elif not _run("chown", "-hRP", f"{uid}:{gid}", folder):
         raise SandboxFailed(f"cannot give {folder} to uid {uid}", hint="see the server's log")
 
 
 def remove(folder: Path) -> None:
     """Remove a tree made by hostile code that has ended: any depth, any modes, no link followed."""
-    if subprocess.run(["rm", "-rf", "--", folder], stderr=subprocess.DEVNULL, check=False).returncode:
-        subprocess.run(["chmod", "-R", "u+rwX", folder], check=False)
-        subprocess.run(["rm", "-rf", "--", folder], check=False)
+    if not _run("rm", "-rf", "--", folder, quiet=True):
+        _run("chmod", "-R", "u+rwX", folder)
+        _run("rm", "-rf", "--", folder)
+
+
+def _run(*command: str | Path, quiet: bool = False) -> bool:
+    env = {"PATH": f"{SYSTEM_PATH}:{os.environ.get('PATH', '')}"}
+    stderr = subprocess.DEVNULL if quiet else None
+    return subprocess.run(command, env=env, stderr=stderr, check=False).returncode == 0
 
 
 def _destroy(folder: Path) -> None:

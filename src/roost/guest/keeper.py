@@ -61,21 +61,57 @@ def _start(line: _socket.socket) -> int:
     stdio = STDIO.unpack(attached[0][2])
     try:
         argv, cwd, env, terminal = marshal.loads(line.recv(ORDER.unpack(header)[0], _socket.MSG_WAITALL))
-        actions: list[tuple[object, ...]] = [
-            (os.POSIX_SPAWN_DUP2, fd, place) for place, fd in enumerate(stdio)
-        ]
-        if terminal:  # opening it by name is what makes it the new session's controlling terminal
-            actions.append((os.POSIX_SPAWN_OPEN, 0, terminal, os.O_RDWR, 0))
         for fd in stdio:
             os.set_inheritable(fd, False)
         os.chdir(cwd)
-        return os.posix_spawn(
-            argv[0], argv, env, file_actions=actions, setsid=True, setsigmask=(), setsigdef=_SIGNALS
-        )
+        try:
+            return _spawn(argv, env, stdio, terminal)
+        except NotImplementedError:  # a Python that was built for an old libc, as portable ones are
+            return _fork(argv, env, stdio, terminal)
     finally:
         os.chdir("/")
         for fd in stdio:
             os.close(fd)
+
+
+def _spawn(argv: list[str], env: dict[str, str], stdio: tuple[int, ...], terminal: str | None) -> int:
+    actions: list[tuple[object, ...]] = [(os.POSIX_SPAWN_DUP2, fd, place) for place, fd in enumerate(stdio)]
+    if terminal:  # opening it by name is what makes it the new session's controlling terminal
+        actions.append((os.POSIX_SPAWN_OPEN, 0, terminal, os.O_RDWR, 0))
+    return os.posix_spawn(
+        argv[0], argv, env, file_actions=actions, setsid=True, setsigmask=(), setsigdef=_SIGNALS
+    )
+
+
+def _fork(argv: list[str], env: dict[str, str], stdio: tuple[int, ...], terminal: str | None) -> int:
+    """The same as `_spawn`, at the cost of copying this process."""
+    failure, report = os.pipe()
+    try:
+        if (pid := os.fork()) == 0:
+            try:
+                os.setsid()
+                for place, fd in enumerate(stdio):
+                    os.dup2(fd, place)
+                if terminal:
+                    os.dup2(os.open(terminal, os.O_RDWR), 0)
+                for number in _SIGNALS:
+                    _signal.signal(number, _signal.SIG_DFL)
+                _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
+                os.execve(argv[0], argv, env)
+            except OSError as error:
+                os.write(report, bytes([error.errno or 0]))
+            finally:
+                os._exit(127)
+    except OSError:
+        os.close(failure)
+        raise
+    finally:
+        os.close(report)
+    with open(failure, "rb") as answer:
+        if errno := answer.read():
+            os.waitpid(pid, 0)
+            raise OSError(errno[0], os.strerror(errno[0]))
+    return pid
 
 
 def _attend(line: _socket.socket, pid: int) -> None:

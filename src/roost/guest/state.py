@@ -39,4 +39,6 @@ class Guest:
             if "PATH" in layer:
                 parts = layer["PATH"].split(":")
                 env["PATH"] = ":".join(beneath if part in ("$PATH", "${PATH}") else part for part in parts)
+        if "ROOST_PATH" in env:
+            env["ROOST_PATH"] = env["PATH"]
         return env

@@ -1,0 +1,67 @@
+import os
+import subprocess
+
+import pytest
+
+from tests.support.needs import need_program, need_root
+from tests.support.server import clean_environment
+
+IDENTITY = "[user]\nname = Project Owner\nemail = owner@example.com\n"
+
+
+@pytest.fixture
+def git(server):
+    """The host's git, as the server's user."""
+    need_program("git")
+    (server.base / ".gitconfig").write_text(IDENTITY)
+
+    def run(folder, *arguments):
+        become = {} if server.uid == os.geteuid() else {"user": server.uid, "group": server.uid}
+        env = clean_environment(HOME=server.base)
+        return subprocess.check_output(["git", *arguments], cwd=folder, env=env, text=True, **become)
+
+    return run
+
+
+@pytest.fixture
+def project(server, git):
+    folder = server.folder({"a": "one"})
+    for step in ("init -q", "add a", "commit -qm first"):
+        git(folder, *step.split())
+    return folder
+
+
+@pytest.mark.parametrize("linked", [False, True], ids=["repository", "worktree"])
+def test_git_works_under_the_users_name_and_nothing_is_left_behind(server, create, git, project, linked):
+    folder = project
+    if linked:
+        folder = server.folder()
+        git(project, "worktree", "add", "-q", folder)
+    workspace = create(folder)
+    assert server.sh(workspace, "git status --short; echo two > a; git commit -qam second") == ""
+    assert git(folder, "log", "-1", "--format=%s by %an") == "second by Project Owner\n"
+    assert git(folder, "status", "--short", "--ignored") == ""
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    ["touch .git/hooks/pre-commit", "git config core.pager evil", "mv .git other", "mv .git/hooks .git/old"],
+)
+def test_what_the_hosts_git_executes_is_read_only_unless_allowed(server, create, git, project, attempt):
+    workspace = create(project)
+    server.sh(workspace, "true")
+    git(project, "config", "core.abbrev", "9")  # which replaces the file
+    assert server.run(workspace, attempt)["exit_code"] != 0
+    server.change(workspace, protect_git=False)
+    server.sh(workspace, attempt)
+
+
+def test_a_root_server_works_in_another_users_folder_as_that_user(site):
+    need_root()
+    server = site("bubblewrap")
+    folder = server.folder()
+    os.chown(folder, 61998, 61998)
+    workspace = server.create(attach=str(folder))
+    server.sh(workspace, "touch made")
+    server.api.delete(f"/workspaces/{workspace}")
+    assert {path.stat().st_uid for path in (folder, folder / "made")} == {61998}

@@ -1,0 +1,82 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from tests.support.server import error_of
+from tests.support.sites import SECRET, Site
+from tests.support.waiting import wait_for
+
+
+def test_any_use_starts_one_sandbox_and_asking_starts_none(server, workspace, sh):
+    assert server.status(workspace)["state"] == "stopped"
+    with ThreadPoolExecutor(5) as pool:
+        list(pool.map(sh, ["true"] * 5))
+    assert server.status(workspace)["state"] == "active"
+    assert len(server.events(workspace, "sandbox.")) == 1
+
+
+def test_stopping_warns_the_processes_and_keeps_all_but_tmp(server, workspace, run, sh):
+    sh('echo w > w; echo h > ~/h; echo t > "$TMPDIR/t"')
+    run("trap 'echo saved > s; exit' TERM; touch ready; while :; do read -t 0.05; done", background=True)
+    wait_for(lambda: run("test -e ready")["exit_code"] == 0)
+    assert server.api.post(f"/sandboxes/{workspace}/stop").json()["state"] == "stopped"
+    assert sh('cat w ~/h s; ls -A "$TMPDIR"') == "w\nh\nsaved\n"
+
+
+def test_the_servers_variables_stay_out(sh):
+    assert not {SECRET, "ROOST_DATA_DIR"} & set(sh("env | tr = '\\n'").split())
+
+
+def test_deleting_removes_a_copy_whatever_its_modes(server, workspace, sh):
+    sh("mkdir -p a/b; touch a/b/c; chmod 0 a/b a .")
+    assert server.api.delete(f"/workspaces/{workspace}").status_code == 204
+    assert not list(server.data_dir.glob(f"*/{workspace}"))
+    assert not list(server.data_dir.glob("copies/.*"))
+    error_of(server.api.get(f"/sandboxes/{workspace}"), 404, "not_found")
+
+
+def test_an_attached_folder_is_used_in_place_and_left_as_it_was(server):
+    folder = server.folder({"mine": "host"})
+    workspace = server.create(attach=str(folder))
+    assert server.sh(workspace, "cat mine; echo made > made") == "host"
+    server.put(workspace, "sent", "sent")
+    server.api.delete(f"/workspaces/{workspace}")
+    assert {path.name: path.stat().st_uid for path in folder.iterdir()} == dict.fromkeys(
+        ["mine", "made", "sent"], server.uid
+    )
+
+
+def test_a_killed_guest_is_reported_and_replaced(server, workspace, put, get):
+    before = set(server.descendants())
+    put("a", "kept")
+    for process in set(server.descendants()) - before:
+        if process.name() == "roost-guest":
+            process.kill()
+    assert wait_for(lambda: server.status(workspace)["error"])["code"] == "sandbox_lost"
+    assert get("a") == b"kept"
+
+
+@pytest.fixture
+def doomed(server):
+    """A server of the same kind, for the test to end."""
+    own = Site(server.kind).start()
+    yield own
+    own.close()
+
+
+def test_killing_the_server_ends_every_process_and_loses_no_file(doomed):
+    def alive(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    workspace = doomed.create()
+    doomed.put(workspace, "sent", "sent\n")
+    doomed.sh(workspace, "echo made > made; trap '' TERM HUP; (setsid sleep 600 &); sleep 600 &")
+    wait_for(lambda: [process.name() for process in doomed.descendants()].count("sleep") == 2)
+    processes = doomed.descendants()
+    doomed.kill()
+    wait_for(lambda: not any(map(alive, processes)), "the sandbox's processes to end")
+    assert doomed.start().sh(workspace, "cat sent made") == "sent\nmade\n"
