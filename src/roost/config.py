@@ -7,13 +7,17 @@ import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+from urllib.request import getproxies_environment
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from roost.datadir import DataDir, default_data_dir
 from roost.errors import InvalidConfig
-from roost.schema.base import explain
+from roost.schema.base import explain, matching
+from roost.schema.destinations import PatternText
+from roost.schema.limits import Limits
 from roost.schema.settings import BackendName
 
 
@@ -35,6 +39,26 @@ def _fits_a_header(token: SecretStr) -> SecretStr:
     if not (text and text.isascii() and text.isprintable() and " " not in text):
         raise ValueError("must be printable ASCII without spaces")
     return token
+
+
+def _is_a_proxy(secret: SecretStr) -> SecretStr:
+    text = secret.get_secret_value().strip()
+    url = urlsplit(text if "://" in text else f"http://{text}")
+    if url.scheme not in ("http", "https", "socks5", "socks5h") or not url.hostname or url.port == 0:
+        raise ValueError("must be an http://, https:// or socks5:// URL; HTTPS_PROXY is its default")
+    return SecretStr(url.geturl())
+
+
+def _usual_proxy() -> SecretStr | None:
+    proxies = getproxies_environment()
+    return next(
+        (SecretStr(proxies[scheme]) for scheme in ("https", "http", "all") if scheme in proxies), None
+    )
+
+
+def _usual_authorities() -> list[Path]:
+    named = map(os.environ.get, ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"))
+    return list({Path(file): None for file in named if file and os.path.isfile(file)})
 
 
 HostPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
@@ -60,6 +84,17 @@ class Config(BaseSettings):
     # In a range that neither distributions nor systemd hand out.
     sandbox_uid: int = Field(61000, gt=0)
 
+    default_limits: Limits = Limits()
+    reserve_mb: int = Field(256, ge=0)
+
+    allowed_private: Annotated[list[PatternText], NoDecode, _listed(",")] = []
+    upstream_proxy: Annotated[SecretStr, AfterValidator(_is_a_proxy)] | None = Field(
+        default_factory=_usual_proxy
+    )
+    upstream_no_proxy: str = Field(default_factory=lambda: getproxies_environment().get("no", ""))
+    extra_cas: HostPaths = Field(default_factory=_usual_authorities)
+    preview_domain: Annotated[str, matching(r"[A-Za-z0-9.-]+", "must be a domain's name")] = "localhost"
+
     model: str | None = None
     model_url: str | None = None
     model_key: SecretStr | None = None
@@ -77,7 +112,10 @@ def load_config(file: Path | None = None, **flags: object) -> Config:
     Unless `file` names another, the file is the data folder's. It is never the current folder's: that may be
     an attached project, where an agent could grant itself anything.
     """
-    given: dict[str, Any] = EnvSettingsSource(Config)()
+    try:
+        given: dict[str, Any] = EnvSettingsSource(Config)()
+    except SettingsError as error:
+        raise InvalidConfig(f"bad ROOST_* variable: {error}", hint="a table is written as JSON") from error
     given |= {name: value for name, value in flags.items() if value is not None}
     if file is None:
         usual = DataDir(Path(given.get("data_dir") or default_data_dir()).expanduser()).config

@@ -16,6 +16,7 @@ import uvicorn
 
 from roost.api.app import create_app
 from roost.api.gate import Keys
+from roost.api.previews.access import Previews
 from roost.api.services import Services
 from roost.api.traffic import Traffic
 from roost.backends.base import Backend
@@ -30,6 +31,7 @@ from roost.schema.base import MAX_JSON_BYTES
 from roost.schema.sandboxes import System
 from roost.tools.builtin import BUILTIN
 from roost.tools.dispatcher import Dispatcher
+from roost.worker.egress.dialer import Dialer
 from roost.worker.plans import Planner
 from roost.worker.volumes import Volumes
 from roost.worker.worker import open_worker
@@ -55,7 +57,7 @@ def serve(config: Config, *, background: bool = False) -> None:
 
 @asynccontextmanager
 async def _open_services(
-    config: Config, storage: Storage, backends: dict[str, Backend]
+    config: Config, storage: Storage, backends: dict[str, Backend], keys: Keys
 ) -> AsyncIterator[Services]:
     planner = Planner(config, backends)
     system = System(
@@ -67,11 +69,11 @@ async def _open_services(
     )
     async with open_database(config.data.database) as db, open_event_log(db) as log:
         workspaces = Workspaces(db, log, config, planner.vet)
-        async with open_worker(workspaces, log, planner, storage) as worker:
+        async with open_worker(workspaces, log, planner, storage, Dialer(config)) as worker:
             dispatcher = Dispatcher(worker, log, BUILTIN)
             async with open_engine(config, db, log, worker, dispatcher) as engine:
-                volumes = Volumes(storage, workspaces)
-                yield Services(config, workspaces, log, worker, dispatcher, engine, volumes, system)
+                volumes, previews = Volumes(storage, workspaces), Previews(config.preview_domain, keys.token)
+                yield Services(config, workspaces, log, worker, dispatcher, engine, volumes, previews, system)
 
 
 async def _run(
@@ -80,7 +82,10 @@ async def _run(
     token = config.token.get_secret_value() if config.token else config.data.secret("token")
     keys = Keys(token, config.data.secret("operator-key"))
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGUSR1) as signals:
-        async with _open_services(config, storage, backends) as services, anyio.create_task_group() as tasks:
+        async with (
+            _open_services(config, storage, backends, keys) as services,
+            anyio.create_task_group() as tasks,
+        ):
             traffic = Traffic(create_app(services, keys))
             http = _Http(traffic)
             tasks.start_soon(http.serve, [listener])

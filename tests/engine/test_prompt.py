@@ -22,7 +22,7 @@ def test_the_prompt_names_the_paths_that_commands_see(chat, model):
     workspace, home = chat.sh("pwd; echo $HOME").split()
     assert f"{workspace} is the project" in model.requests[0].system
     assert f"{home} is your home" in model.requests[0].system
-    assert "no network" in model.requests[0].system
+    assert "through the proxy" in model.requests[0].system
 
 
 def test_the_prompt_names_what_the_settings_protect(chat, model):
@@ -37,7 +37,7 @@ def test_the_model_is_told_when_nothing_confines_it(start_server, model):
     model.script("Hello.")
     Chat(start_server("--backend", "host", **model.environment())).ask("Hello")
     assert "own machine" in model.requests[0].system
-    assert "no network" not in model.requests[0].system
+    assert "through the proxy" not in model.requests[0].system
 
 
 def test_a_broken_agents_md_is_reported_to_the_user_and_the_model(chat, model):

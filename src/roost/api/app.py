@@ -7,9 +7,11 @@ from starlette.middleware import Middleware
 
 from roost.api.failures import HANDLERS
 from roost.api.gate import Gate, Keys
+from roost.api.previews.relay import PreviewRelay
 from roost.api.rest import (
     commands,
     files,
+    network,
     runs,
     sandboxes,
     sessions,
@@ -29,7 +31,7 @@ A workspace's name works wherever its id does, and a sandbox's id is its workspa
 {MAX_JSON_BYTES // 2**20} MiB; files, archives and a process's input stream, at any size.
 """
 # In the order in which they are tried, so the busiest come first.
-_ROUTES = (commands, files, tools, terminals, sandboxes, workspaces, sessions, runs, volumes, system)
+_ROUTES = (commands, files, tools, terminals, network, sandboxes, workspaces, sessions, runs, volumes, system)
 _FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorResponse, "description": "The request is at fault, and has changed nothing."},
     "5XX": {"model": ErrorResponse, "description": "The server or the sandbox could not do it."},
@@ -53,7 +55,10 @@ def create_app(services: Services, keys: Keys) -> FastAPI:
         swagger_ui_oauth2_redirect_url=None,
         redirect_slashes=False,
         exception_handlers=HANDLERS,
-        middleware=[Middleware(Gate, services.config, keys)],
+        middleware=[
+            Middleware(PreviewRelay, services.previews, services.worker),
+            Middleware(Gate, services.config, keys),
+        ],
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.services = services

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastapi.exceptions import RequestValidationError
+from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.responses import Response
@@ -27,7 +27,9 @@ async def _ours(_: HTTPConnection, error: RoostError) -> Response:
     return respond(error)
 
 
-async def _invalid(_: HTTPConnection, error: RequestValidationError) -> Response:
+async def _invalid(
+    _: HTTPConnection, error: RequestValidationError | WebSocketRequestValidationError
+) -> Response:
     first = error.errors()[0]
     if first["type"] == "json_invalid":
         message = f"the body is not JSON: {first['ctx']['error']} at character {first['loc'][-1]}"
@@ -58,6 +60,7 @@ async def _unexpected(_: HTTPConnection, error: Exception) -> Response:
 HANDLERS: dict[Any, Any] = {
     RoostError: _ours,
     RequestValidationError: _invalid,
+    WebSocketRequestValidationError: _invalid,
     HTTPException: _routing,
     ClientDisconnect: _left,
     Exception: _unexpected,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from roost.api.previews.access import Previews
 from roost.config import Config
 from roost.engine.engine import Engine
 from roost.schema.sandboxes import System
@@ -21,4 +22,5 @@ class Services:
     dispatcher: Dispatcher
     engine: Engine
     volumes: Volumes
+    previews: Previews
     system: System

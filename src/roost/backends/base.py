@@ -4,10 +4,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, get_args
+from typing import NamedTuple, Protocol, get_args
 
 from anyio.abc import ByteStream
 
+from roost.schema.limits import ResourceUsage
 from roost.schema.sandboxes import BackendReport, Environment, Guarantee, Paths
 from roost.schema.settings import Settings
 
@@ -21,6 +22,21 @@ class SandboxPlan:
     attach: Path | None
 
 
+class Strain(NamedTuple):
+    """How often a sandbox has met its limits."""
+
+    memory_kills: int
+    refused_forks: int
+
+
+class Meter(Protocol):
+    """Both are quick enough to call on the event loop."""
+
+    def strain(self) -> Strain: ...
+
+    def usage(self) -> ResourceUsage: ...
+
+
 @dataclass(frozen=True)
 class Launched:
     stream: ByteStream
@@ -32,6 +48,7 @@ class Launched:
     guard: Callable[[], Awaitable[None]] | None = None
     """Makes sure that protected paths are protected, which a change on the host can undo. It must be
     called once the guest has answered, before each use, and now and then. It is cheap when all is well."""
+    meter: Meter | None = None
 
 
 class Backend(Protocol):
@@ -47,7 +64,7 @@ class Backend(Protocol):
         """Where things will be, as commands see them."""
 
     def enforced(self, plan: SandboxPlan) -> dict[str, bool]:
-        """For each guarantee, whether it holds."""
+        """For each guarantee and each limit, whether it holds."""
 
     def launch(self, plan: SandboxPlan) -> AbstractAsyncContextManager[Launched]:
         """Start a guest on the workspace's copy, made if need be. On exit none of its processes remains."""

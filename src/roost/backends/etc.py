@@ -1,55 +1,54 @@
 """A sandbox's `/etc`: what programs need in order to work, and nothing about the host's users or network."""
 
-import os
 import shutil
-import ssl
 from pathlib import Path
 
+from roost.backends import authorities
 from roost.config import Config
+from roost.schema.network import PROXY_PORT
 
 METADATA = "/run/roost"
-CA_BUNDLE = "ssl/certs/ca-certificates.crt"
+TOOLKIT = "/opt/roost"
+CA_BUNDLE, *_OTHER_BUNDLES = authorities.BUNDLES
 LIVE = ("alternatives", "ld.so.cache")
 """Mounted and not copied, because they change with each package that the host installs."""
 
 _HOST = Path("/etc")
 _COPIED = (
-    *(
-        "os-release",
-        "debian_version",
-        "lsb-release",
-        "localtime",
-        "timezone",
-        "shells",
-        "inputrc",
-        "terminfo",
-    ),
+    *("os-release", "debian_version", "lsb-release", "localtime", "timezone"),
+    *("shells", "inputrc", "terminfo"),
     *("protocols", "services", "mime.types", "magic", "fonts", "ld.so.conf", "ld.so.conf.d", "locale.alias"),
     *("ssl/openssl.cnf", "crypto-policies", "python3*", "java-*", "maven/m2.conf", "R", "ImageMagick-*"),
     *("matplotlibrc", "texmf", "vim", "groff", "manpath.config"),
 )
+_TUNNEL = f"{TOOLKIT}/bin/python -I -S {TOOLKIT}/guest/roost_guest/tunnel.py"
 _WRITTEN = {
     "hostname": "roost\n",
     "hosts": "127.0.0.1 localhost roost\n::1 localhost ip6-localhost\n",
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
     "resolv.conf": "# The proxy resolves names. There is no name server in a sandbox.\n",
     "profile": "# Unlike most, this profile leaves PATH as it is.\n",
+    "ssh/ssh_config": (
+        "Host * !localhost !127.0.0.1 !::1\n"
+        f"    ProxyCommand {_TUNNEL} {PROXY_PORT} '%h' %p\n"
+        "    StrictHostKeyChecking accept-new\n"
+    ),
 }
 _PER_SANDBOX = ("passwd", "group")
-_OTHER_BUNDLES = ("ssl/cert.pem", "pki/tls/cert.pem", "pki/tls/certs/ca-bundle.crt", "ssl/ca-bundle.pem")
 
 
 def sources(config: Config) -> list[Path]:
     """The host's files that the result depends on."""
-    return [*_copied(), *_authorities(config)]
+    return [*_copied(), *authorities.files(config)]
 
 
 def build(folder: Path, config: Config) -> None:
     (folder / CA_BUNDLE).parent.mkdir(parents=True)
-    (folder / CA_BUNDLE).write_bytes(b"\n".join(file.read_bytes() for file in _authorities(config)))
+    (folder / CA_BUNDLE).write_text(authorities.bundle(config))
     for source in _copied():
         _copy_public(source, folder / source.relative_to(_HOST))
     for name, text in _WRITTEN.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
     for name in _PER_SANDBOX:
         (folder / name).symlink_to(f"{METADATA}/{name}")
@@ -63,15 +62,6 @@ def build(folder: Path, config: Config) -> None:
 
 def _copied() -> list[Path]:
     return sorted(path for pattern in _COPIED for path in _HOST.glob(pattern) if path.exists())
-
-
-def _authorities(config: Config) -> list[Path]:
-    """The certificates that the server's machine trusts."""
-    usual = [
-        ssl.get_default_verify_paths().cafile,
-        *(f"/etc/{name}" for name in (CA_BUNDLE, *_OTHER_BUNDLES)),
-    ]
-    return [Path(file) for file in usual if file and os.path.isfile(file)][:1]
 
 
 def _copy_public(source: Path, target: Path, *, top: bool = True) -> None:

@@ -4,11 +4,13 @@ import os
 import pwd
 import shutil
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from roost.backends.etc import CA_BUNDLE
 from roost.backends.programs import SYSTEM_PATH
+from roost.config import Config
 from roost.schema.sandboxes import Environment, MountInfo, MountKind, Paths
 
 _NOT_INTERACTIVE = {
@@ -66,20 +68,38 @@ def variables(
     }
 
 
+def proxy_variables(url: str, exempt: str = "") -> dict[str, str]:
+    """Programs disagree on the letter case. ALL_PROXY names HTTP too, since SOCKS there stops some."""
+    lower = dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), url)
+    lower["no_proxy"] = f"localhost,127.0.0.1,0.0.0.0,::1,{exempt}".rstrip(",")
+    return lower | {name.upper(): value for name, value in lower.items()} | {"NODE_USE_ENV_PROXY": "1"}
+
+
 def keeping_path(metadata: str) -> dict[str, str]:
     """Variables for a system whose profile resets PATH. The guest sets ROOST_PATH for each command."""
     return {"BASH_ENV": f"{metadata}/bashenv", "ROOST_PATH": ""}
 
 
 def hello(
-    environment: Environment, env: dict[str, str], *, identity: tuple[int, int] | None
+    environment: Environment,
+    env: dict[str, str],
+    config: Config,
+    *,
+    identity: tuple[int, int] | None = None,
+    cgroups: Sequence[int] = (),
+    max_processes: int | None = None,
 ) -> dict[str, object]:
-    """The guest's first request. `identity` is who a guest that starts as root is to become."""
-    paths = environment.paths
+    """The guest's first request. `identity` is who a guest that starts as root is to become.
+
+    Its commands are limited by `cgroups`, descriptors that it has inherited, or else by `max_processes`.
+    """
+    paths, limits = environment.paths, environment.limits
     tree = {"root": paths.workspace, "home": paths.home, "tmp": paths.tmp, "mounts": environment.mounts}
     return {
         "identity": identity,
         "env": env,
+        "confinement": {"cgroups": cgroups, "max_processes": max_processes},
+        "quota": {"disk_mb": limits.disk_mb, "files": limits.files, "reserve_mb": config.reserve_mb},
         "tree": tree | {"confined": not environment.enforced["filesystem"]},
     }
 

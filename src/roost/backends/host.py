@@ -13,7 +13,9 @@ from roost.backends.child import guest_command, spawn
 from roost.backends.programs import SYSTEM_PATH
 from roost.backends.storage import Folders, Storage, remove
 from roost.backends.toolkit import Toolkit
+from roost.config import Config
 from roost.errors import Unsupported
+from roost.schema.limits import Limits
 from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, User
 
 NO_ISOLATION = "NO ISOLATION: commands run as the server's user, with all of its files and its network"
@@ -29,7 +31,8 @@ def examine() -> BackendReport:
 class Host:
     name = "host"
 
-    def __init__(self, storage: Storage, toolkit: Toolkit) -> None:
+    def __init__(self, config: Config, storage: Storage, toolkit: Toolkit) -> None:
+        self._config = config
         self._storage = storage
         self._toolkit = toolkit
 
@@ -40,6 +43,10 @@ class Host:
         asked = [name for name in _NEED_ISOLATION if getattr(plan.settings, name)]
         if plan.settings.protect_git and "protect_git" in plan.settings.model_fields_set:
             asked.append("protect_git")
+        asked += [f"limits.{name}" for name in plan.settings.limits.given]
+        network = plan.settings.network
+        if network.mode != "public" or network.deny or network.forward:
+            asked.append("network")
         if asked:
             raise Unsupported(
                 f"the host backend isolates nothing, so it cannot honour {', '.join(asked)}",
@@ -51,7 +58,7 @@ class Host:
         return Paths(workspace=str(folders.workspace), home=str(folders.home), tmp=str(folders.tmp))
 
     def enforced(self, plan: SandboxPlan) -> dict[str, bool]:
-        return guarantees(False)
+        return guarantees(False) | dict.fromkeys(Limits.model_fields, False)
 
     @asynccontextmanager
     async def launch(self, plan: SandboxPlan) -> AsyncIterator[Launched]:
@@ -62,8 +69,10 @@ class Host:
             path, metadata = os.environ.get("PATH", SYSTEM_PATH), str(folders.metadata)
             env = furnishing.variables(environment, toolkit=toolkit, metadata=metadata, path=path)
             env |= furnishing.keeping_path(metadata)
+            if proxy := self._config.upstream_proxy:
+                env |= furnishing.proxy_variables(proxy.get_secret_value(), self._config.upstream_no_proxy)
             async with spawn(guest_command(str(self._toolkit.python.executable), toolkit)) as child:
-                hello = furnishing.hello(environment, env, identity=None)
+                hello = furnishing.hello(environment, env, self._config)
                 yield Launched(child.stream, environment, hello, child.last_words)
         finally:
             with anyio.CancelScope(shield=True):
@@ -80,6 +89,7 @@ class Host:
             writable=[paths.workspace, paths.home, paths.tmp],
             toolkit=self._toolkit.versions,
             enforced=self.enforced(plan),
+            limits=Limits(),
         )
         folders.prepare(user.uid, user.gid)
         furnishing.write_metadata(folders.metadata, environment, plan.attach)

@@ -5,6 +5,7 @@ from roost.backends.base import Backend
 from roost.backends.bubblewrap import mountpoints, probe
 from roost.backends.bubblewrap.backend import Bubblewrap
 from roost.backends.bubblewrap.bwrap import Bwrap
+from roost.backends.bubblewrap.limits import Limiter
 from roost.backends.programs import find_programs
 from roost.backends.storage import Storage, remove
 from roost.backends.toolkit import ensure_toolkit
@@ -18,7 +19,7 @@ def open_backends(config: Config, storage: Storage) -> dict[str, Backend]:
         mountpoints.clear(leftover)
         remove(leftover)
     toolkit = ensure_toolkit(config, find_programs(config))
-    backends: list[Backend] = [Bubblewrap(config, storage, toolkit), host.Host(storage, toolkit)]
+    backends: list[Backend] = [Bubblewrap(config, storage, toolkit), host.Host(config, storage, toolkit)]
     return {backend.name: backend for backend in backends}
 
 
@@ -27,5 +28,5 @@ def examine(config: Config) -> list[BackendReport]:
     tools = find_programs(config).checks()
     return [
         BackendReport.of(report.name, report.checks + (tools if report.name == config.backend else []))
-        for report in (probe.examine(Bwrap.find()), host.examine())
+        for report in (probe.examine(Bwrap.find(), Limiter(config)), host.examine())
     ]

@@ -11,6 +11,7 @@ from typing import TypeVar
 import anyio
 import sqlalchemy as sa
 
+from roost.db.ballast import Ballast
 from roost.db.migrate import migrate
 from roost.errors import NoSpace
 
@@ -33,7 +34,8 @@ class Transaction:
 class Database:
     """SQLite takes one writer at a time, so writes queue for one thread instead of spinning on its lock."""
 
-    def __init__(self, engine: sa.Engine) -> None:
+    def __init__(self, engine: sa.Engine, ballast: Ballast) -> None:
+        self._ballast = ballast
         self._engine = engine
         self._writer = ThreadPoolExecutor(1, "db-writer")
         self._readers = ThreadPoolExecutor(_READERS, "db-reader")
@@ -50,21 +52,24 @@ class Database:
         loop = asyncio.get_running_loop()
 
         def run() -> T:
-            with self._engine.begin() as connection:
-                transaction = Transaction(connection)
-                result = change(transaction)
+            self._ballast.take()
+            try:
+                with self._engine.begin() as connection:
+                    transaction = Transaction(connection)
+                    result = change(transaction)
+            except sa.exc.OperationalError as error:
+                if getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_FULL:
+                    raise
+                if self._ballast.drop():
+                    return run()
+                raise NoSpace("the server's disk is full", hint="free space under its data folder") from error
             for callback in transaction.callbacks:
                 loop.call_soon_threadsafe(callback)
             return result
 
-        try:
-            with anyio.CancelScope(shield=True):
-                result = await loop.run_in_executor(self._writer, run)
-        except sa.exc.OperationalError as error:
-            if getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
-                raise NoSpace("the server's disk is full", hint="free space under its data folder") from error
-            raise
-        return result
+        with anyio.CancelScope(shield=True):
+            result = await loop.run_in_executor(self._writer, run)
+        return result  # noqa: RET504 (mypy cannot know that the scope swallows nothing)
 
     def close(self) -> None:
         self._writer.shutdown()
@@ -79,7 +84,7 @@ async def open_database(file: Path) -> AsyncIterator[Database]:
     engine = sa.create_engine(sa.URL.create("sqlite", database=str(file)), pool_size=_READERS + 1)
     sa.event.listen(engine, "connect", _configure)
     sa.event.listen(engine, "begin", _begin)
-    database = Database(engine)
+    database = Database(engine, Ballast(file.with_suffix(".ballast")))
     try:
         await anyio.to_thread.run_sync(migrate, engine)
         yield database

@@ -37,7 +37,12 @@ def _facts(environment: Environment) -> list[str]:
     else:
         facts.append("There is no sandbox: commands run on the user's own machine. Change nothing elsewhere.")
     if environment.enforced["network"]:
-        facts.append("There is no network, so nothing can be downloaded.")
+        facts.append(
+            "The network is reached only through the proxy that the usual variables name, under the "
+            "workspace's rules. A refusal says why, and you cannot change the rules."
+        )
+    if limits := environment.limits.given:
+        facts.append(f"Limits: {', '.join(f'{name} {value}' for name, value in limits.items())}.")
     return facts
 
 

@@ -22,7 +22,7 @@ from .faults import Fault
 from .kernel import sync_file_system
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from typing import IO
 
     from .channels import Channel
@@ -50,12 +50,19 @@ def download(guest: Guest, channel: Channel, *, path: str) -> None:
 def upload(guest: Guest, channel: Channel, *, path: str) -> Json:
     located = guest.tree.locate(path)
     real = guest.tree.resolve(located)
+
+    def admit(size: int, files: int) -> None:
+        with guest.quota.claim(real, files=files) as claim:
+            claim.add(size)
+
     with new_folders(real), Draft(real) as draft:
-        for chunk in channel.chunks():
-            draft.write(chunk)
+        with guest.quota.claim(real) as claim:
+            for chunk in channel.chunks():
+                claim.add(len(chunk))
+                draft.write(chunk)
         with open(draft.fd, "rb", closefd=False) as spooled:
             spooled.seek(0)
-            return {**unpack(spooled, real), "path": located, "warning": guest.tree.warning(real)}
+            return {**unpack(spooled, real, admit), "path": located, "warning": guest.tree.warning(real)}
 
 
 def pack(folder: str, skipped: list[str] | None = None, leave_out: set[str] | None = None) -> Iterator[bytes]:
@@ -117,14 +124,16 @@ def _file(path: str, info: tarfile.TarInfo) -> Iterator[bytes]:
         yield bytes(-info.size % tarfile.BLOCKSIZE)
 
 
-def unpack(file: IO[bytes], folder: str) -> Json:
-    """Lay the tar in `file`, which may be compressed, over what `folder` holds."""
+def unpack(file: IO[bytes], folder: str, admit: Callable[[int, int], None] | None = None) -> Json:
+    """Lay the tar in `file` over `folder`, unless `admit`, told its bytes and entries, raises."""
     try:
         with new_folders(os.path.abspath(folder)), tarfile.open(fileobj=file) as tar:
             plan = _Plan(folder, room=shutil.disk_usage(folder).free)
             for member in tar:
                 plan.add(member)
             _check_end(tar)
+            if admit:
+                admit(plan.size, len(tar.getmembers()))
             plan.carry_out(tar)
     except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise _refused(f"it is not a whole tar archive ({str(error).splitlines()[0]})") from error

@@ -76,14 +76,21 @@ def launch(
         raise
     finally:
         stdio.close_theirs()
-    process = Process({**facts, "cwd": cwd}, job, stdio, os.path.join(guest.tree.tmp, ".roost"), timeout_s)
+    process = Process(
+        {**facts, "cwd": cwd, "terminal": bool(stdio.terminal)},
+        job,
+        stdio,
+        os.path.join(guest.tree.tmp, ".roost"),
+        timeout_s,
+    )
     guest.processes.add(process)
+    guest.warden.started()
     return process
 
 
 def attend(guest: Guest, process: Process, starter: Channel | None = None, *, live: bool = False) -> None:
     """Gather the process's output for as long as anything of it lives, and answer `starter` at its exit."""
-    process.run_to_exit(starter if live else None)
+    process.run_to_exit(starter if live else None, guest.warden.exited)
     if starter and process.running:  # what it left running must not wait for the answer to be read
         in_thread(_answer, process, starter, live)
     elif starter:
@@ -155,6 +162,11 @@ def kill(guest: Guest, channel: Channel, *, process_id: str) -> Json:
     return process.describe()
 
 
+def end_largest(guest: Guest, channel: Channel, *, cause: str) -> None:
+    if process := guest.processes.largest():
+        process.end(cause, grace_s=0)
+
+
 def end_all(guest: Guest, channel: Channel, *, cause: str, grace_s: float) -> None:
     """Give every process the chance to save its work before the sandbox stops."""
     endings = [
@@ -169,14 +181,20 @@ def end_all(guest: Guest, channel: Channel, *, cause: str, grace_s: float) -> No
 
 
 def _start(guest: Guest, argv: list[str], cwd: str, env: dict[str, str], stdio: Stdio) -> Job:
+    # Out of room, a command can write no file at all. A terminal outlives that state, and so is spared.
+    blocked = guest.quota.breach() and guest.quota.blocks_writes and not stdio.terminal
     try:
-        return guest.keepers.start(argv, cwd, env, stdio.theirs, stdio.terminal)
+        max_file = 0 if blocked else guest.quota.max_size
+        return guest.keepers.start(argv, cwd, env, stdio.theirs, stdio.terminal, max_file)
     except OSError as error:
         if error.errno == errno.E2BIG:
             raise Fault("too_large", "the command and its variables are too long", "use a file") from error
         if error.errno in (errno.EAGAIN, errno.ENOMEM):
+            largest = guest.processes.largest()
             raise Fault(
-                "busy", "the sandbox is at its limit of processes or memory", "end some of its processes"
+                "busy",
+                "the sandbox is at its limit of processes (limits.pids) or of memory",
+                f"process {largest.id} has the most; killing it still works" if largest else "try again",
             ) from error
         raise
 

@@ -67,9 +67,11 @@ def write(
     if path.endswith("/"):
         raise Fault("invalid_path", f"{path} names a folder", "add the file's name")
     real = guest.tree.resolve(located)
-    _check_target(located, real, if_match, exclusive)
-    with new_folders(os.path.dirname(real)), Draft(os.path.dirname(real)) as draft:
+    old = _check_target(located, real, if_match, exclusive)
+    claim = guest.quota.claim(real, replacing=old.st_size if old and not append else 0, files=old is None)
+    with claim, new_folders(os.path.dirname(real)), Draft(os.path.dirname(real)) as draft:
         for chunk in channel.chunks():
+            claim.add(len(chunk))
             draft.write(chunk)
         with locked(real):
             old = _check_target(located, real, if_match, exclusive)
@@ -102,7 +104,7 @@ def mkdir(guest: Guest, channel: Channel, *, path: str) -> Json:
     real = guest.tree.resolve(located)
     if os.path.exists(real) and not os.path.isdir(real):
         raise Fault("already_exists", f"{located} exists, and is not a folder", "choose another name")
-    with new_folders(real):
+    with guest.quota.claim(real, files=not os.path.exists(real)), new_folders(real):
         return entry(located, os.stat(real))
 
 

@@ -11,6 +11,7 @@ import _signal  # type: ignore[import-not-found]
 import _socket
 import marshal
 import os
+import resource
 import time
 from _struct import Struct
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
 ORDER = Struct("I")
-"""The length of the marshalled (argv, cwd, env, terminal) that follows. STDIO comes attached."""
+"""The length of the marshalled (argv, cwd, env, terminal, max_file) that follows, with STDIO attached."""
 STDIO = Struct("3i")
 REPORT = Struct("2i")
 
@@ -34,17 +35,18 @@ FINISHED = 4  # with the wait status; nothing is left, and the keeper is free
 _SIGNALS = _signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP}
 
 
-def keep(line: _socket.socket) -> NoReturn:
+def keep(line: _socket.socket, cgroups: list[int], max_processes: int | None) -> NoReturn:
     """Be a keeper until the guest hangs up. Call this right after a fork."""
     try:
         _signal.pthread_sigmask(_signal.SIG_BLOCK, _SIGNALS)
+        obstacle = _confine(cgroups, max_processes)
         os.closerange(3, line.fileno())
         os.closerange(line.fileno() + 1, min(os.sysconf("SC_OPEN_MAX"), 2**16))
         kernel.rename(b"roost-keeper")
         kernel.adopt_orphans()
         while True:
             try:
-                pid = _start(line)
+                pid = _start(line, obstacle)
             except OSError as error:
                 line.sendall(REPORT.pack(REFUSED, error.errno))
                 continue
@@ -54,13 +56,35 @@ def keep(line: _socket.socket) -> NoReturn:
         os._exit(0)
 
 
-def _start(line: _socket.socket) -> int:
+def _confine(cgroups: list[int], max_processes: int | None) -> OSError | None:
+    """Take on the limits that commands inherit. A keeper that cannot must start none."""
+    try:
+        for fd in cgroups:
+            os.write(fd, b"0")
+        if max_processes:
+            _limit(resource.RLIMIT_NPROC, max_processes, for_good=True)
+    except OSError as error:
+        return error
+    return None
+
+
+def _limit(kind: int, value: int | None, *, for_good: bool = False) -> None:
+    hard = resource.getrlimit(kind)[1]
+    soft = hard if value is None else value if hard == resource.RLIM_INFINITY else min(value, hard)
+    resource.setrlimit(kind, (soft, soft if for_good else hard))
+
+
+def _start(line: _socket.socket, obstacle: OSError | None) -> int:
     header, attached, _, _ = line.recvmsg(ORDER.size, _socket.CMSG_SPACE(STDIO.size))
     if not header:
         raise EOFError
     stdio = STDIO.unpack(attached[0][2])
     try:
-        argv, cwd, env, terminal = marshal.loads(line.recv(ORDER.unpack(header)[0], _socket.MSG_WAITALL))
+        order = line.recv(ORDER.unpack(header)[0], _socket.MSG_WAITALL)
+        argv, cwd, env, terminal, max_file = marshal.loads(order)
+        if obstacle:
+            raise obstacle
+        _limit(resource.RLIMIT_FSIZE, max_file)
         for fd in stdio:
             os.set_inheritable(fd, False)
         os.chdir(cwd)

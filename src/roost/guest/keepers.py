@@ -16,12 +16,12 @@ _SPARE_KEEPERS = 2
 
 
 class Keeper:
-    def __init__(self) -> None:
+    def __init__(self, cgroups: list[int], max_processes: int | None) -> None:
         self.line, theirs = _socket.socketpair()
         try:
             self.pid = os.fork()
             if self.pid == 0:
-                keeper.keep(theirs)
+                keeper.keep(theirs, cgroups, max_processes)
         finally:
             theirs.close()
 
@@ -81,9 +81,10 @@ class Job:
 
 
 class Keepers:
-    def __init__(self) -> None:
+    def __init__(self, cgroups: list[int], max_processes: int | None) -> None:
+        self._confinement = cgroups, max_processes
         self._lock = threading.Lock()
-        self._spare = [Keeper()]
+        self._spare = [Keeper(*self._confinement)]
         self._forked = threading.Event()
         in_thread(self._reap)
 
@@ -94,9 +95,10 @@ class Keepers:
         env: dict[str, str],
         stdio: tuple[int, int, int],
         terminal: str | None = None,
+        max_file: int | None = None,
     ) -> Job:
         """Start the program at `argv[0]` in a session of its own. The caller still has to close `stdio`."""
-        order = marshal.dumps((argv, cwd, env, terminal))
+        order = marshal.dumps((argv, cwd, env, terminal, max_file))
         while True:
             chosen = self._take()
             try:
@@ -121,7 +123,7 @@ class Keepers:
         with self._lock:
             if self._spare:
                 return self._spare.pop()
-            fresh = Keeper()
+            fresh = Keeper(*self._confinement)
         self._forked.set()
         return fresh
 

@@ -37,6 +37,15 @@ def become(uid: int, gid: int) -> None:
     _prctl(_SET_PDEATHSIG, 9)  # a change of user clears it
 
 
+def be_dispensable() -> None:
+    """When the whole machine runs out of memory, a sandbox's processes are to go before the server."""
+    try:
+        with open("/proc/self/oom_score_adj", "wb", buffering=0) as score:
+            score.write(b"500")
+    except OSError:
+        pass
+
+
 def forbid_tracing() -> None:
     """Commands run as the same user, and could otherwise read this process's memory and descriptors."""
     _prctl(_SET_DUMPABLE, 0)

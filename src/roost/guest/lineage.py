@@ -67,6 +67,11 @@ def kill(members: Callable[[], set[int]]) -> None:
         time.sleep(0.002)
 
 
+def threads(pid: int) -> int:
+    fields = proc_file(pid, "stat").rpartition(b")")[2].split()
+    return int(fields[17]) if fields else 1
+
+
 def command_line(pid: int) -> str:
     if not LINUX:
         return _ps("-o", "command=", "-p", str(pid)).strip()
@@ -80,6 +85,20 @@ def proc_file(pid: int, name: str) -> bytes:
             return file.read(4096)
     except OSError:
         return b""
+
+
+def open_files(pid: int) -> dict[str, str]:
+    """For each of a process's descriptors, its path in /proc and what it names."""
+    found = {}
+    try:
+        for link in [f"/proc/{pid}/fd/{fd}" for fd in os.listdir(f"/proc/{pid}/fd")]:
+            try:
+                found[link] = os.readlink(link)
+            except FileNotFoundError:
+                continue
+    except OSError:
+        pass
+    return found
 
 
 def _ps(*arguments: str) -> str:

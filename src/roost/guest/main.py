@@ -46,6 +46,7 @@ def main() -> None:
 
 
 def _boot(boot: Json) -> Guest:
+    kernel.be_dispensable()
     if boot["identity"]:
         kernel.become(*boot["identity"])
     kernel.rename(b"roost-guest")

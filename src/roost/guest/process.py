@@ -14,6 +14,8 @@ from .output import Output
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from .channels import Channel
     from .keepers import Job
     from .lean import Json
@@ -52,15 +54,16 @@ class Process:
     def weight(self) -> int:
         return sum(output.weight for output in self.outputs)
 
-    def run_to_exit(self, reader: Channel | None) -> None:
+    def run_to_exit(self, reader: Channel | None, remark: Callable[[], str | None]) -> None:
         """Gather output until the command exits. It waits for `reader`, which so misses nothing."""
         self._reader = reader
         while self.job.status is None or (self._cause and not self.job.finished):
             self._step()
         self._drain()
         self._reader = self._deadline = None
+        ending = {**self._ending(self.job.status), "ended_at": time.time(), "remark": remark()}
         with self.changed:
-            self.ending = self._ending(self.job.status)
+            self.ending = ending
             self.running = not self.job.finished
             self.changed.notify_all()
 

@@ -6,8 +6,10 @@ import os
 
 from .faults import Fault
 from .keepers import Keepers
+from .quota import Quota
 from .table import ProcessTable
 from .tree import Tree, beneath
+from .warden import Warden
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,9 +20,11 @@ class Guest:
     def __init__(self, boot: Json) -> None:
         self.tree = Tree(**boot["tree"])
         self.env: dict[str, str] = boot["env"]
-        self.keepers = Keepers()
+        self.keepers = Keepers(**boot["confinement"])
         self.shell = self.which("bash", "sh")
         self.processes = ProcessTable()
+        self.quota = Quota(self.tree, **boot["quota"])
+        self.warden = Warden(self.quota, self.processes)
 
     def which(self, *names: str) -> str:
         """The first of these programs that the sandbox came with, whatever has been installed in its home."""

@@ -47,12 +47,16 @@ class Stdio:
         os.close(fd)
         return b""
 
-    def write(self, data: bytes, patience_s: float) -> int:
-        """Write as much of `data` to stdin as it takes within the time."""
+    def input(self) -> int:
+        """A descriptor for stdin that is the caller's own, so that closing need not wait for the caller."""
         with self._lock:
             if self._stdin is None:
                 raise _no_input()
-            fd = os.dup(self._stdin)  # so that closing need not wait for this
+            return os.dup(self._stdin)
+
+    def write(self, data: bytes, patience_s: float) -> int:
+        """Write as much of `data` to stdin as it takes within the time."""
+        fd = self.input()
         try:
             return os.write(fd, data)
         except BlockingIOError:

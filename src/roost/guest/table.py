@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 
 from .faults import Fault
+from .lineage import threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,6 +36,10 @@ class ProcessTable:
 
     def running(self) -> list[Process]:
         return [process for process in self.all() if process.running]
+
+    def largest(self) -> Process | None:
+        """The one with the most processes and threads."""
+        return max(self.running(), key=lambda each: sum(map(threads, each.job.members())), default=None)
 
     def check_room(self) -> None:
         if len(self.running()) >= MAX_RUNNING:

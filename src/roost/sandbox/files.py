@@ -1,14 +1,15 @@
 """Files in a sandbox. The guest opens them; the worker only ever holds their names."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
 from roost.errors import InvalidRequest
 from roost.sandbox.link import SLOW_S, Channel, Link, Nothing
 from roost.schema.base import MAX_PAGE, Model, Page
 from roost.schema.events import Event, FileChanged
-from roost.schema.files import FileAction, FileEntry, Unpacked, WrittenFile
+from roost.schema.files import Change, FileAction, FileEntry, Unpacked, WatchEvent, Watching, WrittenFile
+from roost.schema.limits import ResourceUsage
 
 Content = bytes | AsyncIterable[bytes]
 
@@ -118,6 +119,25 @@ class Files:
             unpacked = await channel.result(Unpacked)
         self._log("unpacked", unpacked.path)
         return unpacked
+
+    @asynccontextmanager
+    async def watch(self, path: str, *, recursive: bool) -> AsyncIterator[AsyncIterator[WatchEvent]]:
+        """The changes in a folder, by whomever, without end."""
+
+        async def events() -> AsyncGenerator[WatchEvent, None]:
+            yield watching
+            channel.patience_s = None
+            while True:
+                yield await channel.message(Change)
+
+        with self._link.open("watch.follow", path=path, recursive=recursive) as channel:
+            watching = await channel.message(Watching)
+            async with aclosing(events()) as source:
+                yield source
+
+    async def usage(self) -> ResourceUsage:
+        """Count the sandbox's own files."""
+        return await self._link.call("usage.report", ResourceUsage, SLOW_S)
 
     def _log(self, action: FileAction, path: str, source: str | None = None) -> None:
         self._emit(

@@ -6,11 +6,18 @@ import signal
 from collections.abc import Iterator
 
 from roost.schema.commands import Ending
+from roost.schema.limits import Limits
 from roost.schema.sandboxes import Environment
+
+TOO_MANY = "a process or thread could not start; limits.pids is {}"
 
 _MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
 _PYTHON_SCRIPT = re.compile(r"\bpython[\d.]{0,5} +(?:-\w +){0,4}(?:\./)?((?:\w+/)+\w+)\.py\b")
 _MISSING_PROGRAM = re.compile(r"([^\s:]{1,80}): (?:command )?not found")
+_NO_NETWORK = re.compile(
+    "Network is unreachable|ENETUNREACH|EAI_AGAIN|failure in name resolution|not resolve host"
+    "|Name or service not known|getaddrinfo ENOTFOUND"
+)
 _ELSEWHERE = re.compile(r"(?<![\w/.])/(?:home|Users|root|mnt)/[^\s:'\"]{1,200}")
 
 
@@ -32,8 +39,19 @@ def for_ending(ending: Ending, command: str, output: str, environment: Environme
         name = signal.Signals(ending.exit_code - 128).name
         yield f"exit code {ending.exit_code} is how a shell reports that {name} ended a program"
     yield from _imports(command, output)
+    if _NO_NETWORK.search(output) and environment.enforced["network"]:
+        yield "the only way out is the proxy in $HTTPS_PROXY; a program that ignores it needs network.forward"
     yield from _programs(output, environment)
     yield from _files(output, environment)
+    yield from _limits(ending, output, environment.limits)
+
+
+def _limits(ending: Ending, output: str, limits: Limits) -> Iterator[str]:
+    too_large = ending.exit_code == 128 + signal.SIGXFSZ or "File too large" in output
+    if too_large and limits.disk_mb:
+        yield f"no file may outgrow the quota; limits.disk_mb is {limits.disk_mb}"
+    if limits.pids and re.search("fork: .*Resource temporarily unavailable|can't start new thread", output):
+        yield TOO_MANY.format(limits.pids)
 
 
 def _imports(command: str, output: str) -> Iterator[str]:

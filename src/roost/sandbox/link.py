@@ -67,7 +67,7 @@ class Channel:
     def __init__(self, link: "Link", number: int, patience_s: float | None) -> None:
         self._link = link
         self._number = number
-        self._patience_s = patience_s
+        self.patience_s = patience_s
         self._changed = _Signal()
         self._inbox: deque[tuple[int, bytes]] = deque()
         self._credit = wire.WINDOW
@@ -163,14 +163,14 @@ class Channel:
     async def _wait(self, signal: _Signal, condition: Callable[[], object]) -> None:
         if condition():
             return
-        with anyio.move_on_after(self._patience_s):
+        with anyio.move_on_after(self.patience_s):
             await signal.until(lambda: condition() or self._link.ended)
         if condition():
             return
         if self._link.ended:
             raise self._link.lost()
         raise SandboxLost(
-            f"the sandbox did not answer within {self._patience_s:g} s",
+            f"the sandbox did not answer within {self.patience_s:g} s",
             hint="it may be overloaded; stop it, and the next call starts it afresh",
         )
 

@@ -1,12 +1,15 @@
 """Commands in a sandbox, and the processes that they leave."""
 
 import secrets
-import time
+import signal
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager
+from datetime import datetime
+from typing import NamedTuple
 
 import anyio
+from pydantic import Field
 
 from roost.errors import Busy
 from roost.guest.table import MAX_RUNNING
@@ -14,6 +17,7 @@ from roost.sandbox import hints
 from roost.sandbox.files import Content, upload
 from roost.sandbox.link import PATIENCE_S, Channel, Link, Nothing
 from roost.sandbox.transcript import WHOLE, Excerpt, Feed, StreamState, piece
+from roost.schema.base import now
 from roost.schema.commands import (
     DEFAULT_TIMEOUT_S,
     Command,
@@ -33,13 +37,22 @@ Offsets = tuple[int, int]
 
 _LOGGED_COMMAND = 2000
 _SEEN_BY_HINTS = 4000
+_NOTICED_WITHIN_S = 1
 
 
 class _Progress(Ending):
     command: str
-    started_at: float
+    started_at: datetime
+    ended_at: datetime | None = None
+    remark: str | None = Field(None, max_length=1000)
     left_running: bool
     streams: tuple[StreamState, StreamState]
+
+
+class _Notice(NamedTuple):
+    time: datetime
+    text: str
+    explains_kill: bool
 
 
 class Processes:
@@ -50,13 +63,15 @@ class Processes:
         self._workspace_id = workspace_id
         self._emit = emit
         self._environment = environment
-        self._notices: deque[tuple[float, str]] = deque(maxlen=32)
+        self._notices: deque[_Notice] = deque(maxlen=64)
+        self.gather_notices: Callable[[], None] = lambda: None
+        """Called before a command's fate is explained, for those who would otherwise `notice` too late."""
         self.env: Mapping[str, str] = {}
         """The workspace's variables. They go with each command, so a change needs no restart."""
 
-    def notice(self, text: str) -> None:
+    def notice(self, text: str, *, explains_kill: bool = False) -> None:
         """Add `text` to the hint of every command that is running now: any may be the one concerned."""
-        self._notices.append((time.time(), text))
+        self._notices.append(_Notice(now(), text, explains_kill))
 
     async def run(self, command: Command, *, limit: int = WHOLE) -> ProcessOutput:
         """Run `command`, keeping `limit` bytes of each stream. Cancelling this ends a foreground command."""
@@ -99,11 +114,11 @@ class Processes:
             return await self._gather(channel, process_id, offsets, limit)
 
     async def get(self, process_id: str) -> Process:
-        return await self._link.call("commands.describe", Process, process_id=process_id)
+        return self._with_cause(await self._link.call("commands.describe", Process, process_id=process_id))
 
     async def list(self) -> list[Process]:
         with self._link.open("commands.describe_all") as channel:
-            return await channel.messages(Process, limit=2 * MAX_RUNNING)
+            return [*map(self._with_cause, await channel.messages(Process, limit=2 * MAX_RUNNING))]
 
     async def write(
         self, process_id: str, data: Content, *, close: bool = False, patience_s: float | None = None
@@ -129,8 +144,16 @@ class Processes:
         """End the command and all that it started: SIGTERM, and a second later SIGKILL."""
         return await self._link.call("commands.kill", Process, process_id=process_id)
 
+    async def end_largest(self, cause: str) -> None:
+        """Kill the command that has the most processes and threads."""
+        await self._link.call("commands.end_largest", Nothing, cause=cause)
+
     async def end_all(self, cause: str, grace_s: float) -> None:
         await self._link.call("commands.end_all", Nothing, grace_s + 3, cause=cause, grace_s=grace_s)
+
+    def log_start(self, process_id: str, command: str) -> None:
+        line = command[:_LOGGED_COMMAND]
+        self._emit(ProcessStarted(workspace_id=self._workspace_id, process_id=process_id, command=line))
 
     @contextmanager
     def _start(self, command: Command, *, live: bool) -> Iterator[tuple[str, Channel]]:
@@ -197,26 +220,44 @@ class Processes:
         yield exited
 
     def _explained(self, progress: _Progress, recent_output: str) -> Exited:
-        advice = [text for when, text in self._notices if when >= progress.started_at]
+        notices = self._notices_for(progress)
+        cause = _cause(progress, notices)
+        advice = [progress.remark] if progress.remark else []
+        advice += [notice.text for notice in notices if notice.text != cause]
         advice += hints.for_ending(progress, progress.command, recent_output, self._environment)
         return Exited(
             exit_code=progress.exit_code,
             signal=progress.signal,
             timed_out=progress.timed_out,
-            cause=progress.cause or hints.cause(progress),
+            cause=cause,
             left_running=progress.left_running,
             hint="\n".join(list(dict.fromkeys(advice))[:5]) or None,
         )
 
+    def _with_cause(self, process: Process) -> Process:
+        return process.model_copy(update={"cause": _cause(process, self._notices_for(process))})
+
+    def _notices_for(self, process: _Progress | Process) -> Sequence[_Notice]:
+        self.gather_notices()
+        until = (process.ended_at or now()).timestamp() + _NOTICED_WITHIN_S
+        since = process.started_at.timestamp()
+        return [notice for notice in self._notices if since <= notice.time.timestamp() <= until]
+
     def _log(self, process_id: str, command: Command, ending: Ending) -> None:
-        facts = {"workspace_id": self._workspace_id, "process_id": process_id}
-        facts["command"] = command.command[:_LOGGED_COMMAND]
         if command.background:
-            self._emit(ProcessStarted.model_validate(facts))
+            self.log_start(process_id, command.command)
         else:
+            fate = {name: getattr(ending, name) for name in Ending.model_fields}
+            line = command.command[:_LOGGED_COMMAND]
             self._emit(
-                CommandFinished.model_validate(facts | ending.model_dump(include=set(Ending.model_fields)))
+                CommandFinished(workspace_id=self._workspace_id, process_id=process_id, command=line, **fate)
             )
+
+
+def _cause(ending: Ending, notices: Sequence[_Notice]) -> str | None:
+    killed = ending.exit_code == 128 + signal.SIGKILL
+    explanation = next((notice.text for notice in notices if killed and notice.explains_kill), None)
+    return ending.cause or explanation or hints.cause(ending)
 
 
 def new_process_id() -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from roost.sandbox.files import Files
 from roost.sandbox.link import Link
+from roost.sandbox.ports import Ports
 from roost.sandbox.processes import Processes
 from roost.schema.events import Event
 from roost.schema.sandboxes import Environment
@@ -19,4 +20,5 @@ class Sandbox:
         self.paths = environment.paths
         self.isolated = environment.enforced["filesystem"]
         self.files = Files(link, workspace_id, emit)
+        self.ports = Ports(link)
         self.processes = Processes(link, workspace_id, emit, environment)

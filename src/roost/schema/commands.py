@@ -79,7 +79,9 @@ class Process(Ending):
     """The command itself, or something that it started, is alive."""
     children: list[Child]
     """All that is alive of it."""
+    terminal: bool
     started_at: datetime
+    ended_at: datetime | None = None
     stdout_size: int
     stderr_size: int
 

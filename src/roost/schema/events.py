@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 from roost.schema.base import ErrorDetail, Model, now
 from roost.schema.commands import Ending
 from roost.schema.files import FileAction
+from roost.schema.network import Connection
 from roost.schema.sandboxes import MountInfo
 from roost.schema.sessions import RunStatus, Usage
 
@@ -76,6 +77,24 @@ class MountAttached(BaseEvent):
 
     type: Literal["mount.attached"] = "mount.attached"
     mount: MountInfo
+
+
+class NetworkConnected(BaseEvent, Connection):
+    type: Literal["network.connected"] = "network.connected"
+
+
+class NetworkRefused(BaseEvent, Connection):
+    """The rules forbid a connection, or have come to forbid one that was open."""
+
+    type: Literal["network.refused"] = "network.refused"
+    reason: str
+
+
+class NetworkFailed(BaseEvent, Connection):
+    """A connection was allowed, and could not be made."""
+
+    type: Literal["network.failed"] = "network.failed"
+    reason: str
 
 
 class ToolStarted(BaseEvent):
@@ -151,6 +170,9 @@ Event = Annotated[
     | ProcessStarted
     | FileChanged
     | MountAttached
+    | NetworkConnected
+    | NetworkRefused
+    | NetworkFailed
     | ToolStarted
     | ToolFinished
     | SessionDeleted

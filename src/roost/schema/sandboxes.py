@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal, Self
 
 from roost.schema.base import ErrorDetail, Model
+from roost.schema.limits import Limits, ResourceUsage
 from roost.schema.workspaces import State
 
 Guarantee = Literal["filesystem", "processes", "network", "syscalls"]
@@ -51,6 +52,12 @@ class Environment(Model):
     toolkit: dict[str, str | None]
     """Each tool's version; null for one that is missing."""
     enforced: dict[str, bool]
+    limits: Limits
+    """Those in force, the server's defaults among them."""
+
+
+class LiveEnvironment(Environment):
+    usage: ResourceUsage
 
 
 class SandboxStatus(Model):
@@ -62,6 +69,8 @@ class SandboxStatus(Model):
     paths: Paths
     enforced: dict[str, bool]
     """For each kind of isolation and each limit, whether it holds on this host."""
+    usage: ResourceUsage
+    """Of a running sandbox, without what takes a count of its files: the `environment` route has that."""
     started_at: datetime | None
     error: ErrorDetail | None
     """Why it last failed to start, or ended unasked."""

@@ -2,6 +2,7 @@
 
 from roost.tools.edit import EDIT
 from roost.tools.exec import EXEC
+from roost.tools.fetch import FETCH
 from roost.tools.glob import GLOB
 from roost.tools.grep import GREP
 from roost.tools.process import PROCESS
@@ -9,4 +10,4 @@ from roost.tools.read import READ
 from roost.tools.tool import AnyTool
 from roost.tools.write import WRITE
 
-BUILTIN: list[AnyTool] = [EXEC, READ, WRITE, EDIT, GLOB, GREP, PROCESS]
+BUILTIN: list[AnyTool] = [EXEC, READ, WRITE, EDIT, GLOB, GREP, PROCESS, FETCH]

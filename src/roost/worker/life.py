@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 
 import anyio
+from anyio.abc import TaskGroup
 
 from roost.backends.base import Backend, Launched, SandboxPlan
 from roost.errors import NoSpace, RoostError, SandboxFailed, SandboxLost
@@ -14,7 +15,12 @@ from roost.sandbox.link import Link, Nothing
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail, now
 from roost.schema.events import Event, MountAttached, SandboxFailure, SandboxStarted, SandboxStopped
+from roost.schema.limits import ResourceUsage
 from roost.schema.workspaces import Workspace
+from roost.worker.egress.dialer import Dialer
+from roost.worker.egress.egress import Egress
+from roost.worker.plans import needs_restart
+from roost.worker.watchdog import Watchdog
 
 logger = logging.getLogger(__name__)
 
@@ -27,11 +33,13 @@ _ALWAYS_MOUNTED = ("workspace", "home", "tmp", "system")
 class Life:
     """One task runs `live`. Others wait for `ready`, use `sandbox`, and may ask it to `stop`."""
 
-    def __init__(self, workspace: Workspace, emit: Callable[[Event], None]) -> None:
+    def __init__(self, workspace: Workspace, dialer: Dialer, emit: Callable[[Event], None]) -> None:
         self.workspace = workspace
+        self._dialer = dialer
         self._emit = emit
         self.sandbox: Sandbox | None = None
         """Set for as long as it takes new work."""
+        self.egress: Egress | None = None
         self.started_at: datetime | None = None
         self.error: RoostError | None = None
         """Why it did not start, or ended unasked."""
@@ -60,11 +68,19 @@ class Life:
             self.ready.set()
             self.over.set()
 
-    def reconfigure(self, workspace: Workspace) -> None:
-        """Take on the settings that can change while it runs."""
-        self.workspace = workspace
-        if self.sandbox:
-            self.sandbox.processes.env = workspace.settings.env
+    async def reconfigure(self, workspace: Workspace) -> bool:
+        """Take on new settings, and say whether that could be done without a restart."""
+        await self.ready.wait()
+        old, self.workspace = self.workspace, workspace
+        try:
+            if self.sandbox:
+                await self._apply(self.sandbox)
+        except RoostError:  # such as a port to forward that a process has taken
+            return False
+        return not needs_restart(old.settings, workspace.settings)
+
+    def usage(self) -> ResourceUsage:
+        return self._launched.meter.usage() if self._launched and self._launched.meter else ResourceUsage()
 
     async def guard(self) -> None:
         """See that its protected paths are protected, or end it."""
@@ -90,7 +106,7 @@ class Life:
     async def _serve(self, launched: Launched) -> None:
         link = Link(launched.stream)
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._attend, link, launched)
+            tasks.start_soon(self._attend, link, launched, tasks)
             await link.run()
             self.sandbox = None
             tasks.cancel_scope.cancel()
@@ -102,10 +118,19 @@ class Life:
                 else SandboxFailed(f"the sandbox could not start: {cause}", hint="run `roost doctor`")
             )
 
-    async def _attend(self, link: Link, launched: Launched) -> None:
+    async def _apply(self, sandbox: Sandbox) -> None:
+        sandbox.processes.env = self.workspace.settings.env
+        if self.egress:
+            await self.egress.configure(self.workspace.settings.network)
+
+    async def _attend(self, link: Link, launched: Launched, tasks: TaskGroup) -> None:
         """Greet the guest, and then do what has to go on beside it."""
+        sandbox = Sandbox(self.workspace.id, link, launched.environment, self._emit)
+        if launched.environment.enforced["network"]:
+            self.egress = Egress(sandbox, self._dialer, self._emit, tasks)
         try:
             await link.call("hello", Nothing, _BOOT_S, **launched.hello)
+            await self._apply(sandbox)
             if launched.guard:
                 await launched.guard()
         except RoostError as error:
@@ -113,13 +138,15 @@ class Life:
                 self.error = error
                 link.abort(error.message)
             return
-        self._launched, self.started_at = launched, now()
-        self.sandbox = Sandbox(self.workspace.id, link, launched.environment, self._emit)
-        self.reconfigure(self.workspace)
+        self._launched, self.started_at, self.sandbox = launched, now(), sandbox
         self._emit(SandboxStarted(workspace_id=self.workspace.id, backend=launched.environment.backend))
         for mount in launched.environment.mounts:
             if mount.kind not in _ALWAYS_MOUNTED:
                 self._emit(MountAttached(workspace_id=self.workspace.id, mount=mount))
+        if launched.meter:
+            watchdog = Watchdog(sandbox, launched.meter)
+            sandbox.processes.gather_notices = watchdog.look
+            tasks.start_soon(watchdog.watch)
         self.ready.set()
         while launched.guard:
             await anyio.sleep(_GUARD_EVERY_S)

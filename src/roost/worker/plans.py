@@ -11,7 +11,7 @@ from roost.schema.settings import Settings
 from roost.schema.workspaces import Workspace
 from roost.workspaces.hostpaths import host_folder, overlap
 
-_LIVE = {"env"}
+_LIVE = {"env", "network"}
 
 
 class Planner:

@@ -13,26 +13,36 @@ from roost.errors import RoostError, SandboxLost, Unavailable
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail
 from roost.schema.events import SandboxFailure
+from roost.schema.limits import ResourceUsage
+from roost.schema.network import NetworkStatus
 from roost.schema.sandboxes import SandboxStatus
 from roost.schema.workspaces import State, Workspace
+from roost.worker.egress.dialer import Dialer
 from roost.worker.life import Life
-from roost.worker.plans import Planner, needs_restart
+from roost.worker.plans import Planner
 from roost.workspaces.events import EventLog
 from roost.workspaces.records import Workspaces
 
 
 class Worker:
     def __init__(
-        self, workspaces: Workspaces, log: EventLog, planner: Planner, storage: Storage, tasks: TaskGroup
+        self,
+        workspaces: Workspaces,
+        log: EventLog,
+        planner: Planner,
+        storage: Storage,
+        dialer: Dialer,
+        tasks: TaskGroup,
     ) -> None:
         self._workspaces = workspaces
         self._log = log
         self._planner = planner
         self._storage = storage
+        self._dialer = dialer
         self._tasks = tasks
         self._lives: dict[str, Life] = {}
-        # By id and by name, which keeps the database off the path of a warm command.
-        self._by_ref: dict[str, Life] = {}
+        # The ids of running sandboxes by name, which keeps the database off the path of a warm command.
+        self._ids: dict[str, str] = {}
         self._errors: dict[str, RoostError] = {}
         # Starting, stopping, changing and deleting a workspace take turns.
         self._turns: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
@@ -41,7 +51,7 @@ class Worker:
     @asynccontextmanager
     async def use(self, ref: str) -> AsyncIterator[Sandbox]:
         """The sandbox of the workspace with this id or name, started if need be."""
-        life = self._by_ref.get(ref)
+        life = self._life(ref)
         if life is None or life.sandbox is None:
             life = await self._wake(await self.id_of(ref))
         await life.guard()
@@ -50,7 +60,7 @@ class Worker:
         yield life.sandbox
 
     async def id_of(self, ref: str) -> str:
-        life = self._by_ref.get(ref)
+        life = self._life(ref)
         return life.workspace.id if life else (await self._workspaces.get(ref)).id
 
     def state(self, workspace_id: str) -> State:
@@ -71,9 +81,17 @@ class Worker:
             backend=backend.name,
             paths=backend.paths(plan),
             enforced=backend.enforced(plan),
+            usage=life.usage() if life else ResourceUsage(),
             started_at=life.started_at if life else None,
             error=ErrorDetail.of(error) if error else None,
         )
+
+    async def network(self, ref: str) -> NetworkStatus:
+        workspace = await self._workspaces.get(ref)
+        enforced = self._planner.backend(workspace).enforced(self._planner.sketch(workspace))["network"]
+        life = self._lives.get(workspace.id)
+        connections = life.egress.connections if life and life.egress else []
+        return NetworkStatus(settings=workspace.settings.network, enforced=enforced, connections=connections)
 
     async def stop(self, ref: str) -> None:
         workspace_id = await self.id_of(ref)
@@ -87,16 +105,7 @@ class Worker:
             with anyio.CancelScope(shield=True):  # a sandbox must never outlive the settings that allowed it
                 workspace = await self._workspaces.patch(workspace_id, patch)
                 if life := self._lives.get(workspace_id):
-                    restart = needs_restart(life.workspace.settings, workspace.settings)
-                    self._by_ref.pop(life.workspace.name, None)
-                    life.reconfigure(workspace)
-                    self._by_ref[workspace.id] = self._by_ref[workspace.name] = life
-                    if restart:
-                        await life.stop("its settings changed")
-                        with suppress(
-                            RoostError
-                        ):  # the change is made; the status says why it does not start
-                            await self._start(workspace)
+                    await self._reconfigure(life, workspace)
         return workspace
 
     async def delete(self, workspace_id: str) -> None:
@@ -114,6 +123,9 @@ class Worker:
         async with anyio.create_task_group() as stopping:
             for life in self._lives.values():
                 stopping.start_soon(life.stop, "the server shut down")
+
+    def _life(self, ref: str) -> Life | None:
+        return self._lives.get(self._ids.get(ref, ref))
 
     def _turn(self, workspace_id: str) -> anyio.Lock:
         return self._turns.setdefault(workspace_id, anyio.Lock(fast_acquire=True))
@@ -136,14 +148,14 @@ class Worker:
             raise
         if self._closing:
             raise Unavailable("the server is shutting down", hint="try again once it is back")
-        life = Life(workspace, self._log.emit)
-        self._lives[workspace.id] = self._by_ref[workspace.id] = self._by_ref[workspace.name] = life
+        life = Life(workspace, self._dialer, self._log.emit)
+        self._lives[workspace.id], self._ids[workspace.name] = life, workspace.id
         self._errors.pop(workspace.id, None)
 
         async def live() -> None:
             await life.live(self._planner.backend(workspace), plan)
-            del self._lives[workspace.id], self._by_ref[workspace.id]
-            self._by_ref.pop(life.workspace.name, None)
+            del self._lives[workspace.id]
+            self._ids.pop(life.workspace.name, None)
             if life.error:
                 self._errors[workspace.id] = life.error
 
@@ -153,6 +165,15 @@ class Worker:
             raise life.error
         return life
 
+    async def _reconfigure(self, life: Life, workspace: Workspace) -> None:
+        self._ids.pop(life.workspace.name, None)
+        if not await life.reconfigure(workspace):
+            await life.stop("its settings changed")
+            with suppress(RoostError):  # the change is made; the status says why it does not start
+                await self._start(workspace)
+        elif workspace.id in self._lives:
+            self._ids[workspace.name] = workspace.id
+
     async def _stop(self, workspace_id: str, reason: str) -> None:
         if life := self._lives.get(workspace_id):
             await life.stop(reason)
@@ -160,10 +181,10 @@ class Worker:
 
 @asynccontextmanager
 async def open_worker(
-    workspaces: Workspaces, log: EventLog, planner: Planner, storage: Storage
+    workspaces: Workspaces, log: EventLog, planner: Planner, storage: Storage, dialer: Dialer
 ) -> AsyncIterator[Worker]:
     async with anyio.create_task_group() as tasks:
-        worker = Worker(workspaces, log, planner, storage, tasks)
+        worker = Worker(workspaces, log, planner, storage, dialer, tasks)
         try:
             yield worker
         finally:

@@ -141,7 +141,7 @@ def test_a_script_that_imports_its_own_package_gets_a_hint(put, run):
 def test_the_environment_is_also_recorded_inside(server, workspace, sh):
     reported = server.api.get(f"/sandboxes/{workspace}/environment").json()
     recorded = json.loads(sh('cat "$ROOST_METADATA_DIR/environment.json"'))
-    assert reported == recorded | {"usage": reported.get("usage")} or reported == recorded
+    assert reported == recorded | {"usage": reported["usage"]}
     assert sh("id -u; pwd").split() == [str(recorded["user"]["uid"]), recorded["cwd"]]
     assert recorded["toolkit"]["python"] in sh("python --version")
     sh(" && ".join(f"test -w {path}" for path in recorded["writable"]))

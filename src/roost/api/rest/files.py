@@ -11,11 +11,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from roost.api.rest.params import RAW_BODY, Cursor, Limit, Server
-from roost.api.rest.streams import Body, Streamed
+from roost.api.rest.streams import ALSO_STREAMS, Body, Streamed, sse
 from roost.errors import InvalidRequest, PreconditionFailed, RangeNotSatisfiable
 from roost.sandbox.files import Download
 from roost.schema.base import MAX_PAGE, Page, SandboxPath, matching
-from roost.schema.files import FileEntry, Move, NewFolder, Unpacked, WrittenFile
+from roost.schema.files import FileEntry, Move, NewFolder, Unpacked, WatchEvent, WrittenFile
 
 router = APIRouter(prefix="/sandboxes/{sandbox}/files", tags=["files"])
 
@@ -149,6 +149,23 @@ async def upload_folder(server: Server, request: Request, sandbox: str, path: Pa
     """Lay a tar, plain or compressed, over a folder. All of it is checked before anything changes."""
     async with server.worker.use(sandbox) as running:
         return await running.files.unpack(path, request.stream())
+
+
+@router.get("/watch", response_model=WatchEvent, responses=ALSO_STREAMS)
+async def watch_folder(
+    server: Server, sandbox: str, path: PathQuery = ".", recursive: bool = True
+) -> Response:
+    """Stream the changes in a folder as server-sent events, whoever makes them."""
+
+    @asynccontextmanager
+    async def events() -> AsyncIterator[AsyncIterator[WatchEvent]]:
+        async with (
+            server.worker.use(sandbox) as running,
+            running.files.watch(path, recursive=recursive) as source,
+        ):
+            yield source
+
+    return sse(events())
 
 
 def _span(header: str) -> tuple[int, int | None] | None:

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from roost.api.rest.params import Server
-from roost.schema.sandboxes import Environment, SandboxStatus
+from roost.schema.sandboxes import LiveEnvironment, SandboxStatus
 
 router = APIRouter(prefix="/sandboxes/{sandbox}", tags=["sandboxes"])
 
@@ -29,7 +29,9 @@ async def stop_sandbox(server: Server, sandbox: str) -> SandboxStatus:
 
 
 @router.get("/environment")
-async def get_environment(server: Server, sandbox: str) -> Environment:
-    """Show what commands find around them: user, paths, mounts, what is writable, and tool versions."""
+async def get_environment(server: Server, sandbox: str) -> LiveEnvironment:
+    """Show what commands find around them: user, mounts, what is writable, tools, limits and their use."""
     async with server.worker.use(sandbox) as running:
-        return running.environment
+        disk = (await running.files.usage()).model_dump(include={"disk_mb", "files", "free_disk_mb"})
+        usage = (await server.worker.status(sandbox)).usage.model_copy(update=disk)
+        return LiveEnvironment(**dict(running.environment), usage=usage)

@@ -16,14 +16,18 @@ from roost.backends.bubblewrap import mountpoints, probe, seccomp
 from roost.backends.bubblewrap.bwrap import Bwrap, filled_pipe
 from roost.backends.bubblewrap.guards import Guards, make_covers
 from roost.backends.bubblewrap.identity import IDMAP, Identities
-from roost.backends.bubblewrap.layout import PATHS, TOOLKIT, Bind, Layout
+from roost.backends.bubblewrap.layout import PATHS, Bind, Layout
+from roost.backends.bubblewrap.limits import Limiter
+from roost.backends.cgroups import Group
 from roost.backends.child import guest_command, spawn
+from roost.backends.etc import TOOLKIT
 from roost.backends.programs import in_system
 from roost.backends.storage import Folders, Storage, own_folder, remove
 from roost.backends.toolkit import Toolkit
 from roost.config import Config
 from roost.errors import SandboxFailed, Unsupported
 from roost.schema.mounts import MemoryMount, VolumeMount, absolute
+from roost.schema.network import PROXY_PORT
 from roost.schema.sandboxes import BackendReport, Environment, Paths, User
 
 _SHARED_MEMORY_MB = 1024
@@ -55,7 +59,9 @@ class Bubblewrap:
         self._toolkit = toolkit
         self._identities = Identities(config.sandbox_uid)
         self._bwrap = Bwrap.find()
-        self._report = probe.examine(self._bwrap)
+        self._limiter = Limiter(config)
+        self._limiter.cgroups.clear()
+        self._report = probe.examine(self._bwrap, self._limiter)
 
     def examine(self) -> BackendReport:
         return self._report
@@ -63,6 +69,7 @@ class Bubblewrap:
     def vet(self, plan: SandboxPlan) -> None:
         bwrap = self._usable()
         layouts.check(plan.settings)
+        self._limiter.vet(plan)
         if "--size" not in bwrap.options and any(
             isinstance(each, MemoryMount) for each in plan.settings.mounts
         ):
@@ -72,12 +79,12 @@ class Bubblewrap:
         return PATHS
 
     def enforced(self, plan: SandboxPlan) -> dict[str, bool]:
-        return guarantees(True)
+        return guarantees(True) | self._limiter.enforced(plan.attach)
 
     @asynccontextmanager
     async def launch(self, plan: SandboxPlan) -> AsyncIterator[Launched]:
         folders = self._storage.folders(plan.workspace_id, plan.attach)
-        command = _Command()
+        command, group = _Command(), self._limiter.cgroups.group(plan.workspace_id)
         try:
             with ExitStack() as cleanup:
                 cleanup.callback(command.close)
@@ -85,19 +92,33 @@ class Bubblewrap:
                 cleanup.callback(os.close, info)
                 os.set_blocking(info, False)
                 command.given(their_info)
-                layout, environment = await anyio.to_thread.run_sync(self._prepare, plan, folders)
-                user = environment.user
-                await anyio.to_thread.run_sync(self._compose, command, layout, folders, user, their_info)
+
+                def get_ready() -> tuple[Layout, Environment, list[int]]:
+                    layout, environment = self._prepare(plan, folders)
+                    self._compose(command, layout, folders, environment.user, their_info)
+                    group.create(environment.limits, self._limiter.disk(plan.attach))
+                    return layout, environment, [command.given(fd) for fd in group.entrances()]
+
+                layout, environment, entrances = await anyio.to_thread.run_sync(get_ready)
                 async with spawn(command.words, command.fds) as child:
                     command.close()
-                    env = furnishing.variables(environment, toolkit=TOOLKIT, metadata=etc.METADATA)
-                    identity = (user.uid, user.gid) if os.geteuid() == 0 else None
-                    hello = furnishing.hello(environment, env, identity=identity)
+                    hello = self._hello(environment, entrances)
                     guard = Guards(layout.guards, info).ensure if layout.guards else None
-                    yield Launched(child.stream, environment, hello, child.last_words, guard)
+                    yield Launched(child.stream, environment, hello, child.last_words, guard, group)
         finally:
             with anyio.CancelScope(shield=True):
-                await anyio.to_thread.run_sync(_tidy, folders)
+                await anyio.to_thread.run_sync(_tidy, folders, group)
+
+    def _hello(self, environment: Environment, entrances: list[int]) -> dict[str, object]:
+        env = furnishing.variables(environment, toolkit=TOOLKIT, metadata=etc.METADATA)
+        return furnishing.hello(
+            environment,
+            env | furnishing.proxy_variables(f"http://127.0.0.1:{PROXY_PORT}"),
+            self._config,
+            identity=(environment.user.uid, environment.user.gid) if os.geteuid() == 0 else None,
+            cgroups=entrances,
+            max_processes=environment.limits.pids if self._limiter.pids_by_rlimit else None,
+        )
 
     def _usable(self) -> Bwrap:
         if self._bwrap and self._report.usable:
@@ -142,6 +163,7 @@ class Bubblewrap:
             writable=[mount.path for mount in layout.mounts if mount.writable],
             toolkit=self._toolkit.versions,
             enforced=self.enforced(plan),
+            limits=self._limiter.limits(plan),
         )
         furnishing.write_metadata(folders.metadata, environment, plan.attach)
         return layout, environment
@@ -208,6 +230,7 @@ def _reachable(path: str, layout: Layout) -> list[str]:
     return [] if layout.holder(path) else ["--perms", "0755", "--dir", posixpath.dirname(path)]
 
 
-def _tidy(folders: Folders) -> None:
+def _tidy(folders: Folders, group: Group) -> None:
+    group.remove()
     mountpoints.clear(folders.scratch)
     remove(folders.scratch)

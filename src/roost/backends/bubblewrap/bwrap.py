@@ -27,7 +27,7 @@ class Bwrap:
     def isolated(self) -> list[str]:
         """The command's start: new namespaces, no privileges, and the host's programs."""
         command = [self.path, "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"]
-        command += ["--unshare-cgroup-try", "--hostname", "roost", "--as-pid-1", "--die-with-parent"]
+        command += ["--hostname", "roost", "--as-pid-1", "--die-with-parent"]
         command += ["--new-session", "--cap-drop", "ALL"]
         if os.geteuid() != 0:
             command.append("--unshare-user")

@@ -10,7 +10,7 @@ from typing import assert_never
 from roost.backends import furnishing
 from roost.backends.base import SandboxPlan
 from roost.backends.bubblewrap import git
-from roost.backends.etc import METADATA
+from roost.backends.etc import METADATA, TOOLKIT
 from roost.backends.storage import Folders, Storage
 from roost.errors import InvalidRequest
 from roost.guest.tree import beneath
@@ -29,7 +29,6 @@ from roost.schema.sandboxes import MountInfo, MountKind, Paths
 from roost.schema.settings import Settings
 
 PATHS = Paths(workspace=WORKSPACE, home=HOME, tmp=TMP)
-TOOLKIT = "/opt/roost"
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 
 _RESERVED = (*SYSTEM, "/etc", "/proc", "/dev", "/sys", TOOLKIT, METADATA)

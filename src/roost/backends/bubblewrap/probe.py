@@ -10,6 +10,7 @@ from typing import Self
 
 from roost.backends.bubblewrap import seccomp
 from roost.backends.bubblewrap.bwrap import Bwrap, filled_pipe
+from roost.backends.bubblewrap.limits import Limiter
 from roost.schema.sandboxes import BackendReport, Check
 
 _OR_HOST = "`--backend host` runs without any isolation"
@@ -37,8 +38,11 @@ class HostFacts:
         )
 
 
-def examine(bwrap: Bwrap | None) -> BackendReport:
-    return BackendReport.of("bubblewrap", [_check(bwrap)])
+def examine(bwrap: Bwrap | None, limiter: Limiter) -> BackendReport:
+    isolation = _check(bwrap)
+    return BackendReport.of(
+        "bubblewrap", [isolation, limiter.check()] if isolation.status == "ok" else [isolation]
+    )
 
 
 def _check(bwrap: Bwrap | None) -> Check:

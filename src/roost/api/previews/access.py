@@ -1,0 +1,86 @@
+"""Preview URLs and their tokens. A token opens one port of one sandbox until it expires, and nothing else."""
+
+import hmac
+import re
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from http.cookies import SimpleCookie
+
+from starlette.datastructures import URL
+from starlette.requests import HTTPConnection
+
+from roost.errors import Unauthorized
+from roost.schema.network import Preview
+
+PARAMETER = COOKIE = "roost_preview"
+HEADER = "roost-preview-token"
+
+_TOKEN = re.compile(r"([0-9]{1,12})\.[0-9a-f]{32}")
+
+
+@dataclass(frozen=True)
+class Place:
+    workspace_id: str
+    port: int
+
+
+class Previews:
+    def __init__(self, domain: str, secret: str) -> None:
+        self._domain = domain.lower().strip(".")
+        self._secret = secret.encode()
+        self._host = re.compile(rf"([1-9][0-9]{{0,4}})-([a-z0-9]+)\.{re.escape(self._domain)}\.?(:[0-9]*)?")
+
+    def place(self, host: str) -> Place | None:
+        """What a Host header names, if that is a preview."""
+        found = self._host.fullmatch(host.lower())
+        return Place(found[2], int(found[1])) if found and int(found[1]) < 2**16 else None
+
+    def issue(self, place: Place, ttl_s: int, asked: HTTPConnection) -> Preview:
+        """Its URL has the scheme and port by which the caller reached this server."""
+        expires = int(time.time()) + ttl_s
+        token = self._token(place, expires)
+        port = f":{asked.url.port}" if asked.url.port else ""
+        origin = f"{_scheme(asked)}://{place.port}-{place.workspace_id}.{self._domain}{port}"
+        return Preview(
+            port=place.port,
+            url=f"{origin}/?{PARAMETER}={token}",
+            token=token,
+            expires_at=datetime.fromtimestamp(expires, UTC),
+        )
+
+    def admit(self, place: Place, connection: HTTPConnection) -> str | None:
+        """Raise unless the request has a token. If that came in the URL, return the cookie to keep it in."""
+        in_url = connection.query_params.get(PARAMETER)
+        token = in_url or connection.headers.get(HEADER) or _from_cookie(connection)
+        found = _TOKEN.fullmatch(token)
+        if not (found and hmac.compare_digest(token, self._token(place, int(found[1])))):
+            raise Unauthorized(
+                f"the request has no token for port {place.port} of this sandbox",
+                hint="open the whole URL that `roost ports` prints",
+            )
+        if (left := int(found[1]) - int(time.time())) <= 0:
+            raise Unauthorized("this preview's token has expired", hint="`roost ports` prints a new URL")
+        if not in_url:
+            return None
+        cookie = SimpleCookie({COOKIE: token})[COOKIE]
+        cookie.update({"path": "/", "max-age": str(left), "samesite": "Lax"})
+        return cookie.OutputString() + "; HttpOnly" + "; Secure" * (_scheme(connection) == "https")
+
+    def _token(self, place: Place, expires: int) -> str:
+        claim = f"preview {place.workspace_id} {place.port} {expires}".encode()
+        return f"{expires}.{hmac.new(self._secret, claim, 'sha256').hexdigest()[:32]}"
+
+
+def _from_cookie(connection: HTTPConnection) -> str:
+    """Previews share a domain, so a browser would send one's cookie with a request that another makes."""
+    origin = connection.headers.get("origin")
+    foreign = origin is not None and URL(origin).netloc != connection.headers["host"]
+    embedded = connection.headers.get("sec-fetch-site") == "same-site" and (
+        connection.headers.get("sec-fetch-mode") != "navigate"
+    )
+    return "" if foreign or embedded else connection.cookies.get(COOKIE, "")
+
+
+def _scheme(connection: HTTPConnection) -> str:
+    return "https" if connection.headers.get("x-forwarded-proto") == "https" else "http"

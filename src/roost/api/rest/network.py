@@ -1,0 +1,53 @@
+"""A sandbox's way out, and the ways to its ports."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query
+from starlette.requests import Request
+
+from roost.api.previews.access import Place
+from roost.api.rest.params import Server
+from roost.schema.base import Page
+from roost.schema.network import Network, NetworkStatus, Port, Preview
+
+router = APIRouter(prefix="/sandboxes/{sandbox}", tags=["network"])
+
+_DAY_S = 86400
+
+Lifetime = Annotated[int, Query(ge=1, le=30 * _DAY_S, description="How long the token is good for.")]
+
+
+@router.get("/network")
+async def get_network(server: Server, sandbox: str) -> NetworkStatus:
+    """Show the rules and the open connections, without starting the sandbox."""
+    return await server.worker.network(sandbox)
+
+
+@router.put("/network")
+async def set_network(server: Server, sandbox: str, network: Network) -> NetworkStatus:
+    """Replace the `network` setting. Open connections that it forbids are cut; processes go on."""
+    await server.worker.change(sandbox, {"settings": {"network": network.model_dump(mode="json")}})
+    return await server.worker.network(sandbox)
+
+
+@router.get("/ports")
+async def list_ports(server: Server, request: Request, sandbox: str, ttl_s: Lifetime = _DAY_S) -> Page[Port]:
+    """List the ports on which the sandbox's commands listen, each with a preview URL."""
+    async with server.worker.use(sandbox) as running:
+        listeners = await running.ports.listening()
+    previews = [server.previews.issue(Place(running.id, each.port), ttl_s, request) for each in listeners]
+    return Page(
+        items=[Port(**dict(each) | dict(preview)) for each, preview in zip(listeners, previews, strict=True)]
+    )
+
+
+@router.get("/ports/{port}")
+async def get_preview(
+    server: Server,
+    request: Request,
+    sandbox: str,
+    port: Annotated[int, Path(ge=1, le=65535)],
+    ttl_s: Lifetime = _DAY_S,
+) -> Preview:
+    """Make a preview URL for a port, whether or not anything listens there yet."""
+    return server.previews.issue(Place(await server.worker.id_of(sandbox), port), ttl_s, request)
