@@ -169,9 +169,9 @@ def _can(group: Group, limit: str) -> bool:
 
 
 def disk_of(folder: Path) -> str | None:
-    """The number of the whole disk that holds `folder`; None on a file system that names none."""
+    """The number of the whole disk that holds `folder`, or would; None on a file system that names none."""
     with suppress(OSError):
-        device = folder.stat().st_dev
+        device = next(each for each in (folder, *folder.parents) if each.exists()).stat().st_dev
         block = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}").resolve(strict=True)
         return ((block.parent if (block / "partition").exists() else block) / "dev").read_text().strip()
     return None

@@ -1,17 +1,20 @@
 """`roost doctor`."""
 
 import sys
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
-from typer import Exit, Option, Typer
+from typer import Argument, BadParameter, Exit, Option, Typer
 
 from roost.cli import terminal
 from roost.cli.connect import connect, local_data
 from roost.cli.options import SET_A_MODEL, Json
+from roost.cli.suggestions import suggestions
 from roost.config import Config, load_config
-from roost.schema.sandboxes import Check, System
+from roost.schema.sandboxes import Check, Guarantee, LiveEnvironment, System
+from roost.schema.workspaces import Workspace
 
 app = Typer()
 
@@ -20,6 +23,9 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 @app.command()
 def doctor(
+    workspace: Annotated[
+        str | None, Argument(metavar="[WS]", help="Report on this workspace's sandbox instead.")
+    ] = None,
     data_dir: Annotated[Path | None, Option(help="As for `roost serve`.")] = None,
     backend: Annotated[str | None, Option(help="As for `roost serve`.")] = None,
     config: Annotated[Path | None, Option(help="As for `roost serve`.")] = None,
@@ -29,6 +35,11 @@ def doctor(
 
     It needs no server. With ROOST_URL set and no option, it reports on that server instead.
     """
+    if workspace is not None:
+        if data_dir or backend or config:
+            raise BadParameter("a workspace is examined by its server, which has its own settings")
+        _report_on(workspace, json)
+        return
     if data_dir or backend or config or local_data():
         settings = load_config(config, data_dir=data_dir, backend=backend)
         system = _examine(settings)
@@ -39,11 +50,52 @@ def doctor(
             system, place = client.system(), {"server": client.url}
 
     if json:
-        terminal.print_json(system.model_dump(mode="json"))
+        terminal.print_model(system)
     else:
         _show(system, place)
     if not any(report.usable for report in system.backends if report.name == system.default_backend):
         raise Exit(1)
+
+
+def _report_on(workspace: str, json: bool) -> None:
+    with connect() as client:
+        record, environment = client.workspace(workspace).info(), client.sandbox(workspace).environment()
+    checks = list(suggestions(record)) if local_data() and environment.enforced["filesystem"] else []
+    if json:
+        advice = [check.model_dump() for check in checks]
+        terminal.print_json(environment.model_dump(mode="json") | {"suggestions": advice})
+        return
+    terminal.print_table(_facts(record, environment))
+    print()
+    mounts = [
+        (each.path, "yes" if each.writable else "no", "yes" if each.kept else "no", each.description)
+        for each in environment.mounts
+    ]
+    terminal.print_table([("MOUNT", "WRITABLE", "KEPT", ""), *mounts])
+    print()
+    terminal.print_table([("LIMIT", "SET TO", "IN USE", "ENFORCED"), *_limits(environment)])
+    for check in checks:
+        print()
+        _show_check(check)
+
+
+def _facts(record: Workspace, environment: LiveEnvironment) -> Iterator[tuple[str, str]]:
+    isolated = [kind for kind in get_args(Guarantee) if environment.enforced[kind]]
+    yield "backend", f"{environment.backend}, isolating {', '.join(isolated) or 'NOTHING'}"
+    yield "user", f"{environment.user.name} ({environment.user.uid}:{environment.user.gid})"
+    yield "root", environment.paths.workspace + (f", which is {record.attach}" if record.attach else "")
+    yield "cwd", environment.cwd
+    yield "network", record.settings.network.mode
+    yield "free disk", f"{environment.usage.free_disk_mb:,.0f} MB"
+    for name, release in environment.toolkit.items():
+        yield name, release or "missing"
+
+
+def _limits(environment: LiveEnvironment) -> Iterator[tuple[str, ...]]:
+    for name, limit in environment.limits:
+        amounts = limit, getattr(environment.usage, name, None)
+        shown = ("-" if amount is None else f"{amount:,}" for amount in amounts)
+        yield name, *shown, "yes" if environment.enforced[name] else "no"
 
 
 def _examine(config: Config) -> System:

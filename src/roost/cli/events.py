@@ -29,7 +29,7 @@ def events(
         with handle.follow(after=after) if follow else nullcontext(handle.events(after=after)) as log:
             for event in log:
                 if json:
-                    terminal.print_json(event.model_dump(mode="json"), indent=None)
+                    terminal.print_model(event, indent=None)
                 else:
                     print(terminal.one_line(_line(event)))
 

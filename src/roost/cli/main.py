@@ -9,7 +9,10 @@ from typer import Abort, Exit, Option, Typer, TyperException
 from roost.cli import terminal
 from roost.errors import RoostError
 
-COMMANDS = ("serve", "run", "exec", "cp", "ws", "mcp", "events", "env", "doctor")
+COMMANDS = (
+    *("serve", "run", "exec", "shell", "cp", "ports", "mcp", "events", "env", "doctor"),
+    *("ws", "files", "process", "volume"),
+)
 """Each is a module of this package, with an `app`."""
 
 

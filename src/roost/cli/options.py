@@ -1,5 +1,6 @@
 """Arguments, and advice, that several commands share."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,13 @@ SET_A_MODEL = (
 
 WorkspaceArgument = Annotated[str, Argument(metavar="WS", help="A workspace's name or id.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask, even on a terminal.")]
+Cwd = Annotated[str | None, Option(metavar="DIR", help="Where it starts. [default: /workspace]")]
 Attach = Annotated[
     Path | None, Option(metavar="DIR", help="Work in this folder, in place. Its workspace is made once.")
 ]
+
+
+def command_line(words: list[str]) -> str:
+    """One word is a line for bash. Several are a program and its exact arguments."""
+    return words[0] if len(words) == 1 else shlex.join(words)

@@ -104,4 +104,4 @@ def _watch(started: RunHandle, show: Callable[[Event], None]) -> None:
 
 
 def _print_json(event: Event) -> None:
-    terminal.print_json(event.model_dump(mode="json"), indent=None)
+    terminal.print_model(event, indent=None)

@@ -11,9 +11,13 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Any, TextIO
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
+
+if TYPE_CHECKING:
+    from roost.schema.base import Model
 
 INTERRUPTED = 130
 
@@ -47,6 +51,24 @@ def note(text: str) -> None:
 
 def print_json(document: object, *, indent: int | None = 2) -> None:
     print(json.dumps(document, indent=indent))
+
+
+def print_model(model: "Model", *, indent: int | None = 2) -> None:
+    print_json(model.model_dump(mode="json"), indent=indent)
+
+
+def print_models(models: Iterable["Model"]) -> None:
+    print_json([model.model_dump(mode="json") for model in models])
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    """Exit unless the user agrees, has agreed with `yes`, or is a script."""
+    if not yes and sys.stdin and sys.stdin.isatty() and not typer.confirm(one_line(question), err=True):
+        raise typer.Exit(1)
+
+
+def local_time(time: datetime) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M}"
 
 
 def print_table(rows: Iterable[Sequence[str]]) -> None:

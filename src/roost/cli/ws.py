@@ -1,16 +1,15 @@
 """`roost ws`."""
 
-import sys
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer, confirm
+from typer import Argument, Option, Typer
 
 from roost.cli import terminal
 from roost.cli.assignments import as_assignments, as_patch, without_nulls
 from roost.cli.connect import connect
-from roost.cli.options import Json, WorkspaceArgument
+from roost.cli.options import Json, WorkspaceArgument, Yes
 from roost.schema.sandboxes import SandboxStatus
 from roost.schema.workspaces import Workspace
 
@@ -31,7 +30,7 @@ def create(
     with connect() as client:
         workspace = client.workspaces.create(attach=attach, **fields)
         if json:
-            terminal.print_json(workspace.info().model_dump(mode="json"))
+            terminal.print_model(workspace.info())
         else:
             print(workspace.id)
 
@@ -49,7 +48,7 @@ def list_workspaces(
     with connect() as client:
         workspaces = list(client.workspaces.list(labels=wanted))
     if json:
-        terminal.print_json([workspace.model_dump(mode="json") for workspace in workspaces])
+        terminal.print_models(workspaces)
     else:
         terminal.print_table(
             [("NAME", "ID", "STATE", "CREATED", "LABELS", "ATTACHED"), *map(_row, workspaces)]
@@ -92,23 +91,21 @@ def stop(workspace: WorkspaceArgument, json: Json = False) -> None:
 @app.command()
 def delete(
     workspaces: Annotated[list[str], Argument(metavar="WS...", help="Names or ids.")],
-    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask, even on a terminal.")] = False,
+    yes: Yes = False,
 ) -> None:
     """Delete workspaces with their files and history. An attached folder stays."""
     with connect() as client:
         # All are looked up first, so that a misspelt one deletes none.
         found = [client.workspace(workspace).info() for workspace in workspaces]
         names = {workspace.id: workspace.name for workspace in found}
-        question = f"Delete {terminal.one_line(', '.join(names.values()))} for good?"
-        if not yes and sys.stdin and sys.stdin.isatty() and not confirm(question, err=True):
-            raise Exit(1)
+        terminal.confirm(f"Delete {', '.join(names.values())} for good?", yes=yes)
         for workspace_id in names:
             client.workspace(workspace_id).delete()
 
 
 def _row(workspace: Workspace) -> tuple[str, ...]:
     labels = ",".join(f"{name}={value}" for name, value in workspace.labels.items())
-    created = _local_time(workspace.created_at)
+    created = terminal.local_time(workspace.created_at)
     return workspace.name, workspace.id, workspace.state, created, labels or "-", workspace.attach or "-"
 
 
@@ -117,16 +114,12 @@ def _show(workspace: Workspace, json: bool) -> None:
     if json:
         terminal.print_json(document)
     else:
-        times = {name: _local_time(value) for name, value in workspace if isinstance(value, datetime)}
+        times = {name: terminal.local_time(value) for name, value in workspace if isinstance(value, datetime)}
         terminal.print_table(as_assignments(document | times))
 
 
 def _show_state(sandbox: SandboxStatus, json: bool) -> None:
     if json:
-        terminal.print_json(sandbox.model_dump(mode="json"))
+        terminal.print_model(sandbox)
     else:
         print(sandbox.state)
-
-
-def _local_time(time: datetime) -> str:
-    return f"{time.astimezone():%Y-%m-%d %H:%M}"

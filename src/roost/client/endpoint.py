@@ -2,8 +2,10 @@
 
 import ipaddress
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
+from urllib.parse import urlencode
 
 import httpx2
 
@@ -45,21 +47,37 @@ class Endpoint:
 
     def http_options(self) -> dict[str, Any]:
         """The arguments for an httpx client, sync or async."""
-        headers = {"Authorization": f"Bearer {self.token}"}
-        if self.operator_key:
-            headers[OPERATOR_HEADER] = self.operator_key
-        url = httpx2.URL(self.url)
         return {
             "base_url": f"{self.url}/api/v1",
-            "headers": headers,
+            "headers": self._headers,
             "timeout": httpx2.Timeout(_ANSWER_S, connect=_CONNECT_S),
             # Streams hold a connection each, and must not starve other calls.
             "limits": httpx2.Limits(max_connections=None),
-            # A proxy would see the token, and take "localhost" for itself.
-            "trust_env": not (self.operator_key or _is_this_machine(url.host)),
+            "trust_env": self._may_use_a_proxy,
             # Plain HTTP never looks at the trust store, which takes longer to load than a command to run.
-            "verify": url.scheme == "https" and httpx2.create_ssl_context(),
+            "verify": self.url.startswith("https") and httpx2.create_ssl_context(),
         }
+
+    def websocket_options(self, path: str, query: Mapping[str, object]) -> dict[str, Any]:
+        """The arguments for `connect` of the websockets library, sync or async."""
+        return {
+            "uri": f"ws{self.url.removeprefix('http')}/api/v1{path}?{urlencode(query, errors='replace')}",
+            "additional_headers": self._headers,
+            "open_timeout": _ANSWER_S,
+            "max_size": None,
+            "proxy": self._may_use_a_proxy or None,
+            "ssl": httpx2.create_ssl_context() if self.url.startswith("https") else None,
+        }
+
+    @property
+    def _headers(self) -> dict[str, str]:
+        operator = {OPERATOR_HEADER: self.operator_key} if self.operator_key else {}
+        return {"Authorization": f"Bearer {self.token}", **operator}
+
+    @property
+    def _may_use_a_proxy(self) -> bool:
+        """A proxy would see the token, and take "localhost" for itself."""
+        return not (self.operator_key or _is_this_machine(httpx2.URL(self.url).host))
 
 
 def _is_this_machine(host: str) -> bool:

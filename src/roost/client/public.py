@@ -5,6 +5,8 @@ from roost.client.aio.files import AsyncFiles
 from roost.client.aio.processes import AsyncProcessHandle
 from roost.client.aio.sandboxes import AsyncSandboxHandle
 from roost.client.aio.sessions import AsyncRunHandle, AsyncSessionHandle
+from roost.client.aio.terminals import AsyncTerminal
+from roost.client.aio.volumes import AsyncVolumes
 from roost.client.aio.workspaces import AsyncWorkspaceHandle, AsyncWorkspaces
 from roost.client.local import Copied
 from roost.client.sync.client import Client
@@ -12,6 +14,8 @@ from roost.client.sync.files import Files
 from roost.client.sync.processes import ProcessHandle
 from roost.client.sync.sandboxes import SandboxHandle
 from roost.client.sync.sessions import RunHandle, SessionHandle
+from roost.client.sync.terminals import Terminal
+from roost.client.sync.volumes import Volumes
 from roost.client.sync.workspaces import WorkspaceHandle, Workspaces
 from roost.errors import (
     AlreadyExists,
@@ -60,6 +64,9 @@ from roost.schema.events import (
     MessageCompleted,
     MessageDelta,
     MountAttached,
+    NetworkConnected,
+    NetworkFailed,
+    NetworkRefused,
     ProcessStarted,
     RunFinished,
     RunQueued,
@@ -74,8 +81,19 @@ from roost.schema.events import (
     WorkspaceChanged,
     WorkspaceCreated,
 )
-from roost.schema.files import FileEntry, WrittenFile
-from roost.schema.sandboxes import BackendReport, Check, MountInfo, Paths, SandboxStatus, System
+from roost.schema.files import Change, FileEntry, WrittenFile
+from roost.schema.limits import Limits, ResourceUsage
+from roost.schema.mounts import Volume
+from roost.schema.network import Connection, Network, NetworkStatus, Port, Preview
+from roost.schema.sandboxes import (
+    BackendReport,
+    Check,
+    LiveEnvironment,
+    MountInfo,
+    Paths,
+    SandboxStatus,
+    System,
+)
 from roost.schema.sessions import Message, Run, Session, ToolCall, Usage
 from roost.schema.settings import Settings
 from roost.schema.tools import Image, ToolInfo, ToolResult
@@ -89,16 +107,20 @@ __all__ = [
     "AsyncRunHandle",
     "AsyncSandboxHandle",
     "AsyncSessionHandle",
+    "AsyncTerminal",
+    "AsyncVolumes",
     "AsyncWorkspaceHandle",
     "AsyncWorkspaces",
     "BackendReport",
     "Busy",
+    "Change",
     "Check",
     "Child",
     "Client",
     "CommandFinished",
     "CommandResult",
     "Conflict",
+    "Connection",
     "Copied",
     "ErrorDetail",
     "Event",
@@ -112,6 +134,8 @@ __all__ = [
     "InvalidPath",
     "InvalidRequest",
     "LimitReached",
+    "Limits",
+    "LiveEnvironment",
     "Message",
     "MessageCompleted",
     "MessageDelta",
@@ -119,6 +143,11 @@ __all__ = [
     "ModelUnavailable",
     "MountAttached",
     "MountInfo",
+    "Network",
+    "NetworkConnected",
+    "NetworkFailed",
+    "NetworkRefused",
+    "NetworkStatus",
     "NoModel",
     "NoSpace",
     "NotFound",
@@ -127,7 +156,9 @@ __all__ = [
     "PathNotFound",
     "Paths",
     "PermissionDenied",
+    "Port",
     "PreconditionFailed",
+    "Preview",
     "Process",
     "ProcessEvent",
     "ProcessHandle",
@@ -135,6 +166,7 @@ __all__ = [
     "ProcessStarted",
     "RangeNotSatisfiable",
     "ReadOnly",
+    "ResourceUsage",
     "RoostError",
     "Run",
     "RunFinished",
@@ -156,6 +188,7 @@ __all__ = [
     "Settings",
     "Started",
     "System",
+    "Terminal",
     "TooLarge",
     "ToolCall",
     "ToolFinished",
@@ -166,6 +199,8 @@ __all__ = [
     "Unavailable",
     "Unsupported",
     "Usage",
+    "Volume",
+    "Volumes",
     "Workspace",
     "WorkspaceChanged",
     "WorkspaceCreated",

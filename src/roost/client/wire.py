@@ -68,12 +68,17 @@ def _unexpected(error: ValidationError) -> RoostError:
 
 
 def error_in(response: httpx2.Response) -> RoostError:
+    url = response.url.copy_with(query=None)
+    return _refusal(str(url), response.status_code, response.reason_phrase, response.content)
+
+
+def _refusal(url: str, status: int, reason: str, body: bytes) -> RoostError:
     try:
-        return ErrorResponse.model_validate_json(response.content).error.exception()
+        return ErrorResponse.model_validate_json(body).error.exception()
     except ValidationError:
-        kind = Unavailable if response.status_code in _GATEWAY_FAILURES else RoostError
+        kind = Unavailable if status in _GATEWAY_FAILURES else RoostError
         return kind(
-            f"{response.url.copy_with(query=None)} answered {response.status_code} {response.reason_phrase}",
+            f"{url} answered {status} {reason}",
             hint="that is not Roost's answer; check the server's URL, and any proxy before it",
         )
 
@@ -89,7 +94,24 @@ def http_errors(url: str) -> Iterator[None]:
             hint="start it with `roost serve`, or check ROOST_URL",
         ) from error
     except httpx2.RequestError as error:
-        raise ServerUnreachable(
-            f"lost the server at {url}: {str(error) or type(error).__name__}",
-            hint="the call may have taken effect; see the server's log",
-        ) from error
+        raise _lost(url, error) from error
+
+
+@contextmanager
+def websocket_errors(url: str) -> Iterator[None]:
+    from websockets.exceptions import InvalidStatus, WebSocketException
+
+    try:
+        yield
+    except InvalidStatus as error:
+        answer = error.response
+        raise _refusal(url, answer.status_code, answer.reason_phrase, bytes(answer.body)) from error
+    except (WebSocketException, OSError, EOFError) as error:
+        raise _lost(url, error) from error
+
+
+def _lost(url: str, error: Exception) -> RoostError:
+    return ServerUnreachable(
+        f"lost the server at {url}: {str(error) or type(error).__name__}",
+        hint="the call may have taken effect; see the server's log",
+    )

@@ -5,6 +5,7 @@ from typing import Self
 from roost.client.aio.http import AsyncHttp
 from roost.client.aio.sandboxes import AsyncSandboxHandle
 from roost.client.aio.sessions import AsyncRunHandle, AsyncSessionHandle
+from roost.client.aio.volumes import AsyncVolumes
 from roost.client.aio.workspaces import AsyncWorkspaceHandle, AsyncWorkspaces
 from roost.client.endpoint import Endpoint
 from roost.schema.sandboxes import System
@@ -20,6 +21,7 @@ class AsyncClient:
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         self._http = AsyncHttp(Endpoint.find(url, token))
         self.workspaces = AsyncWorkspaces(self._http)
+        self.volumes = AsyncVolumes(self._http)
 
     async def __aenter__(self) -> Self:
         return self

@@ -3,17 +3,20 @@
 import os
 import stat
 import tempfile
-from collections.abc import AsyncIterable, AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from typing import IO
 
-from roost.client import local
+import httpx2
+
+from roost.client import local, wire
 from roost.client.aio.http import AsyncHttp
 from roost.client.endpoint import NO_DEADLINE
 from roost.client.local import Chunks, Copied, LocalPath, Progress
 from roost.client.portable import async_call
+from roost.errors import ServerUnreachable
 from roost.schema.base import Page
-from roost.schema.files import FileEntry, Unpacked, WrittenFile
+from roost.schema.files import Change, FileEntry, Unpacked, WrittenFile
 
 
 class AsyncFiles:
@@ -71,6 +74,15 @@ class AsyncFiles:
         params = {"path": path, "recursive": recursive}
         await self._http.send("DELETE", self._route, params=params, timeout=NO_DEADLINE)
 
+    @asynccontextmanager
+    async def watch(self, path: str = ".", *, recursive: bool = True) -> AsyncIterator[AsyncIterator[Change]]:
+        """Every change in a folder from the start of the block on, whoever makes it."""
+        params = {"path": path, "recursive": recursive}
+        async with self._http.events("GET", f"{self._route}/watch", params=params) as entries:
+            await anext(entries, None)  # it says that the watch has begun
+            async with aclosing(_changes(entries)) as changes:
+                yield changes
+
     async def upload(self, source: LocalPath, path: str, *, progress: Progress | None = None) -> Copied:
         """Copy a local file to `path`, or a local folder's contents into the folder `path`."""
         with local.errors(source):
@@ -123,6 +135,13 @@ class AsyncFiles:
                 if progress:
                     progress(done, total)
         return done
+
+
+async def _changes(entries: AsyncIterator[httpx2.ServerSentEvent]) -> AsyncGenerator[Change, None]:
+    async for entry in entries:
+        if entry.event == "change":
+            yield wire.parse(Change, entry.data)
+    raise ServerUnreachable("the server ended the watch", hint="watch anew, and list what has changed")
 
 
 async def _sent(

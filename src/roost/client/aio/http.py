@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
 
 class AsyncHttp:
     def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
         self.url = endpoint.url
         self._client = httpx2.AsyncClient(**endpoint.http_options())
 

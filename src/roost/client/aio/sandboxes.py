@@ -8,10 +8,12 @@ from roost.client.aio.files import AsyncFiles
 from roost.client.aio.handle import AsyncHandle
 from roost.client.aio.http import AsyncHttp
 from roost.client.aio.processes import AsyncProcessHandle, process_events
+from roost.client.aio.terminals import AsyncTerminal, open_terminal
 from roost.client.endpoint import NO_DEADLINE
 from roost.schema.base import Page
 from roost.schema.commands import CommandResult, Process, ProcessEvent
-from roost.schema.sandboxes import SandboxStatus
+from roost.schema.network import NetworkStatus, Port, Preview
+from roost.schema.sandboxes import LiveEnvironment, SandboxStatus
 from roost.schema.tools import ToolInfo, ToolResult
 
 
@@ -30,6 +32,10 @@ class AsyncSandboxHandle(AsyncHandle):
     async def stop(self) -> SandboxStatus:
         """End its processes. Its files stay."""
         return await self._http.call(SandboxStatus, "POST", f"{self._path}/stop")
+
+    async def environment(self) -> LiveEnvironment:
+        """What commands find around them: user, mounts, what is writable, tools, limits and their use."""
+        return await self._http.call(LiveEnvironment, "GET", f"{self._path}/environment")
 
     async def exec(
         self,
@@ -82,6 +88,35 @@ class AsyncSandboxHandle(AsyncHandle):
 
     def processes(self) -> AsyncIterator[Process]:
         return self._http.items(Page[Process], f"{self._path}/processes")
+
+    def terminal(
+        self,
+        command: str | None = None,
+        *,
+        cwd: str | None = None,
+        process_id: str | None = None,
+        offset: int = 0,
+        columns: int | None = None,
+        rows: int | None = None,
+    ) -> AbstractAsyncContextManager[AsyncTerminal]:
+        """Run `command` or a shell on a new terminal, or return to `process_id` past `offset` of its output.
+
+        Leaving the block leaves it running.
+        """
+        query = wire.given(command=command, cwd=cwd, process=process_id, columns=columns, rows=rows)
+        return open_terminal(self._http.endpoint, f"{self._path}/terminal", offset, query)
+
+    async def network(self) -> NetworkStatus:
+        """Its rules and open connections. The rules are the workspace's setting `network`."""
+        return await self._http.call(NetworkStatus, "GET", f"{self._path}/network")
+
+    def ports(self, *, ttl_s: int | None = None) -> AsyncIterator[Port]:
+        """The ports on which its commands listen, each with a preview URL that works for `ttl_s`."""
+        return self._http.items(Page[Port], f"{self._path}/ports", ttl_s=ttl_s)
+
+    async def preview(self, port: int, *, ttl_s: int | None = None) -> Preview:
+        """A URL for one port, whether or not anything listens there yet."""
+        return await self._http.call(Preview, "GET", f"{self._path}/ports/{port:d}", params={"ttl_s": ttl_s})
 
     def tools(self) -> AsyncIterator[ToolInfo]:
         return self._http.items(Page[ToolInfo], f"{self._path}/tools")

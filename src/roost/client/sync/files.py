@@ -4,17 +4,20 @@
 import os
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from typing import IO
 
-from roost.client import local
+import httpx2
+
+from roost.client import local, wire
 from roost.client.endpoint import NO_DEADLINE
 from roost.client.local import Chunks, Copied, LocalPath, Progress
 from roost.client.portable import sync_call
 from roost.client.sync.http import Http
+from roost.errors import ServerUnreachable
 from roost.schema.base import Page
-from roost.schema.files import FileEntry, Unpacked, WrittenFile
+from roost.schema.files import Change, FileEntry, Unpacked, WrittenFile
 
 
 class Files:
@@ -72,6 +75,15 @@ class Files:
         params = {"path": path, "recursive": recursive}
         self._http.send("DELETE", self._route, params=params, timeout=NO_DEADLINE)
 
+    @contextmanager
+    def watch(self, path: str = ".", *, recursive: bool = True) -> Iterator[Iterator[Change]]:
+        """Every change in a folder from the start of the block on, whoever makes it."""
+        params = {"path": path, "recursive": recursive}
+        with self._http.events("GET", f"{self._route}/watch", params=params) as entries:
+            next(entries, None)  # it says that the watch has begun
+            with closing(_changes(entries)) as changes:
+                yield changes
+
     def upload(self, source: LocalPath, path: str, *, progress: Progress | None = None) -> Copied:
         """Copy a local file to `path`, or a local folder's contents into the folder `path`."""
         with local.errors(source):
@@ -124,6 +136,13 @@ class Files:
                 if progress:
                     progress(done, total)
         return done
+
+
+def _changes(entries: Iterator[httpx2.ServerSentEvent]) -> Generator[Change, None]:
+    for entry in entries:
+        if entry.event == "change":
+            yield wire.parse(Change, entry.data)
+    raise ServerUnreachable("the server ended the watch", hint="watch anew, and list what has changed")
 
 
 def _sent(source: LocalPath, chunks: Chunks, total: int | None, progress: Progress | None) -> Iterator[bytes]:

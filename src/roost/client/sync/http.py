@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
 
 class Http:
     def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
         self.url = endpoint.url
         self._client = httpx2.Client(**endpoint.http_options())
 

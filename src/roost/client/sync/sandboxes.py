@@ -10,9 +10,11 @@ from roost.client.sync.files import Files
 from roost.client.sync.handle import Handle
 from roost.client.sync.http import Http
 from roost.client.sync.processes import ProcessHandle, process_events
+from roost.client.sync.terminals import Terminal, open_terminal
 from roost.schema.base import Page
 from roost.schema.commands import CommandResult, Process, ProcessEvent
-from roost.schema.sandboxes import SandboxStatus
+from roost.schema.network import NetworkStatus, Port, Preview
+from roost.schema.sandboxes import LiveEnvironment, SandboxStatus
 from roost.schema.tools import ToolInfo, ToolResult
 
 
@@ -31,6 +33,10 @@ class SandboxHandle(Handle):
     def stop(self) -> SandboxStatus:
         """End its processes. Its files stay."""
         return self._http.call(SandboxStatus, "POST", f"{self._path}/stop")
+
+    def environment(self) -> LiveEnvironment:
+        """What commands find around them: user, mounts, what is writable, tools, limits and their use."""
+        return self._http.call(LiveEnvironment, "GET", f"{self._path}/environment")
 
     def exec(
         self,
@@ -83,6 +89,35 @@ class SandboxHandle(Handle):
 
     def processes(self) -> Iterator[Process]:
         return self._http.items(Page[Process], f"{self._path}/processes")
+
+    def terminal(
+        self,
+        command: str | None = None,
+        *,
+        cwd: str | None = None,
+        process_id: str | None = None,
+        offset: int = 0,
+        columns: int | None = None,
+        rows: int | None = None,
+    ) -> AbstractContextManager[Terminal]:
+        """Run `command` or a shell on a new terminal, or return to `process_id` past `offset` of its output.
+
+        Leaving the block leaves it running.
+        """
+        query = wire.given(command=command, cwd=cwd, process=process_id, columns=columns, rows=rows)
+        return open_terminal(self._http.endpoint, f"{self._path}/terminal", offset, query)
+
+    def network(self) -> NetworkStatus:
+        """Its rules and open connections. The rules are the workspace's setting `network`."""
+        return self._http.call(NetworkStatus, "GET", f"{self._path}/network")
+
+    def ports(self, *, ttl_s: int | None = None) -> Iterator[Port]:
+        """The ports on which its commands listen, each with a preview URL that works for `ttl_s`."""
+        return self._http.items(Page[Port], f"{self._path}/ports", ttl_s=ttl_s)
+
+    def preview(self, port: int, *, ttl_s: int | None = None) -> Preview:
+        """A URL for one port, whether or not anything listens there yet."""
+        return self._http.call(Preview, "GET", f"{self._path}/ports/{port:d}", params={"ttl_s": ttl_s})
 
     def tools(self) -> Iterator[ToolInfo]:
         return self._http.items(Page[ToolInfo], f"{self._path}/tools")
