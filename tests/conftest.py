@@ -4,6 +4,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+from roost import Client  # noqa: E402
 from tests.support.server import Server  # noqa: E402
 from tests.support.sites import Site  # noqa: E402
 
@@ -57,6 +58,17 @@ def create(server):
 def workspace(create):
     """The id of a new workspace on the shared server."""
     return create()
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.url, server.token) as connected:
+        yield connected
+
+
+@pytest.fixture
+def sandbox(client, workspace):
+    return client.sandbox(workspace)
 
 
 @pytest.fixture

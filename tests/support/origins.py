@@ -39,14 +39,14 @@ class Listening(socketserver.ThreadingTCPServer):
 class Website(Listening):
     """Serves `folder`. `/echo` describes the request, and `pages` holds whole answers by path."""
 
-    def __init__(self, folder, host=ALLOWED, authority=None):
+    def __init__(self, folder, host=ALLOWED, authority=None, name=None):
         super().__init__(partial(_Pages, directory=folder), host)
         self.folder = folder
         self.pages = {}
-        self.url = f"{'https' if authority else 'http'}://{self.place}"
+        self.url = f"{'https' if authority else 'http'}://{name or host}:{self.port}"
         if authority:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            authority.issue_cert(host).configure_cert(context)
+            authority.issue_cert(name or host).configure_cert(context)
             self.socket = context.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
 
 

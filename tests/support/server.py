@@ -86,7 +86,7 @@ class Server:
     def sh(self, workspace, command, **options):
         """The output of a command that must succeed."""
         result = self.run(workspace, command, **options)
-        assert result["exit_code"] == 0, result
+        assert result["exit_code"] == 0, json.dumps(result)
         return result["stdout"]
 
     def tool(self, workspace, name, /, **arguments):

@@ -69,7 +69,9 @@ def _programs(output: str, environment: Environment) -> Iterator[str]:
         r"^sudo: |sudo: command not found|are you root\?|/var/lib/(apt|dpkg)/", output, re.M
     )
     installers = f"pip, uv and `npm -g` install into {environment.paths.home}, which is kept"
-    if needs_root and environment.enforced["filesystem"]:
+    if "/site-packages/" in output and "Read-only file system (os error" in output:
+        yield "`uv pip` needs an environment of its own: run `uv venv` first, or use pip"
+    elif needs_root and environment.enforced["filesystem"]:
         yield f"there is no root in this sandbox and the system is read-only; {installers}"
     elif missing:
         yield f"{missing[1]} is not on the sandbox's PATH; {installers}"

@@ -25,7 +25,7 @@ def index(secure):
     return f"{secure.url}/simple"
 
 
-@pytest.mark.parametrize("install", ["pip install", "uv pip install", "uv tool install"])
+@pytest.mark.parametrize("install", ["pip install", "uv tool install"])
 def test_a_python_package_installs_and_outlives_the_sandbox(server, workspace, sh, index, install):
     sh(f"{install} --index-url {index} greeter")
     server.api.post(f"/sandboxes/{workspace}/stop")
@@ -33,17 +33,25 @@ def test_a_python_package_installs_and_outlives_the_sandbox(server, workspace, s
     assert sh("ls -A") == ""
 
 
-def test_an_npm_package_installs_and_outlives_the_sandbox(server, workspace, sh, secure):
+def test_uv_pip_installs_into_an_environment_and_says_so_without_one(run, sh, index):
+    install = f"uv pip install --index-url {index} greeter"
+    assert "run `uv venv` first" in run(install)["hint"]
+    assert sh(f"uv venv && {install} && .venv/bin/greet") == "greetings\n"
+
+
+def test_an_npm_package_installs_and_outlives_the_sandbox(server, workspace, sh, authority, tmp_path):
     need_program("npm")
-    package = secure.folder / "package"
+    package = tmp_path / "package"
     package.mkdir()
     (package / "package.json").write_text(
         json.dumps({"name": "greeter", "version": "1.0.0", "bin": "greet.js"})
     )
     (package / "greet.js").write_text("#!/usr/bin/env node\nconsole.log('greetings')\n")
-    with tarfile.open(secure.folder / "greeter.tgz", "w:gz") as tar:
+    with tarfile.open(tmp_path / "greeter.tgz", "w:gz") as tar:
         tar.add(package, "package")
-    sh(f"npm install --global --no-audit --no-fund --registry {secure.url} {secure.url}/greeter.tgz")
+    with Website(tmp_path, "127.0.0.1", authority, "registry.open.localhost") as registry:
+        options = f"--global --no-audit --fetch-retries 0 --registry {registry.url}"
+        sh(f"env -u NO_PROXY -u no_proxy npm install {options} {registry.url}/greeter.tgz")
     server.api.post(f"/sandboxes/{workspace}/stop")
     assert sh("greeter") == "greetings\n"
 

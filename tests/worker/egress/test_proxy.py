@@ -113,7 +113,7 @@ def test_the_rules_change_while_processes_go_on(server, workspace, run, sh, webs
 def test_a_bad_rule_changes_nothing(server, workspace):
     route = f"/sandboxes/{workspace}/network"
     before = server.api.get(route).json()
-    error_of(server.api.put(route, json={"mode": "none", "deny": ["http://a"]}), 422, "invalid_request")
+    error_of(server.api.put(route, json={"mode": "none", "deny": ["http://a"]}), 400, "invalid_request")
     assert server.api.get(route).json() == before
 
 
