@@ -63,6 +63,10 @@ class Server:
         self.stop(signal.SIGKILL)
 
     @property
+    def data(self):
+        return DataDir(self.data_dir)
+
+    @property
     def log(self):
         return self.log_file.read_text()
 
@@ -120,7 +124,7 @@ class Server:
 
     def _announcement(self):
         assert self.process.poll() is None, self.log
-        record = DataDir(self.data_dir).last_server()
+        record = self.data.last_server()
         return record if record and record.pid == self.process.pid else None
 
 

@@ -1,0 +1,120 @@
+"""Every filler here also stops by itself, at a size that this machine can bear."""
+
+import io
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from roost.datadir import DataDir
+from tests.support.needs import need_root
+from tests.support.server import ROOST, Server, error_of
+
+MB = 2**20
+FILLER = "for n in $(seq 400); do head -c 2M /dev/zero > {}/part$n || exit; sleep 0.01; done"
+
+
+def upload(server, workspace, path, content, route=""):
+    return server.api.put(f"/sandboxes/{workspace}/files{route}", params={"path": path}, content=content)
+
+
+@pytest.mark.parametrize("folder", [".", "~", "/tmp"])
+def test_a_runaway_writer_is_ended_alone_and_deleting_still_works(server, create, folder):
+    workspace = create(limits={"disk_mb": 20})
+    logger = server.run(workspace, "while :; do echo line >> log; sleep 0.05; done", background=True)
+    result = server.run(workspace, FILLER.format(folder))
+    assert "limits.disk_mb is 20" in result["cause"]
+    assert server.api.get(f"/sandboxes/{workspace}/processes/{logger['process_id']}").json()["running"]
+
+    blocked = server.run(workspace, "echo more > more")
+    assert blocked["exit_code"] != 0
+    assert "limits.disk_mb is 20" in blocked["hint"]
+    assert "limits.disk_mb is 20" in server.tool(workspace, "write", path="more", content="more")["text"]
+
+    server.sh(workspace, f"rm {folder}/part*")
+    assert server.sh(workspace, "echo more > more; cat more") == "more\n"
+
+
+def test_one_file_cannot_outgrow_the_quota(server, create):
+    workspace = create(limits={"disk_mb": 20})
+    result = server.run(workspace, "fallocate -l 500M big")
+    assert result["exit_code"] != 0
+    assert "limits.disk_mb is 20" in result["hint"]
+
+
+def test_files_that_are_deleted_but_open_count(server, create):
+    workspace = create(limits={"disk_mb": 20})
+    hide = "for n in $(seq 400); do exec {fd}> f; rm f; head -c 2M /dev/zero >&$fd; sleep 0.01; done"
+    assert "limits.disk_mb is 20" in server.run(workspace, hide)["cause"]
+
+
+def test_too_many_files_end_their_maker(server, create):
+    workspace = create(limits={"files": 200})
+    result = server.run(workspace, "for n in $(seq 2000); do mkdir d$n; sleep 0.005; done")
+    assert "limits.files is 200" in result["cause"]
+    error_of(upload(server, workspace, "one-more", b""), 507, "no_space")
+    server.sh(workspace, "rmdir d*")
+    server.put(workspace, "one-more", b"")
+
+
+def test_an_upload_that_does_not_fit_changes_nothing(server, create):
+    workspace = create(limits={"disk_mb": 20})
+    server.put(workspace, "file", bytes(15 * MB))
+    assert (
+        "limits.disk_mb is 20"
+        in error_of(upload(server, workspace, "file", bytes(30 * MB)), 507, "no_space")["message"]
+    )
+
+    archive, member = io.BytesIO(), tarfile.TarInfo("inflated")
+    member.size = 10 * MB
+    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+        tar.addfile(member, io.BytesIO(bytes(member.size)))
+    error_of(upload(server, workspace, ".", archive.getvalue(), "/archive"), 507, "no_space")
+    assert server.sh(workspace, "stat -c '%n %s' *; ls -A | wc -l") == f"file {15 * MB}\n1\n"
+
+    server.put(workspace, "file", bytes(16 * MB))
+    usage = server.api.get(f"/sandboxes/{workspace}/environment").json()["usage"]
+    assert 16 <= usage["disk_mb"] < 17
+
+
+class OnASmallDisk(Server):
+    """Its data folder is a file system of 400 MB that only it can see."""
+
+    def __init__(self, data_dir, **variables):
+        need_root()
+        data_dir.mkdir()
+        script = 'mount -t tmpfs -o size=400m,mode=700 small "$0" && exec "$@"'
+        super().__init__(
+            data_dir, program=["unshare", "--mount", "sh", "-c", script, data_dir, *ROOST], **variables
+        )
+
+    @property
+    def data(self):
+        return DataDir(Path(f"/proc/{self.process.pid}/root{self.data_dir}"))
+
+
+@pytest.fixture
+def small(tmp_path):
+    server = OnASmallDisk(tmp_path / "data", ROOST_RESERVE_MB=150).start()
+    yield server
+    server.stop()
+
+
+def test_a_filler_without_a_quota_is_kept_off_the_reserve(small):
+    filler, other = small.create(), small.create()
+    sleeper = small.run(other, "sleep 600", background=True)["process_id"]
+    assert "kept for the database" in small.run(filler, FILLER.format("."))["cause"]
+    assert small.api.get(f"/sandboxes/{other}/processes/{sleeper}").json()["running"]
+    error_of(upload(small, other, "file", b"x"), 507, "no_space")
+    small.create()
+    small.sh(filler, "rm part*")
+    small.put(other, "file", b"x")
+
+
+def test_the_database_goes_on_when_something_else_takes_the_last_byte(small):
+    workspace = small.create()
+    with pytest.raises(OSError, match="No space left"):
+        (small.data.path / "stranger").write_bytes(bytes(400 * MB))
+    for n in range(30):
+        small.create(labels={"n": str(n)})
+    assert small.api.delete(f"/workspaces/{workspace}").status_code == 204
