@@ -1,11 +1,10 @@
 import signal
 
-import psutil
 import pytest
 
 from tests.support.chat import Chat
 from tests.support.model import Reply, call, together
-from tests.support.server import Server
+from tests.support.server import Server, alive
 from tests.support.waiting import wait_for
 
 
@@ -57,9 +56,10 @@ def test_an_interrupted_read_is_repeated_even_if_the_queue_was_lost(tmp_path, mo
     try:
         chat = Chat(server)
         chat.sh("echo plum > fruit")
+        frozen = server.descendants()
 
         def read_from_a_frozen_sandbox(request):
-            for process in psutil.Process(server.process.pid).children(recursive=True):
+            for process in frozen:
                 process.suspend()
             return call("read", path="fruit")
 
@@ -74,6 +74,7 @@ def test_an_interrupted_read_is_repeated_even_if_the_queue_was_lost(tmp_path, mo
 
         server.start()
 
+        assert not any(map(alive, frozen))
         assert (chat.wait(first)["output"], chat.wait(second)["output"]) == ("One.", "Two.")
         assert "plum" in model.requests[1].said("tool")[0]
     finally:

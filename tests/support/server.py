@@ -128,6 +128,13 @@ class Server:
         return record if record and record.pid == self.process.pid else None
 
 
+def alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def error_of(response, status, code):
     """The error in `response`, which must be this one, with a hint."""
     assert response.status_code == status, response.text

@@ -2,7 +2,7 @@
 
 from roost.backends import host
 from roost.backends.base import Backend
-from roost.backends.bubblewrap import mountpoints, probe
+from roost.backends.bubblewrap import mountpoints, probe, record
 from roost.backends.bubblewrap.backend import Bubblewrap
 from roost.backends.bubblewrap.bwrap import Bwrap
 from roost.backends.bubblewrap.limits import Limiter
@@ -16,6 +16,7 @@ from roost.schema.sandboxes import BackendReport
 def open_backends(config: Config, storage: Storage) -> dict[str, Backend]:
     """Get the data folder ready for sandboxes. This blocks, and is for the holder of the folder's lock."""
     for leftover in storage.leftovers():
+        record.kill_survivor(leftover)
         mountpoints.clear(leftover)
         remove(leftover)
     toolkit = ensure_toolkit(config, find_programs(config))

@@ -1,9 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 
-from tests.support.server import error_of
+from tests.support.server import alive, error_of
 from tests.support.sites import SECRET, Site
 from tests.support.waiting import wait_for
 
@@ -66,12 +65,6 @@ def doomed(server):
 
 
 def test_killing_the_server_ends_every_process_and_loses_no_file(doomed):
-    def alive(process):
-        try:
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
     workspace = doomed.create()
     doomed.put(workspace, "sent", "sent\n")
     doomed.sh(workspace, "echo made > made; trap '' TERM HUP; (setsid sleep 600 &); sleep 600 &")

@@ -4,7 +4,7 @@ import os
 import platform
 import posixpath
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 import anyio
@@ -12,7 +12,7 @@ import anyio
 from roost.backends import etc, furnishing
 from roost.backends.base import Launched, SandboxPlan, guarantees
 from roost.backends.bubblewrap import layout as layouts
-from roost.backends.bubblewrap import mountpoints, probe, seccomp
+from roost.backends.bubblewrap import mountpoints, probe, record, seccomp
 from roost.backends.bubblewrap.bwrap import Bwrap, filled_pipe
 from roost.backends.bubblewrap.guards import Guards, make_covers
 from roost.backends.bubblewrap.identity import IDMAP, Identities
@@ -85,27 +85,22 @@ class Bubblewrap:
     async def launch(self, plan: SandboxPlan) -> AsyncIterator[Launched]:
         folders = self._storage.folders(plan.workspace_id, plan.attach)
         command, group = _Command(), self._limiter.cgroups.group(plan.workspace_id)
+
+        def get_ready() -> tuple[Layout, Environment, list[int]]:
+            layout, environment = self._prepare(plan, folders)
+            self._compose(command, layout, folders, environment.user)
+            group.create(environment.limits, self._limiter.disk(plan.attach))
+            return layout, environment, [command.given(fd) for fd in group.entrances()]
+
         try:
-            with ExitStack() as cleanup:
-                cleanup.callback(command.close)
-                info, their_info = os.pipe()
-                cleanup.callback(os.close, info)
-                os.set_blocking(info, False)
-                command.given(their_info)
-
-                def get_ready() -> tuple[Layout, Environment, list[int]]:
-                    layout, environment = self._prepare(plan, folders)
-                    self._compose(command, layout, folders, environment.user, their_info)
-                    group.create(environment.limits, self._limiter.disk(plan.attach))
-                    return layout, environment, [command.given(fd) for fd in group.entrances()]
-
-                layout, environment, entrances = await anyio.to_thread.run_sync(get_ready)
-                async with spawn(command.words, command.fds) as child:
-                    command.close()
-                    hello = self._hello(environment, entrances)
-                    guard = Guards(layout.guards, info).ensure if layout.guards else None
-                    yield Launched(child.stream, environment, hello, child.last_words, guard, group)
+            layout, environment, entrances = await anyio.to_thread.run_sync(get_ready)
+            async with spawn(command.words, command.fds) as child:
+                command.close()
+                hello = self._hello(environment, entrances)
+                guard = Guards(layout.guards, folders.scratch).ensure if layout.guards else None
+                yield Launched(child.stream, environment, hello, child.last_words, guard, group)
         finally:
+            command.close()
             with anyio.CancelScope(shield=True):
                 await anyio.to_thread.run_sync(_tidy, folders, group)
 
@@ -181,7 +176,7 @@ class Bubblewrap:
         layout.binds.append(Bind(prefix, str(prefix), writable=False, foreign=True))
         layout.describe(str(prefix), "system", "the toolkit's Python", writable=False, kept=False)
 
-    def _compose(self, command: _Command, layout: Layout, folders: Folders, user: User, info_fd: int) -> None:
+    def _compose(self, command: _Command, layout: Layout, folders: Folders, user: User) -> None:
         bwrap, toolkit = self._usable(), self._toolkit
         words = bwrap.isolated()
         words += bwrap.memory("/dev/shm", _SHARED_MEMORY_MB)
@@ -213,14 +208,8 @@ class Bubblewrap:
         shared = [bind.source.stat() for bind in layout.binds if bind.foreign and bind.writable]
         no_setgid = any(owner.st_gid == 0 for owner in shared)  # otherwise groups' projects rely on it
         rules = seccomp.program(platform.machine(), no_setuid=bool(shared), no_setgid=no_setgid)
-        words += [
-            "--seccomp",
-            str(command.given(filled_pipe(rules))),
-            "--info-fd",
-            str(info_fd),
-            "--chdir",
-            "/",
-        ]
+        words += ["--seccomp", str(command.given(filled_pipe(rules))), "--chdir", "/"]
+        words += ["--info-fd", str(command.given(record.create(folders.scratch)))]
         words += guest_command(str(toolkit.python.executable), TOOLKIT)
         command.words = [*IDMAP, str(user.uid), str(user.gid), *mapped, "--", *words] if mapped else words
 
@@ -231,6 +220,7 @@ def _reachable(path: str, layout: Layout) -> list[str]:
 
 
 def _tidy(folders: Folders, group: Group) -> None:
+    record.kill_survivor(folders.scratch)
     group.remove()
     mountpoints.clear(folders.scratch)
     remove(folders.scratch)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import anyio
 
+from roost.backends.bubblewrap import record
 from roost.backends.bubblewrap.layout import Guard
 from roost.backends.etc import METADATA
 from roost.errors import SandboxFailed
@@ -27,16 +28,16 @@ def make_covers(metadata: Path) -> None:
 
 
 class Guards:
-    def __init__(self, guards: list[Guard], info_fd: int) -> None:
+    def __init__(self, guards: list[Guard], scratch: Path) -> None:
         self._guards = guards
-        self._info_fd = info_fd
+        self._scratch = scratch
         self._sandbox: dict[str, int] = {}
         self._lock = anyio.Lock(fast_acquire=True)
         self._when_last_whole: tuple[bytes, list[bool]] | None = None
 
     async def ensure(self) -> None:
         async with self._lock:
-            self._sandbox = self._sandbox or json.loads(os.read(self._info_fd, 4096))
+            self._sandbox = self._sandbox or record.read(self._scratch)
             mount_table, present = self._look()
             if (mount_table, present) != self._when_last_whole:
                 self._when_last_whole = await self._apply(), present
