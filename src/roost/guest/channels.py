@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import threading
 
@@ -21,7 +22,7 @@ class Closed(Exception):
 
 
 def in_thread(work: Callable[..., object], *arguments: object) -> None:
-    threading.Thread(target=work, args=arguments, daemon=True).start()
+    _thread.start_new_thread(work, arguments)  # unlike `threading`, it does not wait for the thread to begin
 
 
 def write_all(fd: int, data: bytes) -> None:

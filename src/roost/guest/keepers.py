@@ -27,8 +27,9 @@ class Keeper:
 
     def order(self, order: bytes, stdio: tuple[int, int, int]) -> None:
         attached = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, keeper.STDIO.pack(*stdio))
-        self.line.sendmsg([keeper.ORDER.pack(len(order))], [attached])
-        self.line.sendall(order)
+        message = keeper.ORDER.pack(len(order)) + order
+        if rest := message[self.line.sendmsg([message], [attached]) :]:
+            self.line.sendall(rest)
 
     def report(self) -> tuple[int, int] | None:
         """The next thing that it has to say; None if it was killed."""

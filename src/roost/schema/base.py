@@ -4,6 +4,7 @@ import re
 import secrets
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from functools import cache
 from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -27,6 +28,12 @@ class Model(BaseModel):
         str_max_length=2**31,
         defer_build=True,
     )
+
+    @classmethod
+    @cache
+    def __class_getitem__(cls, parameters: Any) -> Any:  # type: ignore[override]
+        """pydantic holds a class like `Page[Run]` only weakly, and takes milliseconds to make it anew."""
+        return super().__class_getitem__(parameters)
 
 
 class Input(Model):

@@ -1,7 +1,7 @@
 """One append-only log for each workspace, numbered without gaps.
 
 An event that must commit with a change is appended in that change's transaction. The rest are emitted:
-they wait a few milliseconds and commit in a batch, which keeps the disk off the path of a command or a
+they wait for a moment and commit in a batch, which keeps the disk off the path of a command or a
 token. Every append and every read takes the waiting events along, so the order is the order of the calls.
 """
 
@@ -28,6 +28,7 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 _BATCH_S = 0.04
+_UNWATCHED_BATCHES = 6
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _RESERVE = (
     sa.update(workspaces)
@@ -120,7 +121,10 @@ class EventLog:
     async def commit_batches(self) -> None:
         while True:
             await self._due.wait()
-            await anyio.sleep(_BATCH_S)
+            for _ in range(_UNWATCHED_BATCHES):  # a read takes them along, so only a follower is in a hurry
+                await anyio.sleep(_BATCH_S)
+                if self._news:
+                    break
             self._due = anyio.Event()
             try:
                 await self.flush()

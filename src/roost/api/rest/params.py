@@ -17,8 +17,8 @@ async def _services(connection: HTTPConnection) -> Services:
     return services
 
 
-async def _wants_stream(accept: Annotated[str, Header(include_in_schema=False)] = "") -> bool:
-    return "text/event-stream" in accept.lower()
+async def _wants_stream(connection: HTTPConnection) -> bool:
+    return "text/event-stream" in connection.headers.get("accept", "").lower()
 
 
 async def _by_operator(connection: HTTPConnection) -> bool:

@@ -4,6 +4,7 @@ A stream's source is a context manager, entered before the status line is sent a
 So a failure to begin is an ordinary error response, and a client that leaves cancels the work at once.
 """
 
+import asyncio
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
@@ -25,6 +26,7 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 _PING_S = 15
+_UNWATCHED_S = 0.05
 
 ALSO_STREAMS: dict[int | str, dict[str, Any]] = {
     200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}
@@ -101,12 +103,16 @@ async def while_connected(request: Request, work: Callable[[], Awaitable[T]]) ->
     """Do `work`, and cancel it if the client leaves. The request's body must have been read."""
     failure: RoostError | None = None
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(cancel_on_disconnect, request.receive, tasks.cancel_scope)
+        # Most commands are over sooner, and a task costs them a twentieth of their time.
+        watching = asyncio.get_running_loop().call_later(
+            _UNWATCHED_S, tasks.start_soon, cancel_on_disconnect, request.receive, tasks.cancel_scope
+        )
         try:
             return await work()
         except RoostError as error:  # raised outside, or it would come out wrapped in a group
             failure = error
         finally:
+            watching.cancel()
             tasks.cancel_scope.cancel()
     raise ClientDisconnect if failure is None else failure
 
