@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.cold import cold
 from benchmarks.idle import idle
+from benchmarks.quota import quota
 from benchmarks.report import machine, table
 from benchmarks.transfer import transfer
 from benchmarks.warm import warm
@@ -32,13 +33,14 @@ def new_server() -> Iterator[Server]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="cold, warm, idle or transfer; all if none")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="of cold, warm, idle, quota and transfer")
     parser.add_argument("--transfer-mib", type=int, default=2048, metavar="N", help="the file's size (2048)")
     options = parser.parse_args()
     benchmarks = {
         "cold": cold,
         "warm": warm,
         "idle": idle,
+        "quota": quota,
         "transfer": partial(transfer, mib=options.transfer_mib),
     }
     if unknown := set(options.names) - benchmarks.keys():
