@@ -23,11 +23,11 @@ def clean_environment(**variables):
 
 
 class Server:
-    def __init__(self, data_dir, *arguments, program=ROOST, **variables):
+    def __init__(self, data_dir, *arguments, program=ROOST, command=None, **variables):
         self.data_dir = data_dir
         self.log_file = data_dir.with_name(data_dir.name + ".log")
         self.env = clean_environment(ROOST_DATA_DIR=data_dir, **variables)
-        self._command = [*program, "serve", "--port", "0", *arguments]
+        self._command = [*(command or [*program, "serve"]), "--port", "0", *arguments]
         self.process = None
 
     def start(self):
