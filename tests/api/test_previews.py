@@ -30,7 +30,7 @@ server.on("upgrade", (request, socket) => {
         socket.write(Buffer.from([frame[0], payload.length, ...payload, 0x88, 2, 0x0f, 0xa1]));
     });
 });
-server.listen(8080, "127.0.0.1");
+server.listen(8080, process.env.ADDRESS || "127.0.0.1");
 """
 
 
@@ -66,6 +66,13 @@ def visitor(server, sandbox):
 def test_a_port_has_an_origin_of_its_own_that_never_leads_to_the_api(visitor, workspace):
     assert visitor.url.hostname == f"8080-{workspace}.localhost"
     assert visitor.get("/api/v1/workspaces?a=%20b").json()["url"] == "/api/v1/workspaces?a=%20b"
+
+
+def test_any_loopback_address_will_do(server, sandbox):
+    sandbox.files.write("app.js", APP)
+    sandbox.spawn("node app.js", env={"ADDRESS": "127.0.0.5"})
+    [port] = wait_for(lambda: list(sandbox.ports()), "the app to listen")
+    assert Visitor(server, port).get().status_code == 200
 
 
 def test_bodies_stream_both_ways(visitor):

@@ -41,6 +41,8 @@ def test_its_suggestions_for_an_attached_project_work_as_printed(roost, server, 
     compiler.chmod(0o755)
     workspace, env = create(attach=project), {"PATH": f"{compiler.parent}:{roost.env['PATH']}"}
 
+    env["ROOST_URL"] = server.url  # as after `roost env`
+
     installs, toolchains = roost.json("doctor", workspace, env=env)["suggestions"]
     assert ".venv" in installs["detail"]
     roost.out(*shlex.split(toolchains["fix"].partition("then: roost ")[2]))

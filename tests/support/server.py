@@ -93,6 +93,13 @@ class Server:
         assert result["exit_code"] == 0, json.dumps(result)
         return result["stdout"]
 
+    def describe(self, workspace, started):
+        """The process of a command that `run` has started."""
+        return self.api.get(f"/sandboxes/{workspace}/processes/{started['process_id']}").json()
+
+    def is_running(self, workspace, started):
+        return self.describe(workspace, started)["running"]
+
     def tool(self, workspace, name, /, **arguments):
         response = self.api.post(f"/sandboxes/{workspace}/tools/{name}", json=arguments)
         assert response.status_code == 200, response.text

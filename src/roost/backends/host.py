@@ -58,7 +58,7 @@ class Host:
         return Paths(workspace=str(folders.workspace), home=str(folders.home), tmp=str(folders.tmp))
 
     def enforced(self, plan: SandboxPlan) -> dict[str, bool]:
-        return guarantees(False) | dict.fromkeys(Limits.model_fields, False)
+        return guarantees(False) | dict.fromkeys([*Limits.model_fields, "io_mbps_cached_writes"], False)
 
     @asynccontextmanager
     async def launch(self, plan: SandboxPlan) -> AsyncIterator[Launched]:

@@ -13,6 +13,7 @@ from roost.cli.connect import connect, local_data
 from roost.cli.options import SET_A_MODEL, Json
 from roost.cli.suggestions import suggestions
 from roost.config import Config, load_config
+from roost.datadir import DataDir, default_data_dir
 from roost.schema.sandboxes import Check, Guarantee, LiveEnvironment, System
 from roost.schema.workspaces import Workspace
 
@@ -60,7 +61,9 @@ def doctor(
 def _report_on(workspace: str, json: bool) -> None:
     with connect() as client:
         record, environment = client.workspace(workspace).info(), client.sandbox(workspace).environment()
-    checks = list(suggestions(record)) if local_data() and environment.enforced["filesystem"] else []
+    here = DataDir(default_data_dir()).running_server()
+    is_local = here and here.url == client.url
+    checks = list(suggestions(record)) if is_local and environment.enforced["filesystem"] else []
     if json:
         advice = [check.model_dump() for check in checks]
         terminal.print_json(environment.model_dump(mode="json") | {"suggestions": advice})
@@ -95,7 +98,8 @@ def _limits(environment: LiveEnvironment) -> Iterator[tuple[str, ...]]:
     for name, limit in environment.limits:
         amounts = limit, getattr(environment.usage, name, None)
         shown = ("-" if amount is None else f"{amount:,}" for amount in amounts)
-        yield name, *shown, "yes" if environment.enforced[name] else "no"
+        holds = "yes" if environment.enforced.get(f"{name}_cached_writes", True) else "not on cached writes"
+        yield name, *shown, holds if environment.enforced[name] else "no"
 
 
 def _examine(config: Config) -> System:

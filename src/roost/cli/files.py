@@ -48,7 +48,9 @@ def move(
 ) -> None:
     """Move or rename a file or folder."""
     with connect() as client:
-        client.sandbox(workspace).files.move(source, destination, overwrite=overwrite)
+        moved = client.sandbox(workspace).files.move(source, destination, overwrite=overwrite)
+    if moved.warning:
+        terminal.note(moved.warning)
 
 
 @app.command()

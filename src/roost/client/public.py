@@ -81,7 +81,7 @@ from roost.schema.events import (
     WorkspaceChanged,
     WorkspaceCreated,
 )
-from roost.schema.files import Change, FileEntry, WrittenFile
+from roost.schema.files import Change, FileEntry, MovedFile, WrittenFile
 from roost.schema.limits import Limits, ResourceUsage
 from roost.schema.mounts import Volume
 from roost.schema.network import Connection, Network, NetworkStatus, Port, Preview
@@ -143,6 +143,7 @@ __all__ = [
     "ModelUnavailable",
     "MountAttached",
     "MountInfo",
+    "MovedFile",
     "Network",
     "NetworkConnected",
     "NetworkFailed",

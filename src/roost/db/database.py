@@ -51,8 +51,9 @@ class Database:
         """Run `change` in one transaction. It is not cancellable: the caller always learns the outcome."""
         loop = asyncio.get_running_loop()
 
-        def run() -> T:
-            self._ballast.take()
+        def run(*, again: bool = False) -> T:
+            if not again:
+                self._ballast.take()
             try:
                 with self._engine.begin() as connection:
                     transaction = Transaction(connection)
@@ -61,7 +62,7 @@ class Database:
                 if getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_FULL:
                     raise
                 if self._ballast.drop():
-                    return run()
+                    return run(again=True)
                 raise NoSpace("the server's disk is full", hint="free space under its data folder") from error
             for callback in transaction.callbacks:
                 loop.call_soon_threadsafe(callback)

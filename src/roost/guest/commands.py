@@ -90,7 +90,7 @@ def launch(
 
 def attend(guest: Guest, process: Process, starter: Channel | None = None, *, live: bool = False) -> None:
     """Gather the process's output for as long as anything of it lives, and answer `starter` at its exit."""
-    process.run_to_exit(starter if live else None, guest.warden.exited)
+    process.run_to_exit(starter if live else None, guest.warden.remark)
     if starter and process.running:  # what it left running must not wait for the answer to be read
         in_thread(_answer, process, starter, live)
     elif starter:
@@ -127,6 +127,13 @@ def output(guest: Guest, channel: Channel, *, process_id: str, offsets: list[int
     return _send_since(process, channel, offsets)
 
 
+def wait(guest: Guest, channel: Channel, *, process_id: str) -> Json:
+    process = _watched(guest, channel, process_id)
+    with process.changed:
+        process.changed.wait_for(lambda: process.ending or channel.closed)
+        return process.progress()
+
+
 def describe(guest: Guest, channel: Channel, *, process_id: str) -> Json:
     return guest.processes.get(process_id).describe()
 
@@ -150,7 +157,10 @@ def signal(guest: Guest, channel: Channel, *, process_id: str, name: str) -> Non
     process = guest.processes.get(process_id)
     if not process.running:
         raise Fault("conflict", f"process {process_id} has already ended", "its output can still be read")
-    process.job.signal(getattr(_signal, name))
+    if name == "SIGKILL":
+        process.end("it was sent SIGKILL on request", grace_s=0)
+    else:
+        process.job.signal(getattr(_signal, name))
 
 
 def kill(guest: Guest, channel: Channel, *, process_id: str) -> Json:
@@ -181,11 +191,12 @@ def end_all(guest: Guest, channel: Channel, *, cause: str, grace_s: float) -> No
 
 
 def _start(guest: Guest, argv: list[str], cwd: str, env: dict[str, str], stdio: Stdio) -> Job:
-    # Out of room, a command can write no file at all. A terminal outlives that state, and so is spared.
-    blocked = guest.quota.breach() and guest.quota.blocks_writes and not stdio.terminal
+    # A restraint is for good, and a terminal outlives the lack of room.
+    restraint = None if stdio.terminal else guest.quota.restraint()
     try:
-        max_file = 0 if blocked else guest.quota.max_size
-        return guest.keepers.start(argv, cwd, env, stdio.theirs, stdio.terminal, max_file)
+        return guest.keepers.start(
+            argv, cwd, env, stdio.theirs, stdio.terminal, guest.quota.max_file, restraint
+        )
     except OSError as error:
         if error.errno == errno.E2BIG:
             raise Fault("too_large", "the command and its variables are too long", "use a file") from error

@@ -39,6 +39,10 @@ def locked(*paths: str) -> Iterator[None]:
         yield
 
 
+def draft_name(folder: str) -> str:
+    return os.path.join(folder, f".roost-{os.urandom(6).hex()}")
+
+
 def sync_folder(folder: str) -> None:
     with suppress(PermissionError):  # one may be writable yet not readable
         fd = os.open(folder, os.O_RDONLY)
@@ -73,7 +77,7 @@ def new_folders(folder: str) -> Iterator[None]:
 class Draft:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._name = os.path.join(folder, f".roost-{os.urandom(6).hex()}")
+        self._name = draft_name(folder)
         self._named = False
         self._size = self._written_back = 0
         try:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from . import wire
 from .diagnosis import explain
-from .drafts import Draft, locked, new_folders, sync_folder
+from .drafts import Draft, draft_name, locked, new_folders, sync_folder
 from .faults import Fault
 from .tree import beneath, entry, etag
 
@@ -130,7 +130,7 @@ def move(guest: Guest, channel: Channel, *, source: str, destination: str, overw
             raise explain(guest.tree, error, source if at_source else destination) from error
         for folder in {os.path.dirname(old), os.path.dirname(new)}:
             sync_folder(folder)
-        return entry(destination, os.lstat(new))
+        return {**entry(destination, os.lstat(new)), "source": source, "warning": guest.tree.warning(new)}
 
 
 def delete(guest: Guest, channel: Channel, *, path: str, recursive: bool, if_match: list[str] | None) -> Json:
@@ -178,11 +178,11 @@ def _rename(old: str, new: str) -> None:
 
 def _copy_across(old: str, new: str) -> None:
     """Copy to another mount. The copy takes its name only when it is whole and durable."""
-    import tempfile
 
     from .kernel import sync_file_system
 
-    staging = tempfile.mkdtemp(prefix=".roost-", dir=os.path.dirname(new))
+    staging = draft_name(os.path.dirname(new))
+    os.mkdir(staging, 0o700)
     staged = os.path.join(staging, "moved")
     try:
         if os.path.isdir(old) and not os.path.islink(old):

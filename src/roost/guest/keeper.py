@@ -20,10 +20,11 @@ from .lean import LINUX
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import NoReturn
 
 ORDER = Struct("I")
-"""The length of the marshalled (argv, cwd, env, terminal, max_file) that follows, with STDIO attached."""
+"""The length of the marshalled arguments of `Keepers.start` that follow, with STDIO attached."""
 STDIO = Struct("3i")
 REPORT = Struct("2i")
 
@@ -81,13 +82,15 @@ def _start(line: _socket.socket, obstacle: OSError | None) -> int:
     stdio = STDIO.unpack(attached[0][2])
     try:
         order = line.recv(ORDER.unpack(header)[0], _socket.MSG_WAITALL)
-        argv, cwd, env, terminal, max_file = marshal.loads(order)
+        argv, cwd, env, terminal, max_file, restraint = marshal.loads(order)
         if obstacle:
             raise obstacle
         _limit(resource.RLIMIT_FSIZE, max_file)
         for fd in stdio:
             os.set_inheritable(fd, False)
         os.chdir(cwd)
+        if restraint:
+            return _fork(argv, env, stdio, terminal, lambda: _restrain(*restraint))
         try:
             return _spawn(argv, env, stdio, terminal)
         except NotImplementedError:  # a Python that was built for an old libc, as portable ones are
@@ -107,13 +110,27 @@ def _spawn(argv: list[str], env: dict[str, str], stdio: tuple[int, ...], termina
     )
 
 
-def _fork(argv: list[str], env: dict[str, str], stdio: tuple[int, ...], terminal: str | None) -> int:
-    """The same as `_spawn`, at the cost of copying this process."""
+def _restrain(no_writing: bool, but_beneath: list[str]) -> None:
+    from . import landlock
+
+    if not landlock.forbid(landlock.CREATING | landlock.WRITING * no_writing, but_beneath) and no_writing:
+        _limit(resource.RLIMIT_FSIZE, 0)
+
+
+def _fork(
+    argv: list[str],
+    env: dict[str, str],
+    stdio: tuple[int, ...],
+    terminal: str | None,
+    prepare: Callable[[], None] = lambda: None,
+) -> int:
+    """The same as `_spawn`, at the cost of copying this process. The child calls `prepare`."""
     failure, report = os.pipe()
     try:
         if (pid := os.fork()) == 0:
             try:
                 os.setsid()
+                prepare()
                 for place, fd in enumerate(stdio):
                     os.dup2(fd, place)
                 if terminal:

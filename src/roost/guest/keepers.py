@@ -73,8 +73,9 @@ class Job:
         return lineage.descendants(self._keeper.pid, session=None if LINUX else self.pid)
 
     def signal(self, number: int) -> None:
+        # Parents stop first and go on last, or a shell would take its job for suspended.
         with self._signalling:
-            lineage.send(self.members(), number)
+            lineage.send(sorted(self.members(), reverse=number == _signal.SIGCONT), number)
 
     def kill(self) -> None:
         with self._signalling:
@@ -97,9 +98,10 @@ class Keepers:
         stdio: tuple[int, int, int],
         terminal: str | None = None,
         max_file: int | None = None,
+        restraint: tuple[bool, list[str]] | None = None,
     ) -> Job:
         """Start the program at `argv[0]` in a session of its own. The caller still has to close `stdio`."""
-        order = marshal.dumps((argv, cwd, env, terminal, max_file))
+        order = marshal.dumps((argv, cwd, env, terminal, max_file, restraint))
         while True:
             chosen = self._take()
             try:

@@ -10,6 +10,7 @@ from .lean import LINUX
 libc = ctypes.CDLL(None, use_errno=True)
 
 _SET_PDEATHSIG, _SET_DUMPABLE, _SET_NAME, _CAPBSET_DROP, _SET_CHILD_SUBREAPER = 1, 4, 15, 24, 36
+_SET_NO_NEW_PRIVS = 38
 _CAPABILITIES_V3 = 0x20080522
 
 
@@ -49,6 +50,10 @@ def be_dispensable() -> None:
 def forbid_tracing() -> None:
     """Commands run as the same user, and could otherwise read this process's memory and descriptors."""
     _prctl(_SET_DUMPABLE, 0)
+
+
+def forgo_privileges() -> None:
+    _prctl(_SET_NO_NEW_PRIVS, 1)
 
 
 def adopt_orphans() -> None:

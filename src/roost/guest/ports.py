@@ -8,6 +8,7 @@ from __future__ import annotations
 import _socket
 import errno
 import os
+import sys
 import threading
 
 from . import lineage, wire
@@ -17,6 +18,8 @@ from .lean import LINUX
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from .channels import Channel
     from .state import Guest
 
@@ -55,7 +58,7 @@ def accept(guest: Guest, channel: Channel, *, port: int) -> None:
 
 
 def connect(guest: Guest, channel: Channel, *, port: int) -> None:
-    for family, address in _LOOPBACK if port not in _listeners else ():
+    for family, address in _addresses(port) if port not in _listeners else ():
         try:
             connection = _dial(family, address, port)
         except OSError:
@@ -73,7 +76,7 @@ def listening(guest: Guest, channel: Channel, *, limit: int) -> None:
     """Send the ports on which the sandbox's commands listen."""
     if not LINUX:
         raise Fault("unsupported", "ports are listed only on Linux", "ask for one by its number")
-    ports = _listening_sockets()
+    ports = {name: port for name, _, port in _listening_sockets()}
     found = {}
     for pid in sorted(lineage.descendants(os.getpid()), reverse=True):
         found.update({ports[name]: pid for name in lineage.open_files(pid).values() if name in ports})
@@ -81,14 +84,23 @@ def listening(guest: Guest, channel: Channel, *, limit: int) -> None:
         channel.tell({"port": port, "pid": pid, "command": lineage.command_line(pid)[:200]})
 
 
-def _listening_sockets() -> dict[str, int]:
-    ports = {}
+def _addresses(port: int) -> Iterator[tuple[int, str]]:
+    """Where a listener on `port` may be: the usual places, and then the rest of 127.0.0.0/8."""
+    yield from _LOOPBACK
+    for _, address, its_port in _listening_sockets():
+        packed = int(address[:8], 16).to_bytes(4, sys.byteorder)
+        if its_port == port and len(address) == 8 and packed[0] == 127:
+            yield _socket.AF_INET, _socket.inet_ntoa(packed)
+
+
+def _listening_sockets() -> Iterator[tuple[str, str, int]]:
+    """Each one's name among a process's files, its address as the kernel spells it, and its port."""
     for table in filter(os.path.exists, ("/proc/net/tcp", "/proc/net/tcp6")):
         with open(table) as rows:
             for fields in map(str.split, rows):
                 if fields[3] == _LISTEN:
-                    ports[f"socket:[{fields[9]}]"] = int(fields[1].rpartition(":")[2], 16)
-    return ports
+                    address, port = fields[1].split(":")
+                    yield f"socket:[{fields[9]}]", address, int(port, 16)
 
 
 def _dial(family: int, address: str, port: int) -> _socket.socket:

@@ -29,8 +29,10 @@ _DELETE = "delete files, in a command of its own; that still works"
 class Quota:
     def __init__(self, tree: Tree, disk_mb: int | None, files: int | None, reserve_mb: int) -> None:
         self._tree = tree
-        self.max_size = disk_mb and disk_mb * _MB
-        self._max_size, self._max_files = self.max_size or _UNLIMITED, files or _UNLIMITED
+        self._max_size, self._max_files = disk_mb * _MB if disk_mb else _UNLIMITED, files or _UNLIMITED
+        self._uncounted = [each for each in tree.mounts if each["writable"] and each["kind"] not in usage.OWN]
+        self.max_file = self._max_size if disk_mb and not self._uncounted else None
+        """A cap on any one file. It holds on all mounts, and so is only for those that have no others."""
         self._limited = bool(disk_mb or files)
         self._reserve = reserve_mb * _MB
         self._lock = threading.RLock()
@@ -59,9 +61,18 @@ class Quota:
             return self._over(f"has {self.files} files", f"files is {self._max_files}")
         return self._disk_full() if short else None
 
-    @property
-    def blocks_writes(self) -> bool:
-        return self.size >= self._max_size or self.free_space < 0
+    def count(self) -> tuple[int, int]:
+        with self._lock:
+            self._refresh(True, force=True)
+            return self.size, self.files
+
+    def restraint(self) -> tuple[bool, list[str]] | None:
+        """Out of room, a new command may add no file: whether it may not write either, and where it may."""
+        if not self.breach():
+            return None
+        short = self.free_space < 0
+        exempt = [mount["path"] for mount in self._uncounted if not (short and mount["kind"] == "volume")]
+        return short or self.size >= self._max_size, ["/dev", *exempt]
 
     def pause_s(self) -> float:
         """How long it is safe not to look."""

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 MAX_ENTRIES = 200_000
 _SETTLE_S = 0.05
 _POLL_S = 1.0
-_DRAFT = re.compile(r"\.roost-\w{8,12}")
+_DRAFT = re.compile(r"\.roost-[0-9a-f]{12}")
 
 
 class _Seen(NamedTuple):

@@ -8,7 +8,16 @@ from roost.errors import InvalidRequest
 from roost.sandbox.link import SLOW_S, Channel, Link, Nothing
 from roost.schema.base import MAX_PAGE, Model, Page
 from roost.schema.events import Event, FileChanged
-from roost.schema.files import Change, FileAction, FileEntry, Unpacked, WatchEvent, Watching, WrittenFile
+from roost.schema.files import (
+    Change,
+    FileAction,
+    FileEntry,
+    MovedFile,
+    Unpacked,
+    WatchEvent,
+    Watching,
+    WrittenFile,
+)
 from roost.schema.limits import ResourceUsage
 
 Content = bytes | AsyncIterable[bytes]
@@ -90,11 +99,11 @@ class Files:
         self._log("created", folder.path)
         return folder
 
-    async def move(self, source: str, destination: str, *, overwrite: bool = False) -> FileEntry:
+    async def move(self, source: str, destination: str, *, overwrite: bool = False) -> MovedFile:
         moved = await self._link.call(
-            "files.move", FileEntry, SLOW_S, source=source, destination=destination, overwrite=overwrite
+            "files.move", MovedFile, SLOW_S, source=source, destination=destination, overwrite=overwrite
         )
-        self._log("moved", moved.path, source)
+        self._log("moved", moved.path, moved.source[:4096])
         return moved
 
     async def delete(

@@ -4,14 +4,15 @@ import secrets
 import signal
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from datetime import datetime
 from typing import NamedTuple
 
 import anyio
+from anyio.abc import TaskGroup
 from pydantic import Field
 
-from roost.errors import Busy
+from roost.errors import Busy, RoostError
 from roost.guest.table import MAX_RUNNING
 from roost.sandbox import hints
 from roost.sandbox.files import Content, upload
@@ -57,8 +58,14 @@ class _Notice(NamedTuple):
 
 class Processes:
     def __init__(
-        self, link: Link, workspace_id: str, emit: Callable[[Event], None], environment: Environment
+        self,
+        link: Link,
+        workspace_id: str,
+        emit: Callable[[Event], None],
+        environment: Environment,
+        tasks: TaskGroup,
     ) -> None:
+        self._tasks = tasks
         self._link = link
         self._workspace_id = workspace_id
         self._emit = emit
@@ -152,8 +159,17 @@ class Processes:
         await self._link.call("commands.end_all", Nothing, grace_s + 3, cause=cause, grace_s=grace_s)
 
     def log_start(self, process_id: str, command: str) -> None:
+        """Log a process for which no caller waits, and in time its end."""
+
+        async def log_end() -> None:
+            with suppress(RoostError):  # the sandbox's own end has an event
+                progress = await self._link.call("commands.wait", _Progress, None, process_id=process_id)
+                self._log_end(process_id, command, self._explained(progress, ""))
+
         line = command[:_LOGGED_COMMAND]
         self._emit(ProcessStarted(workspace_id=self._workspace_id, process_id=process_id, command=line))
+        if not self._link.ended:
+            self._tasks.start_soon(log_end)
 
     @contextmanager
     def _start(self, command: Command, *, live: bool) -> Iterator[tuple[str, Channel]]:
@@ -223,8 +239,9 @@ class Processes:
         notices = self._notices_for(progress)
         cause = _cause(progress, notices)
         advice = [progress.remark] if progress.remark else []
-        advice += [notice.text for notice in notices if notice.text != cause]
-        advice += hints.for_ending(progress, progress.command, recent_output, self._environment)
+        advice += [f"meanwhile in this sandbox, {notice.text}" for notice in notices if notice.text != cause]
+        if not progress.remark:  # out of room, a write fails with words that would mislead
+            advice += hints.for_ending(progress, progress.command, recent_output, self._environment)
         return Exited(
             exit_code=progress.exit_code,
             signal=progress.signal,
@@ -247,16 +264,21 @@ class Processes:
         if command.background:
             self.log_start(process_id, command.command)
         else:
-            fate = {name: getattr(ending, name) for name in Ending.model_fields}
-            line = command.command[:_LOGGED_COMMAND]
-            self._emit(
-                CommandFinished(workspace_id=self._workspace_id, process_id=process_id, command=line, **fate)
-            )
+            self._log_end(process_id, command.command, ending)
+
+    def _log_end(self, process_id: str, command: str, ending: Ending) -> None:
+        fate = {name: getattr(ending, name) for name in Ending.model_fields}
+        line = command[:_LOGGED_COMMAND]
+        self._emit(
+            CommandFinished(workspace_id=self._workspace_id, process_id=process_id, command=line, **fate)
+        )
 
 
-def _cause(ending: Ending, notices: Sequence[_Notice]) -> str | None:
+def _cause(ending: _Progress | Process, notices: Sequence[_Notice]) -> str | None:
     killed = ending.exit_code == 128 + signal.SIGKILL
-    explanation = next((notice.text for notice in notices if killed and notice.explains_kill), None)
+    lately = (ending.ended_at or now()).timestamp() - _NOTICED_WITHIN_S
+    explanations = (each.text for each in notices if each.explains_kill and each.time.timestamp() >= lately)
+    explanation = next(explanations, None) if killed else None
     return ending.cause or explanation or hints.cause(ending)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from anyio.abc import TaskGroup
+
 from roost.sandbox.files import Files
 from roost.sandbox.link import Link
 from roost.sandbox.ports import Ports
@@ -12,7 +14,12 @@ from roost.schema.sandboxes import Environment
 
 class Sandbox:
     def __init__(
-        self, workspace_id: str, link: Link, environment: Environment, emit: Callable[[Event], None]
+        self,
+        workspace_id: str,
+        link: Link,
+        environment: Environment,
+        emit: Callable[[Event], None],
+        tasks: TaskGroup,
     ) -> None:
         self.id = workspace_id
         self.link = link
@@ -21,4 +28,4 @@ class Sandbox:
         self.isolated = environment.enforced["filesystem"]
         self.files = Files(link, workspace_id, emit)
         self.ports = Ports(link)
-        self.processes = Processes(link, workspace_id, emit, environment)
+        self.processes = Processes(link, workspace_id, emit, environment, tasks)

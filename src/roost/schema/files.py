@@ -32,6 +32,11 @@ class WrittenFile(FileEntry):
     """Set when the file lies where it will not be kept."""
 
 
+class MovedFile(FileEntry):
+    source: str
+    warning: str | None = None
+
+
 class NewFolder(Input):
     path: SandboxPath
 

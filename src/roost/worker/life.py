@@ -10,12 +10,22 @@ import anyio
 from anyio.abc import TaskGroup
 
 from roost.backends.base import Backend, Launched, SandboxPlan
-from roost.errors import NoSpace, RoostError, SandboxFailed, SandboxLost
+from roost.errors import (
+    Busy,
+    Conflict,
+    NoSpace,
+    PathNotFound,
+    PermissionDenied,
+    RoostError,
+    SandboxFailed,
+    SandboxLost,
+)
 from roost.sandbox.link import Link, Nothing
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail, now
 from roost.schema.events import Event, MountAttached, SandboxFailure, SandboxStarted, SandboxStopped
 from roost.schema.limits import ResourceUsage
+from roost.schema.settings import Settings
 from roost.schema.workspaces import Workspace
 from roost.worker.egress.dialer import Dialer
 from roost.worker.egress.egress import Egress
@@ -68,6 +78,23 @@ class Life:
             self.ready.set()
             self.over.set()
 
+    async def vet(self, new: Settings) -> None:
+        """Raise if something in the running sandbox stands in the way of these settings."""
+        if not (sandbox := self.sandbox) or not sandbox.isolated:
+            return
+        old = self.workspace.settings
+        ports = {each.port for each in new.network.forward} - {each.port for each in old.network.forward}
+        for listener in await sandbox.ports.listening() if ports and not needs_restart(old, new) else ():
+            if listener.port in ports:
+                raise Busy(
+                    f"cannot forward port {listener.port}: `{listener.command}` listens there",
+                    hint="choose another port, or end that process",
+                )
+        for mount in (each for each in new.mounts if each not in old.mounts):
+            with suppress(PathNotFound, PermissionDenied, SandboxLost):
+                if (found := await sandbox.files.stat(mount.path, follow=False)).type != "directory":
+                    raise Conflict(f"cannot mount over the {found.type} {found.path}", hint="name a folder")
+
     async def reconfigure(self, workspace: Workspace) -> bool:
         """Take on new settings, and say whether that could be done without a restart."""
         await self.ready.wait()
@@ -75,7 +102,7 @@ class Life:
         try:
             if self.sandbox:
                 await self._apply(self.sandbox)
-        except RoostError:  # such as a port to forward that a process has taken
+        except RoostError:  # a process has just taken a port that is to be forwarded
             return False
         return not needs_restart(old.settings, workspace.settings)
 
@@ -125,7 +152,7 @@ class Life:
 
     async def _attend(self, link: Link, launched: Launched, tasks: TaskGroup) -> None:
         """Greet the guest, and then do what has to go on beside it."""
-        sandbox = Sandbox(self.workspace.id, link, launched.environment, self._emit)
+        sandbox = Sandbox(self.workspace.id, link, launched.environment, self._emit, tasks)
         if launched.environment.enforced["network"]:
             self.egress = Egress(sandbox, self._dialer, self._emit, tasks)
         try:

@@ -9,7 +9,7 @@ from anyio.abc import TaskGroup
 from pydantic import JsonValue
 
 from roost.backends.storage import Storage
-from roost.errors import RoostError, SandboxLost, Unavailable
+from roost.errors import RoostError, SandboxFailed, SandboxLost, Unavailable
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail
 from roost.schema.events import SandboxFailure
@@ -21,7 +21,7 @@ from roost.worker.egress.dialer import Dialer
 from roost.worker.life import Life
 from roost.worker.plans import Planner
 from roost.workspaces.events import EventLog
-from roost.workspaces.records import Workspaces
+from roost.workspaces.records import Workspaces, patched
 
 
 class Worker:
@@ -102,6 +102,8 @@ class Worker:
         """Apply a merge patch to the workspace, and restart its sandbox if the new settings need that."""
         workspace_id = await self.id_of(ref)
         async with self._turn(workspace_id):
+            if life := self._lives.get(workspace_id):
+                await life.vet(patched(life.workspace, patch).settings)
             with anyio.CancelScope(shield=True):  # a sandbox must never outlive the settings that allowed it
                 workspace = await self._workspaces.patch(workspace_id, patch)
                 if life := self._lives.get(workspace_id):
@@ -142,10 +144,11 @@ class Worker:
     async def _start(self, workspace: Workspace) -> Life:
         try:
             plan = await anyio.to_thread.run_sync(self._planner.plan, workspace)
-        except RoostError as error:
+        except RoostError as cause:
+            error = SandboxFailed(f"the sandbox cannot start: {cause.message}", hint=cause.hint)
             self._errors[workspace.id] = error
             self._log.emit(SandboxFailure(workspace_id=workspace.id, error=ErrorDetail.of(error)))
-            raise
+            raise error from cause
         if self._closing:
             raise Unavailable("the server is shutting down", hint="try again once it is back")
         life = Life(workspace, self._dialer, self._log.emit)

@@ -23,7 +23,9 @@ def host_folder(path: str, config: Config, *, by_operator: bool = False) -> Path
             hint="add it to allowed_roots in roost.toml, or to ROOST_ALLOWED_ROOTS",
         )
     if not os.path.isdir(folder):
-        raise PathNotFound(f"{path} is not a folder on the server's machine", hint="create it first")
+        raise PathNotFound(
+            f"the server's machine has no folder {path} to attach or mount", hint="create it first"
+        )
     if overlap(folder, config.data_dir):
         raise Forbidden(
             f"{path} overlaps Roost's data folder {config.data_dir}",

@@ -106,7 +106,7 @@ class Workspaces:
     async def patch(self, ref: str, patch: Mapping[str, JsonValue]) -> Workspace:
         def change(tx: Transaction) -> Workspace:
             old = _get(tx.connection, ref)
-            fields = _patched(old, patch)
+            fields = patched(old, patch)
             new = old.model_copy(update=dict(fields) | {"name": fields.name or old.id})
             changed = [
                 name for name in WorkspaceFields.model_fields if getattr(old, name) != getattr(new, name)
@@ -202,7 +202,7 @@ def _check_attachment(tx: Transaction, folder: Path) -> None:
             )
 
 
-def _patched(workspace: Workspace, patch: Mapping[str, JsonValue]) -> WorkspaceFields:
+def patched(workspace: Workspace, patch: Mapping[str, JsonValue]) -> WorkspaceFields:
     if unknown := patch.keys() - WorkspaceFields.model_fields.keys():
         raise InvalidRequest(f"{min(unknown)} cannot be changed", hint="name, labels and settings can")
     current = {

@@ -1,5 +1,7 @@
 """Every hog here also stops by itself, at a size that this machine can bear."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.needs import need
@@ -22,10 +24,6 @@ def limited(server, create, workspace):
     return with_limits
 
 
-def is_running(server, workspace, process):
-    return server.api.get(f"/sandboxes/{workspace}/processes/{process['process_id']}").json()["running"]
-
-
 def test_a_fork_bomb_ends_only_itself(server, limited, sh):
     workspace = limited(pids=64)
     bystander = server.run(workspace, "sleep 600", background=True)
@@ -37,7 +35,7 @@ def test_a_fork_bomb_ends_only_itself(server, limited, sh):
     server.put(workspace, "note", "the guest still answers")
     server.api.delete(route)
     assert server.sh(workspace, "cat note") == "the guest still answers"
-    assert is_running(server, workspace, bystander)
+    assert server.is_running(workspace, bystander)
 
 
 def test_a_limit_that_cannot_be_enforced_is_refused(server, workspace):
@@ -68,8 +66,19 @@ class TestWithCgroups:
             result = server.run(workspace, command)
             assert result["exit_code"] == 137
             assert "limits.memory_mb is 64" in result["cause"]
-        assert is_running(server, workspace, bystander)
+        assert server.is_running(workspace, bystander)
         assert server.status(workspace)["usage"]["memory_mb"] <= 64
+        route = f"/sandboxes/{workspace}/processes/{bystander['process_id']}"
+        server.api.post(f"{route}/signal", json={"signal": "SIGKILL"})
+        assert "on request" in server.api.get(f"{route}/output", params={"wait_s": 30}).json()["cause"]
+
+    def test_files_in_memory_cannot_take_all_of_it(self, server, limited):
+        workspace = limited(memory_mb=64)
+        assert "No space left" in server.run(workspace, "head -c 200M /dev/zero > /dev/shm/big")["stderr"]
+        server.sh(workspace, "rm /dev/shm/big")
+        mounts = [{"type": "memory", "path": "/scratch", "size_mb": 60}]
+        refusal = server.refusal(settings={"limits": {"memory_mb": 64}, "mounts": mounts})
+        assert "limits.memory_mb" in error_of(refusal, 400, "invalid_request")["message"]
 
     def test_a_fork_bomb_is_ended_without_anyones_help(self, server, limited):
         workspace = limited(pids=64)
@@ -90,6 +99,8 @@ class TestWithCgroups:
         workspace = limited(io_mbps=2)
         write = "dd if=/dev/zero of=file bs=1M count=6 oflag=direct status=none"
         assert int(server.sh(workspace, f"SECONDS=0; {write}; echo $SECONDS")) >= 2
+        version_2 = Path("/sys/fs/cgroup/cgroup.controllers").exists()
+        assert server.status(workspace)["enforced"]["io_mbps_cached_writes"] == version_2
 
     def test_commands_are_in_the_group_and_the_guest_is_not(self, server, limited):
         workspace = limited(pids=64)

@@ -151,3 +151,19 @@ def test_private_mounts_spare_the_hosts_venv_and_leave_no_litter(server, create)
     wait_for(lambda: sorted(path.name for path in folder.rglob("*")) == [".venv", "pyvenv.cfg"])
     assert (folder / ".venv/pyvenv.cfg").read_text() == "the host's"
     assert server.sh(workspace, ".venv/bin/python -c 'print(1)'; ls node_modules") == "1\nown\n"
+
+
+def test_a_mount_over_a_file_is_refused_before_the_sandbox_is_stopped(server, workspace, run, put):
+    put("file", "")
+    sleeper = run("sleep 600", background=True)
+    patch = {"settings": {"mounts": [{"type": "private", "path": "file"}]}}
+    error_of(server.api.patch(f"/workspaces/{workspace}", json=patch), 409, "conflict")
+    assert server.is_running(workspace, sleeper)
+
+
+def test_a_source_that_has_gone_is_a_failed_start_and_no_missing_file(server, create):
+    source = server.folder()
+    workspace = create(mounts=[{"type": "host", "source": str(source), "path": "/mnt/data"}])
+    source.rmdir()
+    response = server.api.get(f"/sandboxes/{workspace}/files", params={"path": "any"})
+    assert f"no folder {source} to attach or mount" in error_of(response, 503, "sandbox_failed")["message"]

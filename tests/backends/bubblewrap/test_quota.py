@@ -9,8 +9,10 @@ import pytest
 from roost.datadir import DataDir
 from tests.support.needs import need_root
 from tests.support.server import ROOST, Server, error_of
+from tests.support.waiting import wait_for
 
 MB = 2**20
+BUSY = "exec nice yes > /dev/null"
 FILLER = "for n in $(seq 400); do head -c 2M /dev/zero > {}/part$n || exit; sleep 0.01; done"
 
 
@@ -24,7 +26,7 @@ def test_a_runaway_writer_is_ended_alone_and_deleting_still_works(server, create
     logger = server.run(workspace, "while :; do echo line >> log; sleep 0.05; done", background=True)
     result = server.run(workspace, FILLER.format(folder))
     assert "limits.disk_mb is 20" in result["cause"]
-    assert server.api.get(f"/sandboxes/{workspace}/processes/{logger['process_id']}").json()["running"]
+    assert server.is_running(workspace, logger)
 
     blocked = server.run(workspace, "echo more > more")
     assert blocked["exit_code"] != 0
@@ -48,10 +50,44 @@ def test_files_that_are_deleted_but_open_count(server, create):
     assert "limits.disk_mb is 20" in server.run(workspace, hide)["cause"]
 
 
-def test_too_many_files_end_their_maker(server, create):
+def test_commands_that_come_and_go_give_a_writer_no_cover(server, create):
+    workspace = create(limits={"disk_mb": 20})
+    filler = server.run(workspace, FILLER.format("."), background=True)
+    while server.is_running(workspace, filler):
+        server.sh(workspace, "true")
+    assert "limits.disk_mb is 20" in server.describe(workspace, filler)["cause"]
+
+
+def test_no_command_is_blamed_for_what_the_host_adds(server, create):
+    folder = server.folder()
+    workspace = create(attach=folder, limits={"disk_mb": 5})
+    busy = server.run(workspace, BUSY, background=True)
+    for n in range(10):
+        (folder / str(n)).write_bytes(bytes(2 * MB))
+        server.sh(workspace, "sleep 0.1")
+    assert server.is_running(workspace, busy)
+    wait_for(
+        lambda: "T" not in server.sh(workspace, f"ps -o stat= -p {server.describe(workspace, busy)['pid']}")
+    )
+
+
+def test_mounts_that_it_does_not_count_take_any_size_and_make_room(server, create, workspace):
+    volume = {"type": "volume", "name": workspace, "path": "/data"}
+    limited = create(limits={"disk_mb": 20}, mounts=[volume])
+    server.sh(limited, "head -c 30M /dev/zero > /data/big")
+    server.run(limited, "fallocate -l 25M mine")
+    assert server.run(limited, "touch more")["exit_code"] != 0
+    assert server.sh(limited, "mv mine /data; stat -c %s /data/*").split() == [str(30 * MB), str(25 * MB)]
+    server.sh(limited, "rm /data/*; touch more")
+
+
+def test_too_many_files_end_their_maker_alone(server, create):
     workspace = create(limits={"files": 200})
+    busy = server.run(workspace, BUSY, background=True)
     result = server.run(workspace, "for n in $(seq 2000); do mkdir d$n; sleep 0.005; done")
     assert "limits.files is 200" in result["cause"]
+    assert server.is_running(workspace, busy)
+    assert server.run(workspace, "touch one-more")["exit_code"] != 0
     error_of(upload(server, workspace, "one-more", b""), 507, "no_space")
     server.sh(workspace, "rmdir d*")
     server.put(workspace, "one-more", b"")
@@ -102,9 +138,9 @@ def small(tmp_path):
 
 def test_a_filler_without_a_quota_is_kept_off_the_reserve(small):
     filler, other = small.create(), small.create()
-    sleeper = small.run(other, "sleep 600", background=True)["process_id"]
+    sleeper = small.run(other, "sleep 600", background=True)
     assert "kept for the database" in small.run(filler, FILLER.format("."))["cause"]
-    assert small.api.get(f"/sandboxes/{other}/processes/{sleeper}").json()["running"]
+    assert small.is_running(other, sleeper)
     error_of(upload(small, other, "file", b"x"), 507, "no_space")
     small.create()
     small.sh(filler, "rm part*")

@@ -180,3 +180,9 @@ def test_changes_are_events(server, workspace, files, put):
     files("DELETE", path="b")
     actions = [event["action"] for event in server.events(workspace, "file.")]
     assert actions == ["created", "written", "moved", "deleted"]
+
+
+def test_a_move_to_tmp_comes_with_a_warning(server, workspace, sandbox, put):
+    written = put("report", "")
+    assert "will not be kept" in sandbox.files.move("report", "/tmp/report").warning
+    assert server.events(workspace, "file.")[-1]["source"] == written["path"]

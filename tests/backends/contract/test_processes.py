@@ -76,3 +76,9 @@ def test_the_process_tool(server, workspace):
     assert "hi Ada" not in process(action="output", id=its, stdout_offset=7)["text"]
     assert "killed on request" in process(action="kill", id=its)["text"]
     assert "there is no process" in process(action="output", id="p0")["text"]
+
+
+def test_the_end_of_a_background_command_is_an_event(server, workspace, run):
+    started = run("exit 7", background=True)
+    [event] = wait_for(lambda: server.events(workspace, "command.finished"))
+    assert (event["process_id"], event["exit_code"]) == (started["process_id"], 7)

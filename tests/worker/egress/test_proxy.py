@@ -144,3 +144,17 @@ def test_a_forward_opens_no_address_that_the_operator_has_not(server, create, tm
         result = server.run(workspace, "curl --silent http://127.0.0.1:8000/")
     assert "is a loopback address" in result["hint"]
     assert forbidden.heard == []
+
+
+def test_a_forward_onto_a_busy_port_is_refused_and_ends_nothing(server, workspace, sandbox, run, shouter):
+    listener = run("python -m http.server 8000", background=True)
+    wait_for(lambda: list(sandbox.ports()))
+    route, rules = f"/sandboxes/{workspace}/network", {"forward": [{"port": 8000, "to": shouter.place}]}
+    assert "http.server" in error_of(server.api.put(route, json=rules), 409, "busy")["message"]
+    assert sandbox.network().settings.forward == []
+    assert server.is_running(workspace, listener)
+
+
+def test_the_hosts_resolver_plays_no_part_inside(sh):
+    """However the host keeps its resolv.conf, which is often a symlink into /run."""
+    assert sh("test ! -L /etc/resolv.conf && grep -vc '^#' /etc/resolv.conf || true") == "0\n"

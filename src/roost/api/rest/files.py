@@ -15,7 +15,7 @@ from roost.api.rest.streams import ALSO_STREAMS, Body, Streamed, sse
 from roost.errors import InvalidRequest, PreconditionFailed, RangeNotSatisfiable
 from roost.sandbox.files import Download
 from roost.schema.base import MAX_PAGE, Page, SandboxPath, matching
-from roost.schema.files import FileEntry, Move, NewFolder, Unpacked, WatchEvent, WrittenFile
+from roost.schema.files import FileEntry, Move, MovedFile, NewFolder, Unpacked, WatchEvent, WrittenFile
 
 router = APIRouter(prefix="/sandboxes/{sandbox}/files", tags=["files"])
 
@@ -126,7 +126,7 @@ async def make_folder(server: Server, sandbox: str, body: NewFolder) -> FileEntr
 
 
 @router.post("/move")
-async def move_file(server: Server, sandbox: str, body: Move) -> FileEntry:
+async def move_file(server: Server, sandbox: str, body: Move) -> MovedFile:
     """Move or rename a file or a folder."""
     async with server.worker.use(sandbox) as running:
         return await running.files.move(body.source, body.destination, overwrite=body.overwrite)

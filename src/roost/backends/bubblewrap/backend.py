@@ -30,7 +30,6 @@ from roost.schema.mounts import MemoryMount, VolumeMount, absolute
 from roost.schema.network import PROXY_PORT
 from roost.schema.sandboxes import BackendReport, Environment, Paths, User
 
-_SHARED_MEMORY_MB = 1024
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 
 
@@ -88,7 +87,7 @@ class Bubblewrap:
 
         def get_ready() -> tuple[Layout, Environment, list[int]]:
             layout, environment = self._prepare(plan, folders)
-            self._compose(command, layout, folders, environment.user)
+            self._compose(command, plan, layout, folders, environment.user)
             group.create(environment.limits, self._limiter.disk(plan.attach))
             return layout, environment, [command.given(fd) for fd in group.entrances()]
 
@@ -176,10 +175,12 @@ class Bubblewrap:
         layout.binds.append(Bind(prefix, str(prefix), writable=False, foreign=True))
         layout.describe(str(prefix), "system", "the toolkit's Python", writable=False, kept=False)
 
-    def _compose(self, command: _Command, layout: Layout, folders: Folders, user: User) -> None:
+    def _compose(
+        self, command: _Command, plan: SandboxPlan, layout: Layout, folders: Folders, user: User
+    ) -> None:
         bwrap, toolkit = self._usable(), self._toolkit
         words = bwrap.isolated()
-        words += bwrap.memory("/dev/shm", _SHARED_MEMORY_MB)
+        words += bwrap.memory("/dev/shm", self._limiter.shared_memory_mb(plan))
         for path in (TOOLKIT, etc.METADATA, "/var/tmp"):
             words += _reachable(path, layout)
         words += ["--ro-bind", str(toolkit.folder), TOOLKIT, "--ro-bind", str(toolkit.folder / "etc"), "/etc"]

@@ -8,11 +8,13 @@ from pathlib import Path
 from roost.backends.base import SandboxPlan
 from roost.backends.cgroups import Cgroups, disk_of
 from roost.config import Config
-from roost.errors import Unsupported
+from roost.errors import InvalidRequest, Unsupported
 from roost.schema.limits import Limits
+from roost.schema.mounts import MemoryMount
 from roost.schema.sandboxes import Check
 
 _USUAL_PIDS = 4096
+_SHARED_MEMORY_MB = 1024
 _DELEGATE = "give Roost a cgroup of its own: `systemd-run --user --scope -p Delegate=yes roost serve`"
 
 
@@ -38,7 +40,11 @@ class Limiter:
         }
         holds["pids"] |= self.pids_by_rlimit
         holds["io_mbps"] = holds["io_mbps"] and self.disk(attach) is not None
-        return holds
+        # Version 1 does not know whose the pages are that the kernel writes back.
+        return holds | {"io_mbps_cached_writes": holds["io_mbps"] and self.cgroups.unified}
+
+    def shared_memory_mb(self, plan: SandboxPlan) -> int:
+        return min(_SHARED_MEMORY_MB, (self.limits(plan).memory_mb or 4 * _SHARED_MEMORY_MB) // 4)
 
     def limits(self, plan: SandboxPlan) -> Limits:
         return plan.settings.limits.over(self._defaults, self.enforced(plan.attach))
@@ -52,6 +58,13 @@ class Limiter:
                 + ("its file system lies on no single disk" if no_disk else "the server has no such cgroup"),
                 hint="leave that out" if no_disk else f"leave that out, or {_DELEGATE}",
             )
+        # Files in memory cannot be killed, so with enough of them not even `rm` could start.
+        held = sum(each.size_mb for each in plan.settings.mounts if isinstance(each, MemoryMount))
+        if (memory_mb := self.limits(plan).memory_mb) and held > memory_mb // 2:
+            raise InvalidRequest(
+                f"memory mounts of {held} MB would take over half of limits.memory_mb, which is {memory_mb}",
+                hint="make them smaller, or raise that limit",
+            )
 
     def check(self) -> Check:
         holds = self.enforced(None)
@@ -59,5 +72,5 @@ class Limiter:
         if missing := [name for name in holds if name in wanted and not holds[name]]:
             detail = f"limits on {', '.join(missing)} cannot be enforced here"
             return Check(name="limits", status="warning", detail=detail, fix=_DELEGATE)
-        names = ", ".join(name for name in holds if holds[name])
+        names = ", ".join(name for name in Limits.model_fields if holds[name])
         return Check(name="limits", status="ok", detail=f"{names}, with cgroups v{1 + self.cgroups.unified}")

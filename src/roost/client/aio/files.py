@@ -16,7 +16,7 @@ from roost.client.local import Chunks, Copied, LocalPath, Progress
 from roost.client.portable import async_call
 from roost.errors import ServerUnreachable
 from roost.schema.base import Page
-from roost.schema.files import Change, FileEntry, Unpacked, WrittenFile
+from roost.schema.files import Change, FileEntry, MovedFile, Unpacked, WrittenFile
 
 
 class AsyncFiles:
@@ -66,9 +66,9 @@ class AsyncFiles:
     async def mkdir(self, path: str) -> FileEntry:
         return await self._http.call(FileEntry, "POST", f"{self._route}/mkdir", json={"path": path})
 
-    async def move(self, source: str, destination: str, *, overwrite: bool = False) -> FileEntry:
+    async def move(self, source: str, destination: str, *, overwrite: bool = False) -> MovedFile:
         body = {"source": source, "destination": destination, "overwrite": overwrite}
-        return await self._http.call(FileEntry, "POST", f"{self._route}/move", json=body, timeout=NO_DEADLINE)
+        return await self._http.call(MovedFile, "POST", f"{self._route}/move", json=body, timeout=NO_DEADLINE)
 
     async def delete(self, path: str, *, recursive: bool = False) -> None:
         params = {"path": path, "recursive": recursive}

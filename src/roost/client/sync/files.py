@@ -17,7 +17,7 @@ from roost.client.portable import sync_call
 from roost.client.sync.http import Http
 from roost.errors import ServerUnreachable
 from roost.schema.base import Page
-from roost.schema.files import Change, FileEntry, Unpacked, WrittenFile
+from roost.schema.files import Change, FileEntry, MovedFile, Unpacked, WrittenFile
 
 
 class Files:
@@ -67,9 +67,9 @@ class Files:
     def mkdir(self, path: str) -> FileEntry:
         return self._http.call(FileEntry, "POST", f"{self._route}/mkdir", json={"path": path})
 
-    def move(self, source: str, destination: str, *, overwrite: bool = False) -> FileEntry:
+    def move(self, source: str, destination: str, *, overwrite: bool = False) -> MovedFile:
         body = {"source": source, "destination": destination, "overwrite": overwrite}
-        return self._http.call(FileEntry, "POST", f"{self._route}/move", json=body, timeout=NO_DEADLINE)
+        return self._http.call(MovedFile, "POST", f"{self._route}/move", json=body, timeout=NO_DEADLINE)
 
     def delete(self, path: str, *, recursive: bool = False) -> None:
         params = {"path": path, "recursive": recursive}
