@@ -33,6 +33,8 @@ class ServerRecord:
     token: str
     operator_key: str
     """Proves that a caller can read the data folder, and so may attach any folder of this machine."""
+    backend: str
+    """For workspaces that name none."""
     background: bool
     """A client command started it: it exits when idle, and on SIGUSR1 unless it is at work."""
 

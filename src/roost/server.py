@@ -5,6 +5,7 @@ import importlib.metadata
 import logging
 import os
 import resource
+import shlex
 import signal
 import socket
 import sys
@@ -23,7 +24,7 @@ from roost.backends.base import Backend
 from roost.backends.local import examine, open_backends
 from roost.backends.storage import Storage
 from roost.config import Config
-from roost.datadir import ServerRecord
+from roost.datadir import ServerRecord, default_data_dir
 from roost.db.database import open_database
 from roost.engine.engine import open_engine
 from roost.errors import InvalidConfig, Unsupported
@@ -91,7 +92,9 @@ async def _run(
             tasks.start_soon(http.serve, [listener])
             gc.freeze()  # what has been imported is here to stay, and full collections need not walk it
             url = _url(listener)
-            config.data.announce(ServerRecord(url, os.getpid(), keys.token, keys.operator_key, background))
+            config.data.announce(
+                ServerRecord(url, os.getpid(), keys.token, keys.operator_key, config.backend, background)
+            )
             _greet(config, services.system, url)
 
             await _time_to_stop(signals, services, traffic, background)
@@ -169,12 +172,14 @@ def _require(backend: Backend) -> None:
 
 def _greet(config: Config, system: System, url: str) -> None:
     default = next(report for report in system.backends if report.name == config.backend)
+    found = config.data_dir == default_data_dir().resolve()
+    first = "" if found else f"after `export ROOST_DATA_DIR={shlex.quote(str(config.data_dir))}`, "
     lines = [
         f"Roost {system.version} is serving at {url}",
         f"  data     {config.data_dir}",
         f"  backend  {config.backend}",
         f"  model    {config.model or 'none; set ROOST_MODEL to use `roost run`'}",
-        "  token    `roost env` prints it; the other commands find it by themselves",
+        f"  token    {first}`roost env` prints it and the other commands find it",
         *(f"WARNING: {check.detail}" for check in default.checks if check.status == "warning"),
     ]
     print("\n".join(lines), file=sys.stderr, flush=True)

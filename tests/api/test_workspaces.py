@@ -97,3 +97,19 @@ def test_variables_never_reach_the_event_log(server, create):
     workspace = create(env={"KEY": "swordfish"})
     server.sh(workspace, "true", env={"OTHER": "swordfish"})
     assert "swordfish" not in json.dumps(server.events(workspace))
+
+
+def test_events_are_paged_like_any_list(server, workspace, sh):
+    sh("true")
+    route = f"/workspaces/{workspace}/events"
+    cursor = server.api.get(route, params={"limit": 2}).json()["next_cursor"]
+    assert server.api.get(route, params={"cursor": cursor}).json()["items"][0]["seq"] == 3
+
+
+def test_a_misspelt_filter_is_refused(server):
+    assert "label" in error_of(server.api.get("/workspaces?lable=x"), 400, "invalid_request")["hint"]
+
+
+def test_variables_with_which_no_command_could_start_are_refused(server):
+    env = {f"V{n}": "x" * 30_000 for n in range(100)}
+    assert "together" in error_of(server.refusal(settings={"env": env}), 400, "invalid_request")["message"]

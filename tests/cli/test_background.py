@@ -54,3 +54,13 @@ def test_no_server_is_started_in_place_of_the_one_that_roost_url_names(alone):
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
         assert url in alone.complaint("ws", "list", env={"ROOST_URL": url, "ROOST_TOKEN": "any"})
     assert not alone.data.path.exists()
+
+
+def test_one_without_isolation_is_never_used_in_silence_or_against_the_callers_word(alone):
+    alone.out("ws", "create", "demo", env={"ROOST_BACKEND": "host"})
+    assert "NO ISOLATION" in alone.run("exec", "demo", "--", "true")[2]
+    assert alone.run("exec", "demo", "--", "pwd", env={"ROOST_BACKEND": "bubblewrap"}) == (
+        0,
+        "/workspace\n",
+        "",
+    )

@@ -50,3 +50,7 @@ def test_its_suggestions_for_an_attached_project_work_as_printed(roost, server, 
     assert server.sh(workspace, "touch .venv/mine; zig") == "compiled\n"
     assert list((project / ".venv").iterdir()) == []
     assert roost.json("doctor", workspace, env=env)["suggestions"] == []
+
+
+def test_it_reports_the_running_servers_model_and_not_the_callers(roost):
+    assert roost.json("doctor", env={"ROOST_MODEL": "openai:not-the-servers"})["model"] is None

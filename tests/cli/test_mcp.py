@@ -68,3 +68,11 @@ def test_a_missing_workspace_is_made_only_when_asked_and_piped_requests_are_answ
     answers = roost.out("mcp", "on-demand", "--create", input=f"{request}\n".encode())
     assert json.loads(answers)["id"] == "only"
     assert server.get("on-demand", "a.txt") == b"piped"
+
+
+def test_a_malformed_line_is_answered(roost, workspace):
+    answers = roost.out("mcp", workspace, input=b'{bad\n{"jsonrpc": "2.0", "id": 5}\n').splitlines()
+    assert [(each.get("id"), each["error"]["code"]) for each in map(json.loads, answers)] == [
+        (None, -32700),
+        (5, -32600),
+    ]

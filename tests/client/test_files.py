@@ -9,6 +9,7 @@ from roost import (
     AsyncClient,
     Client,
     InvalidPath,
+    InvalidRequest,
     PathNotFound,
     PreconditionFailed,
     RoostError,
@@ -126,3 +127,11 @@ def test_a_local_failure_is_a_roost_error(files, tmp_path):
     for source, target in [("folder/a", tmp_path), ("folder", tmp_path / "file")]:
         with pytest.raises(InvalidPath, match=str(target)):
             files.download(source, target)
+
+
+def test_what_cannot_be_sent_is_an_invalid_request(client, sandbox):
+    with pytest.raises(InvalidRequest, match="not Unicode"):
+        sandbox.files.write("a", "\ud800")
+    with pytest.raises(InvalidRequest, match="header"):
+        client.workspaces.create(idempotency_key="a\nb")
+    assert sandbox.files.write("a", bytearray(b"abc")).size == 3

@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from roost import AlreadyExists, Client, InvalidRequest, NotFound, Settings
-from roost.client.sync import events, http
+from roost.api.rest.params import DEFAULT_PAGE
+from roost.client.sync import events
 from tests.support.relay import Relay
 
 
@@ -27,9 +28,8 @@ def test_an_idempotency_key_makes_one_workspace(client):
     assert len({client.workspaces.create(idempotency_key="once").id for _ in range(2)}) == 1
 
 
-def test_a_list_crosses_pages(client, monkeypatch):
-    monkeypatch.setattr(http, "MAX_PAGE", 2)
-    made = [client.workspaces.create(labels={"paged": f"a&b={n % 2}"}).id for n in range(5)]
+def test_a_list_crosses_pages(client):
+    made = [client.workspaces.create(labels={"paged": f"a&b={n % 2}"}).id for n in range(DEFAULT_PAGE + 3)]
     assert [each.id for each in client.workspaces.list(labels={"paged": None})] == made
     assert [each.id for each in client.workspaces.list(labels={"paged": "a&b=1"})] == made[1::2]
 

@@ -81,7 +81,7 @@ def test_a_mistake_in_the_settings_is_named(environment, name, url, words):
 
 @pytest.mark.skipif(bool(importlib.util.find_spec("groq")), reason="the groq extra is installed")
 def test_a_provider_that_is_not_installed_names_its_extra(environment):
-    with pytest.raises(InvalidConfig, match=r"roost\[groq\]"):
+    with pytest.raises(InvalidConfig, match=r"'\.\[groq\]'"):
         connect("groq:llama", url=None, key=None)
 
 

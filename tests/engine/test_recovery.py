@@ -89,3 +89,21 @@ def test_a_damaged_queue_fails_runs_and_not_the_server(start_server, model):
     queue.unlink()
     model.script("Hello.")
     chat.ask("Again")
+
+
+def test_a_server_without_a_model_leaves_an_interrupted_run_to_the_next(start_server, model):
+    server = start_server(**model.environment())
+    chat = Chat(server)
+    model.script(call("exec", command="touch begun; sleep 600"), "Done.")
+    run = chat.send("Work")
+    chat.wait_for_file("begun")
+    server.kill()
+
+    named = server.env.pop("ROOST_MODEL")
+    Chat(server.start()).ask("Hello", "failed")
+    assert server.api.get(f"/runs/{run}").json()["status"] == "running"
+    server.stop()
+
+    server.env["ROOST_MODEL"] = named
+    server.start()
+    assert chat.wait(run)["output"] == "Done."

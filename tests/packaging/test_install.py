@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+from tests.support.model import ScriptedModel, call
 from tests.support.needs import need, need_program
 
 CHECKOUT = Path(__file__).parents[2]
@@ -74,7 +75,15 @@ def check_main_job(server):
 
 
 def test_from_a_wheel(wheel, tmp_path, start_server):
-    check_main_job(start_server(program=install(wheel, tmp_path)))
+    roost = install(wheel, tmp_path)
+    with ScriptedModel() as model:
+        model.script(call("write", path="by-the-agent", content=""), "Done.")
+        server = start_server(program=roost, **model.environment())
+        check_main_job(server)
+        (tmp_path / "project").mkdir()
+        command = [*roost, "run", "Write", "--attach", "project"]
+        assert subprocess.check_output(command, env=server.env, cwd=tmp_path, text=True) == "Done.\n"
+    assert (tmp_path / "project/by-the-agent").exists()
 
 
 def test_from_a_git_url(repository, tmp_path, start_server):

@@ -51,8 +51,8 @@ def create_app(services: Services, keys: Keys) -> FastAPI:
         title="Roost",
         version=services.system.version,
         description=_DESCRIPTION,
+        docs_url=None,
         redoc_url=None,
-        swagger_ui_oauth2_redirect_url=None,
         redirect_slashes=False,
         exception_handlers=HANDLERS,
         middleware=[

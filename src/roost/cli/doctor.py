@@ -34,14 +34,16 @@ def doctor(
 ) -> None:
     """Say whether sandboxes can run here, and how to mend what cannot.
 
-    It needs no server. With ROOST_URL set and no option, it reports on that server instead.
+    It needs no server. Given no option, it reports on the one that is serving, if any.
     """
     if workspace is not None:
         if data_dir or backend or config:
             raise BadParameter("a workspace is examined by its server, which has its own settings")
         _report_on(workspace, json)
         return
-    if data_dir or backend or config or local_data():
+    data = local_data()
+    serving = data is None or ((record := data.running_server()) and not record.background)
+    if data_dir or backend or config or not serving:
         settings = load_config(config, data_dir=data_dir, backend=backend)
         system = _examine(settings)
         running = settings.data.running_server()

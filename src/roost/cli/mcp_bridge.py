@@ -32,15 +32,31 @@ async def bridge(workspace_id: str) -> None:
     async with stdio_server() as (incoming, outgoing), outgoing, anyio.create_task_group() as calls:
         relay = _Relay(workspace_id, outgoing.send)
         async for received in incoming:
-            # The transport has already answered a malformed line. And a stateless endpoint asks no
-            # questions, so it has no use for answers, nor for any notification but this one.
+            # A stateless endpoint asks no questions, so it has no use for answers or other notifications.
             match received:
+                case Exception():
+                    await outgoing.send(SessionMessage(_refusal(received)))
                 case SessionMessage(message=types.JSONRPCRequest() as request):
                     calls.start_soon(relay.call, request, relay.expect(request.id))
                 case SessionMessage(
                     message=types.JSONRPCNotification(method="notifications/cancelled") as notice
                 ):
                     relay.cancel((notice.params or {}).get("requestId"))
+
+
+def _refusal(error: Exception) -> types.JSONRPCError:
+    """The answer to a line that is no message, under its id if it has one."""
+    inputs = [each["input"] for each in error.errors()] if isinstance(error, ValidationError) else []
+    document = next((each for each in inputs if isinstance(each, dict)), None)
+    request_id = document.get("id") if document else None
+    return types.JSONRPCError(
+        jsonrpc="2.0",
+        id=request_id if isinstance(request_id, str | int) else None,
+        error=types.ErrorData(
+            code=types.PARSE_ERROR if document is None else types.INVALID_REQUEST,
+            message="that line is not a JSON-RPC message",
+        ),
+    )
 
 
 class _Relay:

@@ -76,10 +76,10 @@ def _mention_another_model(client: Client) -> None:
 def _choose(client: Client, workspace: str | None, attach: Path | None) -> WorkspaceHandle:
     if workspace is not None:
         return client.workspace(workspace)
-    if attach is not None:
-        return client.workspaces.attach(attach)
     if client.system().model is None:  # the run would say so too, but leave a workspace behind
         raise NoModel("no model is set", hint=SET_A_MODEL)
+    if attach is not None:
+        return client.workspaces.attach(attach)
     fresh = client.workspaces.create()
     terminal.note(f"working in the new workspace {fresh.id}")
     return fresh

@@ -31,6 +31,16 @@ def given(**values: object) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def as_bytes(content: str | bytes | T) -> bytes | T:
+    """Text in UTF-8, any buffer as bytes, and a stream as it is."""
+    if not isinstance(content, str):
+        return bytes(content) if isinstance(content, bytearray | memoryview) else content
+    try:
+        return content.encode()
+    except UnicodeError as error:
+        raise InvalidRequest(f"the text is not Unicode: {error}", hint="pass bytes") from error
+
+
 def json_body(document: Mapping[str, object]) -> bytes:
     return json.dumps(dict(document), default=_plain).encode()
 

@@ -39,6 +39,7 @@ _DISK_RETRY_S = 5
 class _Unfinished:
     ticket: Ticket
     cancelled: bool = False
+    parked: bool = False
     work: anyio.CancelScope | None = None
     """Set while it executes."""
     ended: anyio.Event = field(default_factory=anyio.Event)
@@ -53,14 +54,15 @@ class Engine:
         self._worker = worker
         self._dispatcher = dispatcher
         self._models = Models(config)
+        self._has_model = config.model is not None
         self._queue_file = config.data.workflows
         self._unfinished: dict[str, _Unfinished] = {}
         self._admitted, self._arrivals = anyio.create_memory_object_stream[_Unfinished](math.inf)
 
     @property
     def busy(self) -> bool:
-        """Whether any run is queued or running."""
-        return bool(self._unfinished)
+        """Whether any run is queued or running, and could get anywhere."""
+        return not all(run.parked for run in self._unfinished.values())
 
     async def send(self, session_id: str, request: NewMessage, *, idempotency_key: str | None) -> Accepted:
         return await self.runs.create(session_id, request, idempotency_key=idempotency_key, then=self._admit)
@@ -81,7 +83,10 @@ class Engine:
     async def serve(self, *, task_status: TaskStatus[None]) -> None:
         """Have runs executed, first those left unfinished. One task enqueues all, to keep their order."""
         for ticket in await self.runs.unfinished():
-            self._admit(ticket)
+            if self._has_model:
+                self._admit(ticket)
+            else:  # as when a command has started this server after a crash; a later one can do the work
+                self._unfinished[ticket.run_id] = _Unfinished(ticket, parked=True)
         task_status.started()
         workflows: Workflows | None = None
         async with self._admitted, self._arrivals, AsyncExitStack() as stack:
@@ -100,8 +105,11 @@ class Engine:
         return open_workflows(self._queue_file, self._execute)
 
     def _admit(self, ticket: Ticket) -> None:
-        run = self._unfinished[ticket.run_id] = _Unfinished(ticket)
-        self._admitted.send_nowait(run)
+        self._unfinished[ticket.run_id] = _Unfinished(ticket, parked=True)
+        for run in self._unfinished.values():  # no run overtakes an earlier one of its session
+            if run.parked and run.ticket.session_id == ticket.session_id:
+                run.parked = False
+                self._admitted.send_nowait(run)
 
     async def _execute(self, run_id: str, step: Step) -> None:
         run = self._unfinished.get(run_id)

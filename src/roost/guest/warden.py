@@ -97,19 +97,25 @@ class Warden:
 
     def _by_trial(self, suspects: list[Process], wait_s: float) -> Process | None:
         try:
-            for process in suspects * 2:  # twice, for a child that was being born
-                process.job.signal(_signal.SIGSTOP)
-            time.sleep(_SHORTEST_S / 10)  # for calls that are under way
-            if self._grows(wait_s):
-                return None
-            for process in suspects:
-                process.job.signal(_signal.SIGCONT)
-                if self._grows(wait_s):
-                    return process
-            return None
+            _pause(suspects)
+            return next((process for process in suspects if self._is_cause(process, wait_s)), None)
         finally:
             for process in suspects:
                 process.job.signal(_signal.SIGCONT)
+
+    def _is_cause(self, process: Process, wait_s: float) -> bool:
+        """Growth must follow it several times. The pauses differ, so that no outsider's rhythm fits all."""
+        try:
+            for pause_s in (wait_s, 2 * wait_s, 4 * wait_s):
+                _pause([process])
+                if self._grows(pause_s):
+                    return False
+                process.job.signal(_signal.SIGCONT)
+                if not self._grows(wait_s):
+                    return False
+            return True
+        finally:
+            process.job.signal(_signal.SIGCONT)
 
     def _grows(self, within_s: float) -> bool:
         size, files = self._quota.count()
@@ -120,6 +126,12 @@ class Warden:
             if 2 * _TRIAL_SHARE * max((now[0] - size) / _SLACK_BYTES, (now[1] - files) / _SLACK_FILES) > 1:
                 return True
         return False
+
+
+def _pause(processes: list[Process]) -> None:
+    for process in processes * 2:  # twice, for a child that was being born
+        process.job.signal(_signal.SIGSTOP)
+    time.sleep(_SHORTEST_S / 10)  # for calls that are under way
 
 
 def _effort(process: Process) -> tuple[int, int]:

@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 MAX_JSON_BYTES = 16 * 2**20
 MAX_PAGE = 1000
+_MAX_VARIABLES_BYTES = 2**19  # Linux starts no program with over 2 MiB, and there are two layers
 
 
 class Model(BaseModel):
@@ -84,6 +85,12 @@ def matching(pattern: str, rule: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _fit_a_process(variables: dict[str, str]) -> dict[str, str]:
+    if sum(len(f"{name}={value}".encode()) for name, value in variables.items()) > _MAX_VARIABLES_BYTES:
+        raise ValueError(f"are over {_MAX_VARIABLES_BYTES // 1024} KiB together; put the bulk in a file")
+    return variables
+
+
 NoNul = AfterValidator(_without_nul)
 SandboxPath = Annotated[str, Field(min_length=1, max_length=4096), NoNul]
 Name = Annotated[
@@ -92,7 +99,9 @@ Name = Annotated[
 ]
 VariableName = Annotated[str, matching(r"[^=\0]{1,256}", "is not a variable's name")]
 Variables = Annotated[
-    dict[VariableName, Annotated[str, Field(max_length=32_000), NoNul]], Field(max_length=256)
+    dict[VariableName, Annotated[str, Field(max_length=32_000), NoNul]],
+    Field(max_length=256),
+    AfterValidator(_fit_a_process),
 ]
 
 

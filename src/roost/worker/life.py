@@ -2,9 +2,11 @@
 
 import errno
 import logging
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
@@ -25,6 +27,7 @@ from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail, now
 from roost.schema.events import Event, MountAttached, SandboxFailure, SandboxStarted, SandboxStopped
 from roost.schema.limits import ResourceUsage
+from roost.schema.mounts import HostMount
 from roost.schema.settings import Settings
 from roost.schema.workspaces import Workspace
 from roost.worker.egress.dialer import Dialer
@@ -50,6 +53,7 @@ class Life:
         self.sandbox: Sandbox | None = None
         """Set for as long as it takes new work."""
         self.egress: Egress | None = None
+        self._host_folders: dict[Path | str, object] = {}
         self.started_at: datetime | None = None
         self.error: RoostError | None = None
         """Why it did not start, or ended unasked."""
@@ -59,6 +63,8 @@ class Life:
         self._reason: str | None = None
 
     async def live(self, backend: Backend, plan: SandboxPlan) -> None:
+        sources = [mount.source for mount in plan.settings.mounts if isinstance(mount, HostMount)]
+        self._host_folders = {path: _identity(path) for path in filter(None, [plan.attach, *sources])}
         try:
             async with backend.launch(plan) as launched:
                 await self._serve(launched)
@@ -105,6 +111,10 @@ class Life:
         except RoostError:  # a process has just taken a port that is to be forwarded
             return False
         return not needs_restart(old.settings, workspace.settings)
+
+    def replaced_folder(self) -> Path | str | None:
+        """A folder of the host that is no longer the one that was mounted, as after a fresh clone."""
+        return next((path for path, was in self._host_folders.items() if _identity(path) != was), None)
 
     def usage(self) -> ResourceUsage:
         return self._launched.meter.usage() if self._launched and self._launched.meter else ResourceUsage()
@@ -187,3 +197,11 @@ def _unprepared(error: OSError) -> RoostError:
     if error.errno == errno.ENOSPC:
         return NoSpace(what, hint="free some space under the server's data folder")
     return SandboxFailed(what, hint="check the folders that it mounts, and run `roost doctor`")
+
+
+def _identity(folder: Path | str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(folder)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

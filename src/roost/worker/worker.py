@@ -52,7 +52,7 @@ class Worker:
     async def use(self, ref: str) -> AsyncIterator[Sandbox]:
         """The sandbox of the workspace with this id or name, started if need be."""
         life = self._life(ref)
-        if life is None or life.sandbox is None:
+        if life is None or life.sandbox is None or life.replaced_folder():
             life = await self._wake(await self.id_of(ref))
         await life.guard()
         if life.sandbox is None:
@@ -136,6 +136,8 @@ class Worker:
         async with self._turn(workspace_id):
             if life := self._lives.get(workspace_id):
                 await life.ready.wait()
+                if folder := life.replaced_folder():
+                    await life.stop(f"{folder} was replaced")
                 if life.sandbox:
                     return life
                 await life.over.wait()

@@ -24,7 +24,7 @@ def host_folder(path: str, config: Config, *, by_operator: bool = False) -> Path
         )
     if not os.path.isdir(folder):
         raise PathNotFound(
-            f"the server's machine has no folder {path} to attach or mount", hint="create it first"
+            f"the server's machine has no folder {path} to attach or mount", hint="name a folder that exists"
         )
     if overlap(folder, config.data_dir):
         raise Forbidden(

@@ -73,3 +73,16 @@ def test_killing_the_server_ends_every_process_and_loses_no_file(doomed):
     doomed.kill()
     wait_for(lambda: not any(map(alive, processes)), "the sandbox's processes to end")
     assert doomed.start().sh(workspace, "cat sent made") == "sent\nmade\n"
+
+
+def test_a_folder_that_takes_the_attached_ones_place_is_the_one_worked_in(server, create):
+    folder = server.folder({"file": "old"})
+    workspace = create(attach=folder)
+    assert server.sh(workspace, "cat file") == "old"
+    folder.rename(folder.with_suffix(".old"))
+    error_of(server.api.get(f"/sandboxes/{workspace}/files/list"), 503, "sandbox_failed")
+    server.folder({"file": "new"}).rename(folder)
+    assert server.sh(workspace, "cat file") == "new"
+    folder.rename(folder.with_suffix(".older"))
+    server.folder({"file": "newer"}).rename(folder)
+    assert server.sh(workspace, "cat file") == "newer"

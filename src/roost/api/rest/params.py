@@ -1,20 +1,41 @@
 """Parameters that many routes take."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 from fastapi import Depends, Header, Query
+from fastapi.dependencies.models import Dependant
 from starlette.requests import HTTPConnection
 
 from roost.api.gate import BY_OPERATOR
 from roost.api.services import Services
+from roost.errors import InvalidRequest
 from roost.schema.base import MAX_PAGE
 
 DEFAULT_PAGE = 100
 
 
 async def _services(connection: HTTPConnection) -> Services:
+    if connection.scope["query_string"]:  # here because every route comes by, at no cost to the busiest
+        _check_query(connection)
     services: Services = connection.app.state.services
     return services
+
+
+def _check_query(connection: HTTPConnection) -> None:
+    """A misspelt filter must not pass for no filter."""
+    known = set(_query_names(connection.scope["route"].dependant))
+    if connection.scope["type"] == "http" and (unknown := connection.query_params.keys() - known):
+        raise InvalidRequest(
+            f"there is no query parameter {min(unknown)[:80]!r} here",
+            hint=f"this route takes {', '.join(sorted(known)) or 'none'}",
+        )
+
+
+def _query_names(dependant: Dependant) -> Iterator[str]:
+    yield from (field.alias for field in dependant.query_params)
+    for each in dependant.dependencies:
+        yield from _query_names(each)
 
 
 async def _wants_stream(connection: HTTPConnection) -> bool:
@@ -27,9 +48,10 @@ async def _by_operator(connection: HTTPConnection) -> bool:
 
 async def _resume_point(
     after: Annotated[int, Query(ge=0, lt=2**63, description="Start past the event with this `seq`.")] = 0,
+    cursor: Annotated[int, Query(ge=0, lt=2**63, description="The previous page's `next_cursor`.")] = 0,
     last_event_id: Annotated[int | None, Header(ge=0, lt=2**63)] = None,
 ) -> int:
-    return after if last_event_id is None else last_event_id
+    return (cursor or after) if last_event_id is None else last_event_id
 
 
 Server = Annotated[Services, Depends(_services)]

@@ -1,9 +1,8 @@
 """Sessions: their messages, runs and events."""
 
 from contextlib import aclosing
-from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from starlette.responses import Response
 
 from roost.api.rest.params import DEFAULT_PAGE, After, Cursor, IdempotencyKey, Limit, Server, WantsStream
@@ -76,16 +75,11 @@ async def session_events(
     session_id: str,
     stream: WantsStream,
     after: After,
-    cursor: Annotated[
-        int | None, Query(ge=0, lt=2**63, description="The previous page's `next_cursor`.")
-    ] = None,
     limit: Limit = DEFAULT_PAGE,
 ) -> Page[Event] | Response:
     """Stream a session's events if `Accept` is `text/event-stream`, or else list a page of them."""
     session = await server.engine.sessions.get(session_id)
     if stream:
         return sse(aclosing(server.engine.sessions.follow(session, after=after)))
-    found = await server.log.read(
-        session.workspace_id, session_id=session.id, after=cursor or after, limit=limit + 1
-    )
+    found = await server.log.read(session.workspace_id, session_id=session.id, after=after, limit=limit + 1)
     return Page(items=found[:limit], next_cursor=str(found[limit - 1].seq) if len(found) > limit else None)

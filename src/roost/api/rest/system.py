@@ -1,8 +1,9 @@
 """The server itself."""
 
 from fastapi import APIRouter
-from starlette.responses import PlainTextResponse, RedirectResponse
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 
+from roost.api.rest import reference
 from roost.api.rest.params import Server
 from roost.schema.sandboxes import System
 
@@ -19,6 +20,11 @@ async def get_system(server: Server) -> System:
 @public.get("/")
 async def front_page() -> RedirectResponse:
     return RedirectResponse("/docs")
+
+
+@public.get("/docs")
+async def reference_page() -> HTMLResponse:
+    return HTMLResponse(reference.PAGE)
 
 
 @public.get("/healthz")

@@ -94,7 +94,7 @@ async def delete_workspace(server: Server, workspace: str) -> None:
 async def list_events(
     server: Server, workspace: str, stream: WantsStream, after: After, limit: Limit = DEFAULT_PAGE
 ) -> Page[Event] | Response:
-    """A page of the event log, whose `next_cursor` is the next `after`; as a stream, all that follows."""
+    """A page of the event log; as a stream, all that follows."""
     workspace_id = await server.worker.id_of(workspace)
     if stream:
         return sse(aclosing(server.log.follow(workspace_id, after=after)))

@@ -1,5 +1,6 @@
 """Requests, pages and event streams, with every failure as a RoostError."""
 
+import logging
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
@@ -11,10 +12,12 @@ from roost.client import wire
 from roost.client.endpoint import Endpoint
 from roost.client.portable import async_sleep
 from roost.errors import InvalidRequest, Unavailable
-from roost.schema.base import MAX_JSON_BYTES, MAX_PAGE, Model, Page
+from roost.schema.base import MAX_JSON_BYTES, Model, Page
 from roost.schema.commands import StreamFailed
 
 M = TypeVar("M", bound=Model)
+
+logger = logging.getLogger(__name__)
 
 _RECONNECT_S = 60
 _RETRY_S = 0.25
@@ -73,7 +76,7 @@ class AsyncHttp:
         """Every item of a list, fetched a page at a time."""
         cursor = None
         while True:
-            found = await self.call(page, "GET", path, params={**params, "cursor": cursor, "limit": MAX_PAGE})
+            found = await self.call(page, "GET", path, params={**params, "cursor": cursor})
             for item in found.items:
                 yield item
             if (cursor := found.next_cursor) is None:
@@ -100,6 +103,8 @@ class AsyncHttp:
                         position = event.id
                         yield event.data
             except Unavailable:
+                if connected and lost_at is None:
+                    logger.info("lost the server at %s; trying again for %d s", self.url, _RECONNECT_S)
                 lost_at = lost_at or time.monotonic()
                 if not connected or time.monotonic() - lost_at > _RECONNECT_S:
                     raise
@@ -107,6 +112,10 @@ class AsyncHttp:
 
     def _request(self, method: str, path: str, options: Options) -> httpx2.Request:
         headers = wire.given(**options.get("headers", {}))
+        if bad := next(
+            (text for text in headers.values() if not (text.isascii() and text.isprintable())), None
+        ):
+            raise InvalidRequest(f"{bad[:80]!r} cannot be sent as a header", hint="use printable ASCII")
         content = options.get("content")
         if "json" in options:
             headers.setdefault("Content-Type", "application/json")

@@ -38,7 +38,7 @@ class AsyncProcessHandle(AsyncHandle):
 
     async def write(self, data: str | bytes | AsyncIterable[bytes], *, close: bool = False) -> None:
         """Send `data` to its stdin, and with `close` then end-of-file."""
-        content = data.encode() if isinstance(data, str) else data
+        content = wire.as_bytes(data)
         path = f"{self._path}/input"
         await self._http.send("POST", path, params={"close": close}, content=content, timeout=NO_DEADLINE)
 

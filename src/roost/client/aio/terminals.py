@@ -51,7 +51,7 @@ class AsyncTerminal:
 
     async def write(self, keys: str | bytes) -> None:
         with wire.websocket_errors(self._url):
-            await self._socket.send(keys.encode() if isinstance(keys, str) else keys)
+            await self._socket.send(wire.as_bytes(keys))
 
     async def resize(self, columns: int, rows: int) -> None:
         size = wire.json_body({"type": "resize", "columns": columns, "rows": rows})

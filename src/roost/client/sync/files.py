@@ -52,7 +52,7 @@ class Files:
             self._route,
             params={"path": path, "append": append, "mode": None if mode is None else f"{mode:03o}"},
             headers={"If-Match": if_match, "If-None-Match": None if overwrite else "*"},
-            content=content.encode() if isinstance(content, str) else content,
+            content=wire.as_bytes(content),
             timeout=NO_DEADLINE,
         )
 

@@ -37,7 +37,7 @@ class ProcessHandle(Handle):
 
     def write(self, data: str | bytes | Iterable[bytes], *, close: bool = False) -> None:
         """Send `data` to its stdin, and with `close` then end-of-file."""
-        content = data.encode() if isinstance(data, str) else data
+        content = wire.as_bytes(data)
         path = f"{self._path}/input"
         self._http.send("POST", path, params={"close": close}, content=content, timeout=NO_DEADLINE)
 

@@ -52,7 +52,7 @@ class Terminal:
 
     def write(self, keys: str | bytes) -> None:
         with wire.websocket_errors(self._url):
-            self._socket.send(keys.encode() if isinstance(keys, str) else keys)
+            self._socket.send(wire.as_bytes(keys))
 
     def resize(self, columns: int, rows: int) -> None:
         size = wire.json_body({"type": "resize", "columns": columns, "rows": rows})

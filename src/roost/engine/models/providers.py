@@ -81,9 +81,9 @@ def _named(provider: str, name: str, redact: Redactor) -> models.Model:
 def _not_installed(provider: str) -> InvalidConfig:
     extra = provider.removeprefix("gateway/").partition("-")[0]
     ours = extra in metadata("roost").get_all("Provides-Extra", [])
+    what = f"Roost again with its extra, as in '.[{extra}]'," if ours else f"'pydantic-ai-slim[{extra}]'"
     return InvalidConfig(
-        f"the provider {provider} is not installed",
-        hint=f"install '{'roost' if ours else 'pydantic-ai-slim'}[{extra}]' for the server, and restart that",
+        f"the provider {provider} is not installed", hint=f"install {what} for the server, and restart that"
     )
 
 
