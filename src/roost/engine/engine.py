@@ -91,6 +91,9 @@ class Engine:
         workflows: Workflows | None = None
         async with self._admitted, self._arrivals, AsyncExitStack() as stack:
             async for run in self._arrivals:
+                if not self._has_model:  # it fails at once, and DBOS would take up the parked runs too
+                    await self._execute(run.ticket.run_id, lambda action: action())
+                    continue
                 try:
                     workflows = workflows or await stack.enter_async_context(await self._workflows())
                     await workflows.enqueue(run.ticket)

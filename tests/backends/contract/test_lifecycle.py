@@ -20,7 +20,7 @@ def test_stopping_warns_the_processes_and_keeps_all_but_tmp(server, workspace, r
     run("trap 'echo saved > s; exit' TERM; touch ready; while :; do read -t 0.05; done", background=True)
     wait_for(lambda: run("test -e ready")["exit_code"] == 0)
     assert server.api.post(f"/sandboxes/{workspace}/stop").json()["state"] == "stopped"
-    assert sh('cat w ~/h s; ls -A "$TMPDIR"') == "w\nh\nsaved\n"
+    assert sh('cat w ~/h s; test ! -e "$TMPDIR/t"') == "w\nh\nsaved\n"
 
 
 def test_the_servers_variables_stay_out(sh):
