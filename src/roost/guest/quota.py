@@ -22,6 +22,7 @@ _MB = 2**20
 _UNLIMITED = 2**62
 # Faster than any writer, so that it is looked at again before it can have used up its room.
 _BYTES_PER_S, _FILES_PER_S = 4000 * _MB, 200_000
+_FEW_FILES = 200  # so few are counted sooner than a command starts
 _SOONEST_S, _LATEST_S = 0.02, 1.0
 _DELETE = "delete files, in a command of its own; that still works"
 
@@ -50,11 +51,13 @@ class Quota:
         return self.free_space
 
     def breach(self, *, thorough: bool = False) -> Fault | None:
-        """What is wrong now. Unless `thorough`, a count that is merely old will do."""
+        """What is wrong now. `thorough` is for the monitor, which has time to renew a count that is old."""
         short = self.free() < 0
         if self._limited or (short and thorough):
+            # No caller is refused on an old count: a move to a volume makes room, and frees no disk.
+            over = self.size >= self._max_size or self.files >= self._max_files
             with self._lock:
-                self._refresh(thorough, force=short and thorough)
+                self._refresh(thorough, force=short if thorough else over or self.files < _FEW_FILES)
         if self.size >= self._max_size:
             return self._over(f"uses {self.size / _MB:.0f} MB", f"disk_mb is {self._max_size // _MB}")
         if self.files > self._max_files:
@@ -99,8 +102,7 @@ class Quota:
             raise self._disk_full()
         with self._lock:
             if counted and self.size + self._growth[0] + self.claimed + size > self._max_size:
-                if self._growth[0]:
-                    self._refresh(True, force=True)
+                self.count()
                 if self.size + self.claimed + size > self._max_size:
                     raise self._over("has no room for that", f"disk_mb is {self._max_size // _MB}")
             self.claimed += size * counted
