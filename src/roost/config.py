@@ -15,7 +15,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 
 from roost.datadir import DataDir, default_data_dir
 from roost.errors import InvalidConfig
-from roost.schema.base import explain, matching
+from roost.schema.base import S3_URL, explain, matching
 from roost.schema.destinations import PatternText
 from roost.schema.limits import Limits
 from roost.schema.settings import BackendName
@@ -61,6 +61,12 @@ def _usual_authorities() -> list[Path]:
     return list({Path(file): None for file in named if file and os.path.isfile(file)})
 
 
+def _usual(variable: str, default: str | None = None) -> Any:
+    return Field(default_factory=lambda: os.environ.get(variable) or default)
+
+
+_DAY_S = 86400
+
 HostPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 HostPaths = Annotated[list[HostPath], NoDecode, _listed(os.pathsep)]
 Words = Annotated[list[str], NoDecode, _listed(",")]
@@ -86,6 +92,32 @@ class Config(BaseSettings):
 
     default_limits: Limits = Limits()
     reserve_mb: int = Field(256, ge=0)
+
+    max_active: int = Field(256, ge=1)
+    queue_s: float = Field(30, ge=0)
+    idle_s: float = Field(900, ge=0)
+    evict_after_s: float = Field(7 * _DAY_S, ge=0)
+    evict_below_mb: int = Field(1024, ge=0)
+    # Stock Linux allows a user 128 inotify instances, and commands want some too.
+    max_watched: int = Field(64, ge=0)
+
+    store_url: (
+        Annotated[str, matching(rf"{S3_URL}|file:///.+", "must be s3://BUCKET/PREFIX or file:///FOLDER")]
+        | None
+    ) = None
+    s3_endpoint: Annotated[str, matching(r"https?://\S+", "must be an http:// or https:// URL")] | None = (
+        _usual("AWS_ENDPOINT_URL")
+    )
+    s3_region: str = _usual("AWS_REGION", "us-east-1")
+    s3_access_key: str | None = _usual("AWS_ACCESS_KEY_ID")
+    s3_secret_key: SecretStr | None = _usual("AWS_SECRET_ACCESS_KEY")
+    s3_machine_role: bool = False
+    keep_checkpoints: int = Field(100, ge=1)
+    keep_days: float = Field(30, ge=0, le=36500)
+    artifact_days: float = Field(30, ge=0, le=36500)
+    gc_every_s: float = Field(3600, gt=0)
+    import_max_mb: int = Field(20_480, ge=1)
+    import_max_entries: int = Field(500_000, ge=1)
 
     allowed_private: Annotated[list[PatternText], NoDecode, _listed(",")] = []
     upstream_proxy: Annotated[SecretStr, AfterValidator(_is_a_proxy)] | None = Field(

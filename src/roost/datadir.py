@@ -60,6 +60,10 @@ class DataDir:
         return self.path / "copies"
 
     @property
+    def store(self) -> Path:
+        return self.path / "store"
+
+    @property
     def volumes(self) -> Path:
         return self.path / "volumes"
 

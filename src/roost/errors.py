@@ -100,6 +100,21 @@ class RangeNotSatisfiable(RoostError):
     code, status = "range_not_satisfiable", 416
 
 
+class TooManySandboxes(RoostError):
+    """The worker has as many as it may have, and none became idle in time."""
+
+    code, status = "too_many_sandboxes", 429
+
+
+class Corrupt(RoostError):
+    """Stored data is damaged or missing. It is never passed on."""
+
+    code, status = "corrupt", 500
+
+    def __init__(self, message: str, *, hint: str | None = None) -> None:
+        super().__init__(message, hint=hint or "`roost check` tells what is affected")
+
+
 class NoSpace(RoostError):
     code, status = "no_space", 507
 
@@ -118,6 +133,12 @@ class SandboxLost(Unavailable):
     """The sandbox ended, or stopped answering, during the call."""
 
     code = "sandbox_lost"
+
+
+class StoreUnavailable(Unavailable):
+    """The store's folder or bucket cannot be reached."""
+
+    code = "store_unavailable"
 
 
 class ServerUnreachable(Unavailable):

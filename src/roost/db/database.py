@@ -37,40 +37,44 @@ class Database:
     def __init__(self, engine: sa.Engine, ballast: Ballast) -> None:
         self._ballast = ballast
         self._engine = engine
+        self._loop = asyncio.get_running_loop()
         self._writer = ThreadPoolExecutor(1, "db-writer")
         self._readers = ThreadPoolExecutor(_READERS, "db-reader")
 
     async def read(self, query: Callable[[sa.Connection], T]) -> T:
-        def run() -> T:
-            with self._engine.connect() as connection:
-                return query(connection)
+        return await self._loop.run_in_executor(self._readers, self.read_now, query)
 
-        return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+    def read_now(self, query: Callable[[sa.Connection], T]) -> T:
+        """`read`, for a thread."""
+        with self._engine.connect() as connection:
+            return query(connection)
 
     async def write(self, change: Callable[[Transaction], T]) -> T:
         """Run `change` in one transaction. It is not cancellable: the caller always learns the outcome."""
-        loop = asyncio.get_running_loop()
-
-        def run(*, again: bool = False) -> T:
-            if not again:
-                self._ballast.take()
-            try:
-                with self._engine.begin() as connection:
-                    transaction = Transaction(connection)
-                    result = change(transaction)
-            except sa.exc.OperationalError as error:
-                if getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_FULL:
-                    raise
-                if self._ballast.drop():
-                    return run(again=True)
-                raise NoSpace("the server's disk is full", hint="free space under its data folder") from error
-            for callback in transaction.callbacks:
-                loop.call_soon_threadsafe(callback)
-            return result
-
         with anyio.CancelScope(shield=True):
-            result = await loop.run_in_executor(self._writer, run)
+            result = await self._loop.run_in_executor(self._writer, self._write, change)
         return result  # noqa: RET504 (mypy cannot know that the scope swallows nothing)
+
+    def write_now(self, change: Callable[[Transaction], T]) -> T:
+        """`write`, for a thread."""
+        return self._writer.submit(self._write, change).result()
+
+    def _write(self, change: Callable[[Transaction], T], *, again: bool = False) -> T:
+        if not again:
+            self._ballast.take()
+        try:
+            with self._engine.begin() as connection:
+                transaction = Transaction(connection)
+                result = change(transaction)
+        except sa.exc.OperationalError as error:
+            if getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_FULL:
+                raise
+            if self._ballast.drop():
+                return self._write(change, again=True)
+            raise NoSpace("the server's disk is full", hint="free space under its data folder") from error
+        for callback in transaction.callbacks:
+            self._loop.call_soon_threadsafe(callback)
+        return result
 
     def close(self) -> None:
         self._writer.shutdown()
@@ -82,7 +86,9 @@ class Database:
 async def open_database(file: Path) -> AsyncIterator[Database]:
     """The database in `file`, made or migrated as needed."""
     file.touch(0o600)  # noqa: ASYNC240 - at start-up; settings may hold secrets
-    engine = sa.create_engine(sa.URL.create("sqlite", database=str(file)), pool_size=_READERS + 1)
+    engine = sa.create_engine(
+        sa.URL.create("sqlite", database=str(file)), pool_size=2 * _READERS, max_overflow=-1
+    )
     sa.event.listen(engine, "connect", _configure)
     sa.event.listen(engine, "begin", _begin)
     database = Database(engine, Ballast(file.with_suffix(".ballast")))

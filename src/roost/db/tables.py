@@ -41,6 +41,8 @@ workspaces = sa.Table(
     sa.Column("last_event", sa.BigInteger, nullable=False),
     sa.Column("created_at", Time, nullable=False),
     sa.Column("updated_at", Time, nullable=False),
+    sa.Column("expires_at", Time, index=True),
+    sa.Column("forked_from", sa.String),
     sa.Index(None, "created_at", "id"),
 )
 
@@ -99,4 +101,109 @@ messages = sa.Table(
     _owner("run_id", "runs", primary_key=True),
     sa.Column("step", sa.Integer, primary_key=True),
     sa.Column("body", sa.Text, nullable=False),
+)
+
+store = sa.Table(
+    "store",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("deletions", sa.BigInteger, nullable=False),
+    sa.Column("purged", sa.BigInteger, nullable=False),
+)
+
+packs = sa.Table(
+    "packs",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("condemned", sa.Boolean, nullable=False),
+    sa.Column("created_at", Time, nullable=False),
+)
+
+blobs = sa.Table(
+    "blobs",
+    metadata,
+    _owner("pack_id", "packs", primary_key=True),
+    sa.Column("start", sa.BigInteger, primary_key=True),
+    sa.Column("length", sa.BigInteger, nullable=False),
+    sa.Column("id", sa.LargeBinary, nullable=False, index=True),
+    sqlite_with_rowid=False,
+)
+
+heads = sa.Table(
+    "heads",
+    metadata,
+    _owner("workspace_id", "workspaces", primary_key=True),
+    sa.Column("tree", sa.LargeBinary, nullable=False),
+    sa.Column("home", sa.LargeBinary, nullable=False),
+    sa.Column("epoch", sa.BigInteger, nullable=False),
+)
+
+copies = sa.Table(
+    "copies",
+    metadata,
+    _owner("workspace_id", "workspaces", primary_key=True),
+    sa.Column("state", sa.String, nullable=False),
+    sa.Column("epoch", sa.BigInteger, nullable=False),
+    sa.Column("flushed", sa.Boolean, nullable=False),
+    sa.Column("used_at", Time, nullable=False),
+    sa.Column("target", sa.LargeBinary),
+    sa.Column("restore", sa.JSON),
+)
+
+snapshots = sa.Table(
+    "snapshots",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    _owner("workspace_id", "workspaces"),
+    sa.Column("name", sa.String),
+    sa.Column("reason", sa.String, nullable=False),
+    sa.Column("tree", sa.LargeBinary, nullable=False),
+    sa.Column("home", sa.LargeBinary, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("created_at", Time, nullable=False),
+    sa.UniqueConstraint("workspace_id", "name"),
+    sa.Index(None, "workspace_id", "created_at", "id"),
+)
+
+footprints = sa.Table(
+    "footprints",
+    metadata,
+    _owner("run_id", "runs", primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("workspace_id", sa.String, nullable=False),
+    sa.Column("before", sa.LargeBinary),
+    sa.Column("after", sa.LargeBinary),
+    sa.Column("shared", sa.Boolean, nullable=False),
+    sa.Column("undone", sa.Boolean, nullable=False),
+    sa.Column("created_at", Time, nullable=False),
+    sa.Index(None, "workspace_id", "created_at"),
+)
+
+versions = sa.Table(
+    "versions",
+    metadata,
+    _owner("workspace_id", "workspaces", primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("reason", sa.String, nullable=False),
+    sa.Column("detail", sa.String, nullable=False),
+    sa.Column("snapshot_id", sa.String),
+    sa.Column("created_at", Time, nullable=False),
+)
+
+# They outlive their workspace, so nothing here refers to its row.
+artifacts = sa.Table(
+    "artifacts",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("workspace_id", sa.String, nullable=False),
+    sa.Column("former_name", sa.String, index=True),
+    sa.Column("run_id", sa.String),
+    sa.Column("path", sa.String, nullable=False),
+    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("sha256", sa.String, nullable=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+    sa.Column("created_at", Time, nullable=False),
+    sa.Column("expires_at", Time, index=True),
+    sa.Index(None, "workspace_id", "created_at", "id"),
 )

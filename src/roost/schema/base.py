@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 MAX_JSON_BYTES = 16 * 2**20
 MAX_PAGE = 1000
+S3_URL = r"s3://[a-z0-9][a-z0-9.-]{1,62}(/[^\0]*)?"
 _MAX_VARIABLES_BYTES = 2**19  # Linux starts no program with over 2 MiB, and there are two layers
 
 

@@ -1,0 +1,121 @@
+"""Which pack holds which blob. Packs say so themselves, so this can be rebuilt."""
+
+import secrets
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from roost.db.database import Database, Transaction
+from roost.db.tables import blobs, packs, store
+from roost.schema.base import now
+from roost.store.packs import Slot
+from roost.store.trees import Id
+
+_AT_ONCE = 900
+_WANTED = blobs.c.id.in_(sa.bindparam("ids", expanding=True))
+_USABLE = sa.select(blobs.c.id).join(packs).where(_WANTED, ~packs.c.condemned)
+_PLACES = (
+    sa.select(blobs.c.pack_id, blobs.c.id, blobs.c.start, blobs.c.length)
+    .join(packs)
+    .where(_WANTED)
+    .order_by(packs.c.condemned)
+)
+
+
+class Pack(NamedTuple):
+    id: str
+    size: int
+    condemned: bool = False
+
+
+class Place(NamedTuple):
+    pack_id: str
+    slot: Slot
+
+
+class Index:
+    def __init__(self, db: Database) -> None:
+        self.db = db
+
+    def store_id(self) -> str:
+        """What ties this database to its bucket."""
+
+        def change(tx: Transaction) -> str:
+            if not (found := tx.connection.scalar(sa.select(store.c.id))):
+                found = secrets.token_hex(16)
+                tx.execute(sa.insert(store).values(id=found, deletions=0, purged=0))
+            return str(found)
+
+        return self.db.write_now(change)
+
+    def usable(self, ids: Sequence[Id]) -> set[Id]:
+        """Those that a writer need not store again."""
+        return self.db.read_now(lambda connection: {row[0] for row in _rows(connection, _USABLE, ids)})
+
+    def places(self, ids: Sequence[Id]) -> dict[Id, list[Place]]:
+        """Wherever each lies, condemned packs last."""
+
+        def query(connection: sa.Connection) -> dict[Id, list[Place]]:
+            found: dict[Id, list[Place]] = {}
+            for pack_id, blob_id, start, length in _rows(connection, _PLACES, ids):
+                found.setdefault(blob_id, []).append(Place(pack_id, Slot(blob_id, start, length)))
+            return found
+
+        return self.db.read_now(query)
+
+    def packs(self) -> list[Pack]:
+        """Oldest first."""
+        query = sa.select(packs.c.id, packs.c.size, packs.c.condemned).order_by(packs.c.id)
+        return self.db.read_now(lambda connection: [Pack(*row) for row in connection.execute(query)])
+
+    def slots(self, pack_id: str) -> list[Slot]:
+        columns = blobs.c.id, blobs.c.start, blobs.c.length
+        query = sa.select(*columns).where(blobs.c.pack_id == pack_id).order_by(blobs.c.start)
+        return self.db.read_now(lambda connection: [Slot(*row) for row in connection.execute(query)])
+
+    def put(self, pack: Pack, slots: Iterable[Slot]) -> None:
+        """List a pack anew, whatever was known of it."""
+
+        def change(tx: Transaction) -> None:
+            tx.execute(sa.delete(packs).where(packs.c.id == pack.id))
+            add(tx, pack, slots)
+
+        self.db.write_now(change)
+
+    def condemn(self, pack_ids: Collection[str], condemned: bool = True) -> None:
+        change = sa.update(packs).where(packs.c.id == sa.bindparam("pack")).values(condemned=condemned)
+        if pack_ids:
+            self.db.write_now(lambda tx: tx.execute(change, [{"pack": each} for each in pack_ids]))
+
+    def forget(self, pack_ids: Collection[str]) -> None:
+        change = sa.delete(packs).where(packs.c.id == sa.bindparam("pack"))
+        if pack_ids:
+            self.db.write_now(lambda tx: tx.execute(change, [{"pack": each} for each in pack_ids]))
+
+    def unpurged(self) -> int | None:
+        """The number of the latest deletion, unless a collection has since left nothing of it."""
+        query = sa.select(store.c.deletions).where(store.c.deletions > store.c.purged)
+        deletion: int | None = self.db.read_now(lambda connection: connection.scalar(query))
+        return deletion
+
+    def purged(self, deletion: int) -> None:
+        self.db.write_now(lambda tx: tx.execute(sa.update(store).values(purged=deletion)))
+
+
+def add(tx: Transaction, pack: Pack, slots: Iterable[Slot]) -> None:
+    tx.execute(sa.insert(packs), pack._asdict() | {"created_at": now()})
+    if rows := [
+        {"pack_id": pack.id, "id": id_, "start": start, "length": size} for id_, start, size in slots
+    ]:
+        tx.execute(sa.insert(blobs), rows)
+
+
+def note_deletion(tx: Transaction) -> None:
+    """Someone has deleted something, and the next collection is to leave no chunk of it."""
+    tx.execute(sa.update(store).values(deletions=store.c.deletions + 1))
+
+
+def _rows(connection: sa.Connection, query: sa.Executable, ids: Sequence[Id]) -> Iterator[sa.Row]:  # type: ignore[type-arg]
+    for start in range(0, len(ids), _AT_ONCE):
+        yield from connection.execute(query, {"ids": ids[start : start + _AT_ONCE]}).all()

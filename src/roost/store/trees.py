@@ -1,0 +1,125 @@
+"""One folder's entries, and their stored form.
+
+Names are bytes, as on Linux. A path is names joined by `/`, from a tree's root, which is `b""`.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+import msgspec
+from blake3 import blake3
+
+from roost.errors import Corrupt
+
+Id = bytes
+"""The BLAKE3 hash of a blob: a chunk of a file, or a tree."""
+Content = tuple[Id | int, ...]
+"""A file's chunks in order. A number stands for that many zero bytes."""
+
+MAX_NAME = 255
+MAX_PATH = 4000
+MAX_DEPTH = 200
+
+
+class _Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    mode: int
+    mtime_ns: int
+
+
+class File(_Entry, tag="f", frozen=True):
+    size: int
+    content: Content
+    link: bytes = b""
+    """Of a hard link, the path of the same file's first name. The entry is complete without it."""
+
+
+class Symlink(_Entry, tag="l", frozen=True):
+    target: bytes
+
+
+class Folder(_Entry, tag="d", frozen=True):
+    tree: Id
+    size: int
+    """Of all the files beneath it."""
+    count: int
+    """Of all the entries beneath it."""
+
+
+Entry = File | Symlink | Folder
+Tree = Mapping[bytes, Entry]
+
+
+class Totals(NamedTuple):
+    size: int
+    entries: int
+
+
+class Trees(Protocol):
+    def tree(self, tree_id: Id) -> Tree:
+        """The entries by name, in the order of the names' bytes."""
+
+
+_encoder = msgspec.msgpack.Encoder()
+_decoder = msgspec.msgpack.Decoder(dict[bytes, Entry])
+
+
+def identify(blob: bytes | memoryview) -> Id:
+    return blake3(blob).digest()
+
+
+def encode(tree: Tree) -> bytes:
+    return _encoder.encode({name: tree[name] for name in sorted(tree)})
+
+
+def decode(blob: bytes) -> Tree:
+    try:
+        return _decoder.decode(blob)
+    except msgspec.DecodeError as error:
+        raise Corrupt(f"the stored folder {identify(blob).hex()} is malformed: {error}") from error
+
+
+EMPTY = identify(encode({}))
+"""The tree without entries. It is never stored."""
+
+
+def totals(tree: Tree) -> Totals:
+    size, entries = 0, len(tree)
+    for entry in tree.values():
+        if isinstance(entry, Folder):
+            size, entries = size + entry.size, entries + entry.count
+        elif isinstance(entry, File):
+            size += entry.size
+    return Totals(size, entries)
+
+
+def join(folder: bytes, name: bytes) -> bytes:
+    return folder + b"/" + name if folder else name
+
+
+def split(path: bytes) -> tuple[bytes, bytes]:
+    folder, _, name = path.rpartition(b"/")
+    return folder, name
+
+
+def in_order(path: bytes) -> list[bytes]:
+    """The key that sorts paths as a walk meets them."""
+    return path.split(b"/")
+
+
+def within(path: bytes, folder: bytes) -> bool:
+    """Whether `path` is `folder` or lies in it."""
+    return not folder or path == folder or path.startswith(folder + b"/")
+
+
+def shown(path: bytes) -> str:
+    r"""For people and JSON: bytes that are not UTF-8 are spelt `\xNN`."""
+    return path.decode(errors="backslashreplace")
+
+
+def find(trees: Trees, root: Id, path: bytes) -> Entry | None:
+    *parents, name = path.split(b"/")
+    for parent in parents:
+        if not isinstance(folder := trees.tree(root).get(parent), Folder):
+            return None
+        root = folder.tree
+    return trees.tree(root).get(name)
