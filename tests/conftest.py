@@ -5,6 +5,7 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from roost import Client  # noqa: E402
+from tests.support.minio import Minio  # noqa: E402
 from tests.support.server import Server  # noqa: E402
 from tests.support.sites import Site  # noqa: E402
 
@@ -38,6 +39,13 @@ def site():
     yield of_kind
     for each in started.values():
         each.close()
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    """An S3 service that tests share. One that stops the service starts its own."""
+    with Minio(tmp_path_factory.mktemp("minio")) as shared:
+        yield shared
 
 
 @pytest.fixture

@@ -25,21 +25,32 @@ from roost.backends.local import examine, open_backends
 from roost.backends.storage import Storage
 from roost.config import Config
 from roost.datadir import ServerRecord, default_data_dir
-from roost.db.database import open_database
+from roost.db.database import Database, open_database
 from roost.engine.engine import open_engine
-from roost.errors import InvalidConfig, Unsupported
+from roost.errors import InvalidConfig, NoSpace, RoostError, StoreUnavailable, Unsupported
 from roost.schema.base import MAX_JSON_BYTES
 from roost.schema.sandboxes import System
+from roost.schema.store import Checked
+from roost.store.store import Store, open_store
 from roost.tools.builtin import BUILTIN
 from roost.tools.dispatcher import Dispatcher
+from roost.worker import upkeep
+from roost.worker.copies.copies import Copies
+from roost.worker.copies.copy import Facilities
+from roost.worker.copies.progress import Progresses
+from roost.worker.copies.records import CopyRecords
+from roost.worker.copies.watches import Watches
 from roost.worker.egress.dialer import Dialer
+from roost.worker.history.history import History
+from roost.worker.janitor import Janitor
 from roost.worker.plans import Planner
 from roost.worker.volumes import Volumes
 from roost.worker.worker import open_worker
-from roost.workspaces.events import open_event_log
+from roost.workspaces import footprints
+from roost.workspaces.events import EventLog, open_event_log
 from roost.workspaces.records import Workspaces
 
-__all__ = ["examine", "serve"]
+__all__ = ["check", "examine", "serve"]
 
 _GRACE_S = 2
 _WANTED_FILES = 2**16
@@ -49,6 +60,7 @@ def serve(config: Config, *, background: bool = False) -> None:
     """Serve until told to stop. In the `background`, also stop when idle."""
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     _allow_more_files()
+    sys.setswitchinterval(0.001)  # or each turn of the event loop could wait 5 ms for a thread that saves
     with config.data.locked(), _listen(config) as listener:
         storage = Storage(config.data)
         backends = open_backends(config, storage)
@@ -56,11 +68,38 @@ def serve(config: Config, *, background: bool = False) -> None:
         anyio.run(_run, config, listener, storage, backends, background, backend_options={"use_uvloop": True})
 
 
+def check(config: Config, *, rebuild: bool) -> Checked:
+    """For a data folder on which no server runs."""
+
+    async def work() -> Checked | RoostError:
+        async with open_database(config.data.database) as db, open_event_log(db) as log:
+            storage = Storage(config.data)
+            planner = Planner(config, open_backends(config, storage) if rebuild else {})
+            try:
+                facilities = await _facilities(config, db, open_store(config, db), log, storage, planner)
+                return await upkeep.check(
+                    Copies(facilities, Workspaces(db, log, config, planner.vet)), rebuild=rebuild
+                )
+            except RoostError as error:  # raised outside, or it would come out wrapped in a group
+                return error
+
+    if not config.data.database.exists():
+        raise InvalidConfig(f"{config.data_dir} holds no Roost database", hint="check --data-dir")
+    with config.data.locked():
+        if isinstance(outcome := anyio.run(work), RoostError):
+            raise outcome
+        return outcome
+
+
 @asynccontextmanager
 async def _open_services(
-    config: Config, storage: Storage, backends: dict[str, Backend], keys: Keys
+    config: Config, db: Database, storage: Storage, backends: dict[str, Backend], keys: Keys
 ) -> AsyncIterator[Services]:
-    planner = Planner(config, backends)
+    planner, store = Planner(config, backends), open_store(config, db)
+    try:
+        await anyio.to_thread.run_sync(lambda: store.bucket)
+    except (StoreUnavailable, NoSpace) as error:  # the copies on disk can be worked in meanwhile
+        logging.getLogger(__name__).warning("%s", error)
     system = System(
         version=importlib.metadata.version("roost"),
         provider=config.provider,
@@ -68,13 +107,49 @@ async def _open_services(
         backends=[backend.examine() for backend in backends.values()],
         model=config.model,
     )
-    async with open_database(config.data.database) as db, open_event_log(db) as log:
+    async with open_event_log(db) as log:
         workspaces = Workspaces(db, log, config, planner.vet)
-        async with open_worker(workspaces, log, planner, storage, Dialer(config)) as worker:
-            dispatcher = Dispatcher(worker, log, BUILTIN)
-            async with open_engine(config, db, log, worker, dispatcher) as engine:
+        copies = Copies(await _facilities(config, db, store, log, storage, planner), workspaces)
+        async with open_worker(workspaces, copies, Dialer(config)) as worker:
+            dispatcher, history = Dispatcher(worker, log, BUILTIN), History(copies, workspaces)
+            async with (
+                open_engine(config, db, log, worker, dispatcher) as engine,
+                anyio.create_task_group() as chores,
+            ):
+                chores.start_soon(Janitor(worker, workspaces, engine.cancel_all).run)
                 volumes, previews = Volumes(storage, workspaces), Previews(config.preview_domain, keys.token)
-                yield Services(config, workspaces, log, worker, dispatcher, engine, volumes, previews, system)
+                yield Services(
+                    config,
+                    db,
+                    workspaces,
+                    log,
+                    worker,
+                    history,
+                    dispatcher,
+                    engine,
+                    volumes,
+                    previews,
+                    system,
+                )
+                chores.cancel_scope.cancel()
+
+
+async def _facilities(
+    config: Config, db: Database, store: Store, log: EventLog, storage: Storage, planner: Planner
+) -> Facilities:
+    records, interrupted = await db.read(CopyRecords), await db.read(footprints.interrupted)
+    return Facilities(
+        config,
+        db,
+        log,
+        store,
+        storage,
+        planner,
+        records,
+        Progresses(log.emit),
+        Watches(config.max_watched),
+        interrupted,
+    )
 
 
 async def _run(
@@ -84,7 +159,8 @@ async def _run(
     keys = Keys(token, config.data.secret("operator-key"))
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGUSR1) as signals:
         async with (
-            _open_services(config, storage, backends, keys) as services,
+            open_database(config.data.database) as db,
+            _open_services(config, db, storage, backends, keys) as services,
             anyio.create_task_group() as tasks,
         ):
             traffic = Traffic(create_app(services, keys))

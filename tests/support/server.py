@@ -119,6 +119,33 @@ class Server:
         response = self.api.patch(f"/workspaces/{workspace}", json={"settings": settings})
         assert response.status_code == 200, response.text
 
+    def call(self, method, path, /, **options):
+        """The answer to a request that must succeed."""
+        response = self.api.request(method, path, **options)
+        assert response.is_success, response.text
+        return response.json() if response.content else None
+
+    def snapshot(self, workspace, name=None):
+        return self.call("POST", f"/workspaces/{workspace}/snapshots", json={"name": name})
+
+    def snapshots(self, workspace):
+        return self.call("GET", f"/workspaces/{workspace}/snapshots", params={"limit": 1000})["items"]
+
+    def restore(self, workspace, snapshot, **options):
+        return self.call("POST", f"/workspaces/{workspace}/restore", json={"snapshot": snapshot, **options})
+
+    def evict(self, workspace):
+        return self.call("DELETE", f"/sandboxes/{workspace}")
+
+    def collect(self):
+        return self.call("POST", "/system/store/gc")
+
+    def check(self):
+        """The store must be sound."""
+        checked = self.call("POST", "/system/store/check")
+        assert checked["ok"], checked
+        return checked
+
     def status(self, workspace):
         return self.api.get(f"/sandboxes/{workspace}").json()
 

@@ -9,12 +9,15 @@ from roost.api.failures import HANDLERS
 from roost.api.gate import Gate, Keys
 from roost.api.previews.relay import PreviewRelay
 from roost.api.rest import (
+    artifacts,
     commands,
     files,
+    history,
     network,
     runs,
     sandboxes,
     sessions,
+    store,
     system,
     terminals,
     tools,
@@ -31,7 +34,22 @@ A workspace's name works wherever its id does, and a sandbox's id is its workspa
 {MAX_JSON_BYTES // 2**20} MiB; files, archives and a process's input stream, at any size.
 """
 # In the order in which they are tried, so the busiest come first.
-_ROUTES = (commands, files, tools, terminals, network, sandboxes, workspaces, sessions, runs, volumes, system)
+_ROUTES = (
+    commands,
+    files,
+    tools,
+    terminals,
+    network,
+    sandboxes,
+    workspaces,
+    sessions,
+    runs,
+    history,
+    artifacts,
+    volumes,
+    store,
+    system,
+)
 _FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorResponse, "description": "The request is at fault, and has changed nothing."},
     "5XX": {"model": ErrorResponse, "description": "The server or the sandbox could not do it."},

@@ -7,16 +7,19 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.responses import Response
 
-from roost.errors import InvalidRequest, NotFound, RoostError, TooLarge, Unauthorized
+from roost.errors import InvalidRequest, NotFound, RoostError, TooLarge, TooManySandboxes, Unauthorized
 from roost.schema.base import ErrorDetail, ErrorResponse, explain, printable
 
 _SEE_DOCS = "/docs describes every route"
 _CLIENT_LEFT = 499
+_HEADERS: dict[type[RoostError], dict[str, str]] = {
+    Unauthorized: {"WWW-Authenticate": "Bearer"},
+    TooManySandboxes: {"Retry-After": "5"},
+}
 
 
 def respond(error: RoostError) -> Response:
-    headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthorized) else None
-    return error_response(error.status, ErrorDetail.of(error), headers)
+    return error_response(error.status, ErrorDetail.of(error), _HEADERS.get(type(error)))
 
 
 def error_response(status: int, detail: ErrorDetail, headers: dict[str, str] | None = None) -> Response:

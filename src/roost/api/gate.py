@@ -21,7 +21,9 @@ BY_OPERATOR = "roost.by_operator"
 """The key in a request's scope that says whether it came with the operator's key."""
 
 _PUBLIC = {"/", "/healthz", "/readyz", "/docs", "/openapi.json"}
-_STREAMED = re.compile(r"/api/v1/sandboxes/[^/]+/(files|files/archive|processes/[^/]+/input)")
+_STREAMED = re.compile(
+    r"/api/v1/(sandboxes/[^/]+/(files|files/archive|processes/[^/]+/input)|workspaces/[^/]+/import)"
+)
 _TOO_LARGE = f"the request's body is over {MAX_JSON_BYTES // 2**20} MiB"
 
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from roost.api.previews.access import Previews
 from roost.config import Config
+from roost.db.database import Database
 from roost.engine.engine import Engine
 from roost.schema.sandboxes import System
 from roost.tools.dispatcher import Dispatcher
+from roost.worker.history.history import History
 from roost.worker.volumes import Volumes
 from roost.worker.worker import Worker
 from roost.workspaces.events import EventLog
@@ -16,9 +18,11 @@ from roost.workspaces.records import Workspaces
 @dataclass(frozen=True)
 class Services:
     config: Config
+    db: Database
     workspaces: Workspaces
     log: EventLog
     worker: Worker
+    history: History
     dispatcher: Dispatcher
     engine: Engine
     volumes: Volumes

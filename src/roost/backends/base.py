@@ -20,6 +20,9 @@ class SandboxPlan:
     workspace_id: str
     settings: Settings
     attach: Path | None
+    maintenance: bool = False
+    """It is for work on the copy, beside any sandbox: no command runs, and nothing is mounted or guarded.
+    Its guest ignores modes, except in an attached folder, where it may do only what the owner may."""
 
 
 class Strain(NamedTuple):

@@ -86,6 +86,7 @@ def hello(
     config: Config,
     *,
     identity: tuple[int, int] | None = None,
+    override_modes: bool = False,
     cgroups: Sequence[int] = (),
     max_processes: int | None = None,
 ) -> dict[str, object]:
@@ -97,6 +98,7 @@ def hello(
     tree = {"root": paths.workspace, "home": paths.home, "tmp": paths.tmp, "mounts": environment.mounts}
     return {
         "identity": identity,
+        "override_modes": override_modes,
         "env": env,
         "confinement": {"cgroups": cgroups, "max_processes": max_processes},
         "quota": {"disk_mb": limits.disk_mb, "files": limits.files, "reserve_mb": config.reserve_mb},

@@ -2,7 +2,9 @@
 
 import os
 import secrets
+import shutil
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +39,16 @@ class Folders:
     def metadata(self) -> Path:
         return self.scratch / "metadata"
 
+    @property
+    def stat_index(self) -> Path:
+        return self.copy / "index.db"
+
+    def missing(self) -> set[Path]:
+        """Those of Roost's own folders that are not there."""
+        return {
+            folder for folder in (self.workspace, self.home) if folder != self.attach and not folder.is_dir()
+        }
+
     def prepare(self, uid: int, gid: int) -> None:
         for folder in (self.home, self.tmp) if self.attach else (self.workspace, self.home, self.tmp):
             own_folder(folder, uid, gid)
@@ -48,8 +60,34 @@ class Storage:
     def __init__(self, data: DataDir) -> None:
         self._data = data
 
-    def folders(self, workspace_id: str, attach: Path | None) -> Folders:
-        return Folders(self._data.copies / workspace_id, self._data.scratch / workspace_id, attach)
+    def folders(self, workspace_id: str, attach: Path | None, *, maintenance: bool = False) -> Folders:
+        scratch = self._data.scratch / (workspace_id + "-maintenance" * maintenance)
+        return Folders(self._data.copies / workspace_id, scratch, attach)
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self._data.path).free
+
+    def copies(self) -> list[str]:
+        """The ids of the workspaces that have anything here."""
+        return [each.name for each in _children(self._data.copies) if "." not in each.name]
+
+    def empty(self, folders: Folders) -> None:
+        """Remove what snapshots cover. Private mounts stay, and so does an attached folder."""
+        for name in ("workspace", "home"):
+            _destroy(folders.copy / name, self._data.copies)
+        for file in folders.copy.glob(f"{folders.stat_index.name}*"):
+            file.unlink()
+        with suppress(OSError):
+            folders.copy.rmdir()
+
+    def set_aside(self, folders: Folders) -> Path | None:
+        """Move out of the way what may hold the only version of something, and say where to."""
+        aside = folders.copy.with_name(f"{folders.copy.name}.aside-{secrets.token_hex(4)}")
+        for folder in (folders.copy / "workspace", folders.home):
+            if folder.is_dir():
+                aside.mkdir(exist_ok=True)
+                _move(folder, aside / folder.name)
+        return aside if aside.exists() else None
 
     def volume(self, name: str) -> Path:
         return self._data.volumes / name
@@ -58,10 +96,11 @@ class Storage:
         return sorted(folder for folder in _children(self._data.volumes) if not folder.name.startswith("."))
 
     def destroy_copy(self, workspace_id: str) -> None:
-        _destroy(self._data.copies / workspace_id)
+        for folder in self._data.copies.glob(f"{workspace_id}*"):
+            _destroy(folder, folder.parent)
 
     def destroy_volume(self, name: str) -> None:
-        _destroy(self.volume(name))
+        _destroy(self.volume(name), self._data.volumes)
 
     def leftovers(self) -> list[Path]:
         """What a server that was killed had no time to remove."""
@@ -96,10 +135,15 @@ def _run(*command: str | Path, quiet: bool = False) -> bool:
     return subprocess.run(command, env=env, stderr=stderr, check=False).returncode == 0
 
 
-def _destroy(folder: Path) -> None:
+def _destroy(folder: Path, among: Path) -> None:
     # The rename records the intent, so that a removal which a crash cuts short is finished at the next start.
     if folder.exists():
-        remove(folder.rename(folder.with_name(_DOOMED + secrets.token_hex(8))))
+        remove(_move(folder, among / (_DOOMED + secrets.token_hex(8))))
+
+
+def _move(folder: Path, target: Path) -> Path:
+    folder.chmod(folder.stat().st_mode | 0o700)  # a folder that changes its parent is itself written to
+    return folder.rename(target)
 
 
 def _children(folder: Path) -> list[Path]:

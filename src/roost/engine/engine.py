@@ -4,8 +4,9 @@ import importlib
 import logging
 import math
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import anyio
@@ -23,7 +24,10 @@ from roost.engine.transcript import Ticket
 from roost.errors import NoSpace, RoostError
 from roost.schema.base import ErrorDetail
 from roost.schema.sessions import Accepted, NewMessage, Run
+from roost.schema.snapshots import Actor
 from roost.tools.dispatcher import Dispatcher
+from roost.worker.checkpoints import checkpoint, end_run
+from roost.worker.copies.saving import Occasion
 from roost.worker.worker import Worker
 from roost.workspaces.events import EventLog
 
@@ -33,6 +37,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _DISK_RETRY_S = 5
+_LAST_SAVE_S = 20
 
 
 @dataclass
@@ -134,12 +139,23 @@ class Engine:
         transcript = await self.runs.start(ticket)
         model = await self._models.default()
         # Held throughout, so that the sandbox stays up however long the model thinks.
-        async with self._worker.use(ticket.workspace_id) as sandbox:
+        async with self._worker.use(ticket.workspace_id, patient=True) as sandbox:
+            if copy := self._worker.copy_of(sandbox):
+                await checkpoint(copy, Occasion("start"))
             instructions = await read_instructions(sandbox)
             if instructions and instructions.problem:
                 await transcript.warn(instructions.problem)
             prompt = system_prompt(sandbox.environment, instructions)
-            return await Loop(model, prompt, self._dispatcher, transcript).run(step)
+            actor = Actor(via="run", session_id=ticket.session_id, run_id=ticket.run_id)
+            save = partial(end_run, self._worker.copies, ticket.workspace_id, actor, transcript.warn)
+            try:
+                answer = await Loop(model, prompt, self._dispatcher, transcript).run(step)
+            except BaseException:  # its work so far can be undone too, but its end does not hang on that
+                with anyio.move_on_after(_LAST_SAVE_S, shield=True), suppress(RoostError):
+                    await save()
+                raise
+            await save()
+            return answer
 
     async def _cancel(self, wanted: Callable[[Ticket], bool]) -> None:
         # Not through DBOS, which would start the session's next run while this one's tool still ran.

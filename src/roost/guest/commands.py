@@ -144,9 +144,11 @@ def describe_all(guest: Guest, channel: Channel) -> None:
 
 
 def write(guest: Guest, channel: Channel, *, process_id: str, close: bool) -> None:
-    stdio = guest.processes.get(process_id).stdio
+    process = guest.processes.get(process_id)
+    stdio = process.stdio
     with stdio.turn:
         for chunk in channel.chunks():
+            process.typed_at = time.time()
             while chunk and not channel.closed:
                 chunk = chunk[stdio.write(chunk, 0.5) :]
         if close:

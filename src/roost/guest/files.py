@@ -76,7 +76,12 @@ def write(
         with locked(real):
             old = _check_target(located, real, if_match, exclusive)
             status = draft.append_to(real, old, mode) if append and old else draft.replace(real, old, mode)
-    return {**entry(located, status), "created": old is None, "warning": guest.tree.warning(real)}
+    return {
+        **entry(located, status),
+        "created": old is None,
+        "warning": guest.tree.warning(real),
+        "real": real,
+    }
 
 
 def stat(guest: Guest, channel: Channel, *, path: str, follow: bool) -> Json:

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import errno
 import os
-import struct
+from _struct import Struct
 
 from .kernel import checked, libc
 from .lean import LINUX
 
 _MODIFY, _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 2, 4, 8, 64, 128, 256, 512
-_DELETE_SELF, _MOVE_SELF, _OVERFLOW, _IGNORED = 0x400, 0x800, 0x4000, 0x8000
+_DELETE_SELF, _MOVE_SELF, OVERFLOW, IGNORED, IS_FOLDER = 0x400, 0x800, 0x4000, 0x8000, 0x40000000
 _ONLY_FOLDER, _DONT_FOLLOW, _NOT_UNLINKED = 0x1000000, 0x2000000, 0x4000000
 _CHANGES = _MODIFY | _ATTRIB | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
 _MASK = _CHANGES | _DELETE_SELF | _MOVE_SELF | _ONLY_FOLDER | _DONT_FOLLOW | _NOT_UNLINKED
-_EVENT = struct.Struct("iIII")
+ARRIVALS = _CREATE | _MOVED_TO | _ATTRIB
+"""What can bring a folder's contents into view."""
+_EVENT = Struct("iIII")
 
 
 class Inotify:
@@ -37,19 +39,28 @@ class Inotify:
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return
 
+    def add_open(self, fd: int) -> int:
+        """Watch an open folder, and return the number that its events bear."""
+        return checked(libc.inotify_add_watch(self.fd, b"/proc/self/fd/%d" % fd, _MASK & ~_DONT_FOLLOW))
+
     def changed(self) -> set[str] | None:
         """The paths that have been touched since the last call; None if the kernel has lost count."""
         paths, overflowed = set(), False
-        try:
-            events = os.read(self.fd, 2**22)  # the whole queue, at its usual bound
-        except BlockingIOError:
-            events = b""
-        offset = 0
-        while offset < len(events):
-            number, mask, _, length = _EVENT.unpack_from(events, offset)
-            offset += _EVENT.size + length
-            name = os.fsdecode(events[offset - length : offset].rstrip(b"\0"))
-            overflowed |= bool(mask & _OVERFLOW)
-            if folder := (self._folders.pop if mask & _IGNORED else self._folders.get)(number, None):
-                paths.add(os.path.join(folder, name) if name else folder)
+        for number, mask, name in self.events():
+            overflowed |= bool(mask & OVERFLOW)
+            if folder := (self._folders.pop if mask & IGNORED else self._folders.get)(number, None):
+                paths.add(os.path.join(folder, os.fsdecode(name)) if name else folder)
         return None if overflowed else paths
+
+    def events(self) -> list[tuple[int, int, bytes]]:
+        """The number, mask and name of each that is waiting."""
+        try:
+            data = os.read(self.fd, 2**23)  # the whole queue, at its usual bound
+        except BlockingIOError:
+            return []
+        found, offset = [], 0
+        while offset < len(data):
+            number, mask, _, length = _EVENT.unpack_from(data, offset)
+            offset += _EVENT.size + length
+            found.append((number, mask, data[offset - length : offset].rstrip(b"\0")))
+        return found

@@ -10,7 +10,8 @@ from .lean import LINUX
 libc = ctypes.CDLL(None, use_errno=True)
 
 _SET_PDEATHSIG, _SET_DUMPABLE, _SET_NAME, _CAPBSET_DROP, _SET_CHILD_SUBREAPER = 1, 4, 15, 24, 36
-_SET_NO_NEW_PRIVS = 38
+_SET_KEEPCAPS, _SET_NO_NEW_PRIVS = 8, 38
+_DAC_OVERRIDE = 1 << 1
 _CAPABILITIES_V3 = 0x20080522
 
 
@@ -26,15 +27,17 @@ def _prctl(option: int, value: int | bytes) -> None:
         checked(libc.prctl(option, value if isinstance(value, bytes) else ctypes.c_ulong(value), 0, 0, 0))
 
 
-def become(uid: int, gid: int) -> None:
-    """Take this identity, and give up for good the capabilities that allowed it."""
+def become(uid: int, gid: int, *, override_modes: bool) -> None:
+    """Take this identity, and give up for good every capability, but perhaps the one that ignores modes."""
     capability = 0
     while libc.prctl(_CAPBSET_DROP, ctypes.c_ulong(capability), 0, 0, 0) == 0:
         capability += 1
     os.setgroups([])
     os.setgid(gid)
+    _prctl(_SET_KEEPCAPS, override_modes)
     os.setuid(uid)
-    checked(libc.capset((ctypes.c_uint32 * 2)(_CAPABILITIES_V3, 0), (ctypes.c_uint32 * 6)()))
+    kept = _DAC_OVERRIDE * override_modes
+    checked(libc.capset((ctypes.c_uint32 * 2)(_CAPABILITIES_V3, 0), (ctypes.c_uint32 * 6)(kept, kept)))
     _prctl(_SET_PDEATHSIG, 9)  # a change of user clears it
 
 

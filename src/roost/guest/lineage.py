@@ -72,6 +72,26 @@ def threads(pid: int) -> int:
     return int(fields[17]) if fields else 1
 
 
+def is_stopped(pid: int) -> bool:
+    if not LINUX:
+        return _ps("-o", "state=", "-p", str(pid)).strip().startswith("T")
+    return proc_file(pid, "stat").rpartition(b")")[2].split()[:1] in ([b"T"], [b"t"])
+
+
+def mapped_for_writing(pids: Iterable[int]) -> set[int]:
+    """The inodes of the files that they share with their memory."""
+    found = set()
+    for pid in pids:
+        try:
+            with open(f"/proc/{pid}/maps", "rb") as maps:
+                found |= {
+                    int(line.split()[4]) for line in maps if b"w-s " in line[:40] or b"wxs " in line[:40]
+                }
+        except OSError:
+            continue
+    return found
+
+
 def command_line(pid: int) -> str:
     if not LINUX:
         return _ps("-o", "command=", "-p", str(pid)).strip()

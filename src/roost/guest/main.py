@@ -48,7 +48,7 @@ def main() -> None:
 def _boot(boot: Json) -> Guest:
     kernel.be_dispensable()
     if boot["identity"]:
-        kernel.become(*boot["identity"])
+        kernel.become(*boot["identity"], override_modes=boot["override_modes"])
     kernel.rename(b"roost-guest")
     kernel.forbid_tracing()
     kernel.adopt_orphans()

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .stdio import Stdio
 
 _GRACE_S = 1.0
+_TYPING_S = 2.0
 _READ = 64 * 1024
 _LARGEST_PIPE = 2**20
 _PIECE = wire.MAX_DATA - wire.PIECE.size
@@ -43,6 +44,8 @@ class Process:
         self.ending: Json | None = None
         """How the command itself ended, once all that it wrote is in `outputs`."""
         self.running = True
+        self.finished_at = float("inf")
+        self.typed_at = 0.0
         self._facts = {**facts, "pid": job.pid, "started_at": time.time()}
         self._timeout_s = timeout_s
         self._deadline = time.monotonic() + timeout_s if timeout_s else None
@@ -61,10 +64,12 @@ class Process:
             self._step()
         self._drain()
         self._reader = self._deadline = None
-        ending = {**self._ending(self.job.status), "ended_at": time.time(), "remark": remark()}
+        ending: Json = {**self._ending(self.job.status), "ended_at": time.time(), "remark": remark()}
         with self.changed:
             self.ending = ending
             self.running = not self.job.finished
+            if self.job.finished:
+                self.finished_at = ending["ended_at"]
             self.changed.notify_all()
 
     def run_to_finish(self) -> None:
@@ -76,7 +81,7 @@ class Process:
         with self.changed:
             for output in self.outputs:
                 output.close()
-            self.running = False
+            self.running, self.finished_at = False, min(self.finished_at, time.time())
             self.changed.notify_all()
 
     def end(self, cause: str, *, grace_s: float = _GRACE_S) -> None:
@@ -105,6 +110,17 @@ class Process:
             "cause": self._cause,
             "left_running": left_running,
             "streams": streams,
+        }
+
+    def as_suspect(self, since: float) -> Json:
+        awaited = not self.background and (self.ending is None or self.ending["ended_at"] > since)
+        awaited, facts = awaited or self.typed_at > since - _TYPING_S, self._facts
+        return {
+            "id": self.id,
+            "command": facts["command"][:200],
+            "terminal": facts["terminal"],
+            "awaited": awaited,
+            "running": self.running,
         }
 
     def describe(self) -> Json:

@@ -14,6 +14,7 @@ from .warden import Warden
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .lean import Json
+    from .tracker import Tracker
 
 
 class Guest:
@@ -24,7 +25,17 @@ class Guest:
         self.shell = self.which("bash", "sh")
         self.processes = ProcessTable()
         self.quota = Quota(self.tree, **boot["quota"])
+        self._tracker: Tracker | None = None
         self.warden = Warden(self.quota, self.processes)
+
+    @property
+    def tracker(self) -> Tracker:
+        """Not made at the start, which its imports would delay."""
+        from .tracker import Tracker
+
+        made = self._tracker or Tracker()
+        self._tracker = self._tracker or made
+        return self._tracker
 
     def which(self, *names: str) -> str:
         """The first of these programs that the sandbox came with, whatever has been installed in its home."""

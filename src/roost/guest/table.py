@@ -9,6 +9,7 @@ from .lineage import threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from .lean import Json
     from .process import Process
 
 MAX_RUNNING = 256
@@ -36,6 +37,10 @@ class ProcessTable:
 
     def running(self) -> list[Process]:
         return [process for process in self.all() if process.running]
+
+    def alive_since(self, moment: float) -> list[Json]:
+        """Those that may have written anything since then."""
+        return [process.as_suspect(moment) for process in self.all() if process.finished_at > moment]
 
     def largest(self) -> Process | None:
         """The one with the most processes and threads."""

@@ -5,6 +5,7 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
 from roost.errors import InvalidRequest
+from roost.sandbox.activity import Activity
 from roost.sandbox.link import SLOW_S, Channel, Link, Nothing
 from roost.schema.base import MAX_PAGE, Model, Page
 from roost.schema.events import Event, FileChanged
@@ -35,12 +36,20 @@ class _Scanned(Model):
     next_cursor: str | None
 
 
+class _Written(WrittenFile):
+    real: str
+    """Where symlinks led."""
+
+
 class _Deleted(Model):
     path: str
 
 
 class Files:
-    def __init__(self, link: Link, workspace_id: str, emit: Callable[[Event], None]) -> None:
+    def __init__(
+        self, link: Link, workspace_id: str, emit: Callable[[Event], None], activity: Activity
+    ) -> None:
+        self._activity = activity
         self._link = link
         self._workspace_id = workspace_id
         self._emit = emit
@@ -77,9 +86,10 @@ class Files:
             "files.write", SLOW_S, path=path, append=append, mode=mode, if_match=if_match, exclusive=exclusive
         ) as channel:
             await upload(channel, content)
-            written = await channel.result(WrittenFile)
+            written = await channel.result(_Written)
+        self._activity.wrote(written.real)
         self._log("created" if written.created else "appended" if append else "written", written.path)
-        return written
+        return WrittenFile(**written.model_dump(exclude={"real"}))
 
     async def stat(self, path: str, *, follow: bool = True) -> FileEntry:
         return await self._link.call("files.stat", FileEntry, path=path, follow=follow)
@@ -149,6 +159,8 @@ class Files:
         return await self._link.call("usage.report", ResourceUsage, SLOW_S)
 
     def _log(self, action: FileAction, path: str, source: str | None = None) -> None:
+        for each in filter(None, (path, source)):
+            self._activity.wrote(each)
         self._emit(
             FileChanged(workspace_id=self._workspace_id, action=action, path=path[:4096], source=source)
         )

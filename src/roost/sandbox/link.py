@@ -111,6 +111,13 @@ class Channel:
         """The next bytes; None at their end, unless the operation failed."""
         return await self._next(wire.DATA)
 
+    async def receive_all(self) -> bytes | None:
+        """The same, with whatever else has come: each call from a thread costs a turn of the event loop."""
+        found = [await self.receive()]
+        while found[0] is not None and self._inbox and self._inbox[0][0] == wire.DATA:
+            found.append(await self.receive())
+        return None if found[0] is None else b"".join(filter(None, found))
+
     def chunks(self) -> AsyncIterator[bytes]:
         return _Chunks(self)
 

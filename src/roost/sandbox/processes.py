@@ -15,6 +15,7 @@ from pydantic import Field
 from roost.errors import Busy, RoostError
 from roost.guest.table import MAX_RUNNING
 from roost.sandbox import hints
+from roost.sandbox.activity import Activity
 from roost.sandbox.files import Content, upload
 from roost.sandbox.link import PATIENCE_S, Channel, Link, Nothing
 from roost.sandbox.transcript import WHOLE, Excerpt, Feed, StreamState, piece
@@ -63,8 +64,10 @@ class Processes:
         workspace_id: str,
         emit: Callable[[Event], None],
         environment: Environment,
+        activity: Activity,
         tasks: TaskGroup,
     ) -> None:
+        self._activity = activity
         self._tasks = tasks
         self._link = link
         self._workspace_id = workspace_id
@@ -158,6 +161,16 @@ class Processes:
     async def end_all(self, cause: str, grace_s: float) -> None:
         await self._link.call("commands.end_all", Nothing, grace_s + 3, cause=cause, grace_s=grace_s)
 
+    @asynccontextmanager
+    async def frozen(self) -> AsyncIterator[None]:
+        """Hold all commands still. Their timeouts run on."""
+        with self._link.open("freezing.hold") as channel:
+            await channel.message(Nothing)
+            yield
+            channel.end()
+            with suppress(RoostError):
+                await channel.result(Nothing)
+
     def log_start(self, process_id: str, command: str) -> None:
         """Log a process for which no caller waits, and in time its end."""
 
@@ -174,6 +187,7 @@ class Processes:
     @contextmanager
     def _start(self, command: Command, *, live: bool) -> Iterator[tuple[str, Channel]]:
         process_id = new_process_id()
+        self._activity.started(process_id)
         timeout_s = command.timeout_s
         if timeout_s is None and not command.background:
             timeout_s = DEFAULT_TIMEOUT_S

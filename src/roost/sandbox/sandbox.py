@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from anyio.abc import TaskGroup
 
+from roost.sandbox.activity import Activity
 from roost.sandbox.files import Files
 from roost.sandbox.link import Link
 from roost.sandbox.ports import Ports
@@ -26,6 +27,7 @@ class Sandbox:
         self.environment = environment
         self.paths = environment.paths
         self.isolated = environment.enforced["filesystem"]
-        self.files = Files(link, workspace_id, emit)
+        self.activity = Activity(environment.paths.workspace)
+        self.files = Files(link, workspace_id, emit, self.activity)
         self.ports = Ports(link)
-        self.processes = Processes(link, workspace_id, emit, environment, tasks)
+        self.processes = Processes(link, workspace_id, emit, environment, self.activity, tasks)

@@ -11,6 +11,7 @@ from roost.schema.files import FileAction
 from roost.schema.network import Connection
 from roost.schema.sandboxes import MountInfo
 from roost.schema.sessions import RunStatus, Usage
+from roost.schema.snapshots import Progress, Reason, VersionReason
 
 
 class BaseEvent(Model):
@@ -46,6 +47,62 @@ class SandboxStopped(BaseEvent):
 class SandboxFailure(BaseEvent):
     type: Literal["sandbox.failed"] = "sandbox.failed"
     error: ErrorDetail
+
+
+class CopyMaterialized(BaseEvent):
+    type: Literal["copy.materialized"] = "copy.materialized"
+    set_aside: str | None = None
+    """Where the files of an earlier copy, which could not be trusted, now lie on the worker's disk."""
+
+
+class CopyEvicted(BaseEvent):
+    type: Literal["copy.evicted"] = "copy.evicted"
+    reason: str
+
+
+class SnapshotCreated(BaseEvent):
+    """A checkpoint too."""
+
+    type: Literal["snapshot.created"] = "snapshot.created"
+    snapshot_id: str
+    name: str | None
+    reason: Reason
+    changed: int
+
+
+class SnapshotDeleted(BaseEvent):
+    """On request. Retention sends none."""
+
+    type: Literal["snapshot.deleted"] = "snapshot.deleted"
+    snapshot_id: str
+
+
+class CheckpointFailed(BaseEvent):
+    """Sent once, however often the retries fail in the same way."""
+
+    type: Literal["checkpoint.failed"] = "checkpoint.failed"
+    error: ErrorDetail
+
+
+class VersionAdded(BaseEvent):
+    """A restore, an undo or an import has been done."""
+
+    type: Literal["version.added"] = "version.added"
+    number: int
+    reason: VersionReason
+    detail: str
+
+
+class ArtifactKept(BaseEvent):
+    type: Literal["artifact.kept"] = "artifact.kept"
+    artifact_id: str
+    path: str
+
+
+class TaskProgress(BaseEvent, Progress):
+    """Twice a second, for work that takes longer than that."""
+
+    type: Literal["progress"] = "progress"
 
 
 class CommandFinished(BaseEvent, Ending):
@@ -166,6 +223,14 @@ Event = Annotated[
     | SandboxStarted
     | SandboxStopped
     | SandboxFailure
+    | CopyMaterialized
+    | CopyEvicted
+    | SnapshotCreated
+    | SnapshotDeleted
+    | CheckpointFailed
+    | VersionAdded
+    | ArtifactKept
+    | TaskProgress
     | CommandFinished
     | ProcessStarted
     | FileChanged

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from roost.schema.base import ErrorDetail, Model
 from roost.schema.limits import Limits, ResourceUsage
+from roost.schema.snapshots import Progress
 from roost.schema.workspaces import State
 
 Guarantee = Literal["filesystem", "processes", "network", "syscalls"]
@@ -74,6 +75,10 @@ class SandboxStatus(Model):
     started_at: datetime | None
     error: ErrorDetail | None
     """Why it last failed to start, or ended unasked."""
+    checkpoint_error: ErrorDetail | None = None
+    """Why its latest changes are not in the store. They are safe in its copy, and it keeps trying."""
+    progress: Progress | None = None
+    """Of long work on its files that is under way."""
 
 
 class Check(Model):

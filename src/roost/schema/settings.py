@@ -1,15 +1,24 @@
 """A workspace's settings: whatever grants or guards power, and so changes only through the API."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from roost.schema.base import Input, Variables
+from roost.schema.base import Input, SandboxPath, Variables
+from roost.schema.commands import Seconds
 from roost.schema.limits import Limits
-from roost.schema.mounts import Mount, WorkspacePath
+from roost.schema.mounts import WORKSPACE, Mount, WorkspacePath, absolute
 from roost.schema.network import Network
 
 BackendName = Literal["bubblewrap", "host"]
+
+
+def _a_glob(pattern: str) -> str:
+    if not absolute(pattern).startswith(f"{WORKSPACE}/") or ".." in pattern.split("/"):
+        raise ValueError(f"{pattern[:80]!r} does not name files in {WORKSPACE}; `**` is all of them")
+    if pattern.count("{") > 8 or pattern.count(",") > 14:
+        raise ValueError(f"{pattern[:80]!r} has too many alternatives; give several patterns")
+    return pattern
 
 
 class Settings(Input):
@@ -24,5 +33,13 @@ class Settings(Input):
     """Files and folders of the workspace whose content the sandbox cannot reach."""
     mounts: list[Mount] = Field([], max_length=32)
     network: Network = Network()
+    idle_s: Seconds | None = None
+    """Flush and stop the sandbox once it has been unused this long. 0 is never; null is the server's."""
+    keep_awake: bool = False
+    """A background process counts as use."""
+    ttl_s: float | None = Field(None, gt=0, le=3650 * 86400)
+    """Delete the workspace this long after this was last given."""
+    artifacts: list[Annotated[SandboxPath, AfterValidator(_a_glob)]] = Field([], max_length=64)
+    """Globs. The files that match are kept at each run's end, and outlive the workspace."""
     protect_git: bool = True
     """Keep an attached project's `.git/hooks` and `.git/config` read-only, since the host executes them."""

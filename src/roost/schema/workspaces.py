@@ -8,7 +8,8 @@ from pydantic import Field
 from roost.schema.base import Input, Model, Name, NoNul, SandboxPath, matching
 from roost.schema.settings import Settings
 
-State = Literal["stopped", "starting", "active"]
+State = Literal["stored", "stopped", "starting", "active"]
+"""Without a sandbox, a workspace is `stopped` while a copy lies on the worker's disk, and else `stored`."""
 
 LabelName = Annotated[str, matching(r"\w[\w./-]{0,127}", "must be letters, digits, '_', '.', '/' or '-'")]
 LabelFilter = Annotated[str, matching(r"(?s)\w[\w./-]{0,127}(=[^\0]*)?", "must be KEY or KEY=VALUE")]
@@ -35,7 +36,11 @@ class Workspace(Model):
     labels: dict[str, str]
     settings: Settings
     attach: str | None
-    state: State = "stopped"
+    state: State = "stored"
     """Its sandbox's state. Any use starts the sandbox."""
     created_at: datetime
     updated_at: datetime
+    expires_at: datetime | None = None
+    """When `ttl_s` will have it deleted."""
+    forked_from: str | None = None
+    """The id of the workspace that it is a fork of."""

@@ -10,6 +10,7 @@ import msgspec
 from blake3 import blake3
 
 from roost.errors import Corrupt
+from roost.guest import treewire
 
 Id = bytes
 """The BLAKE3 hash of a blob: a chunk of a file, or a tree."""
@@ -17,8 +18,10 @@ Content = tuple[Id | int, ...]
 """A file's chunks in order. A number stands for that many zero bytes."""
 
 MAX_NAME = 255
-MAX_PATH = 4000
-MAX_DEPTH = 200
+MAX_PATH = treewire.MAX_PATH
+MAX_DEPTH = treewire.MAX_DEPTH
+join = treewire.join
+within = treewire.within
 
 
 class _Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -92,10 +95,6 @@ def totals(tree: Tree) -> Totals:
     return Totals(size, entries)
 
 
-def join(folder: bytes, name: bytes) -> bytes:
-    return folder + b"/" + name if folder else name
-
-
 def split(path: bytes) -> tuple[bytes, bytes]:
     folder, _, name = path.rpartition(b"/")
     return folder, name
@@ -104,11 +103,6 @@ def split(path: bytes) -> tuple[bytes, bytes]:
 def in_order(path: bytes) -> list[bytes]:
     """The key that sorts paths as a walk meets them."""
     return path.split(b"/")
-
-
-def within(path: bytes, folder: bytes) -> bool:
-    """Whether `path` is `folder` or lies in it."""
-    return not folder or path == folder or path.startswith(folder + b"/")
 
 
 def shown(path: bytes) -> str:

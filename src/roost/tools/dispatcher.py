@@ -10,11 +10,15 @@ from typing import Any, Literal
 
 from pydantic import JsonValue, ValidationError
 
-from roost.errors import InvalidRequest, NotFound, RoostError
+from roost.errors import InvalidRequest, NotFound, RoostError, SandboxLost
+from roost.sandbox.activity import acting
 from roost.schema.base import ErrorDetail, Input, explain, new_id, printable
 from roost.schema.events import ToolFinished, ToolStarted
+from roost.schema.snapshots import Actor
 from roost.schema.tools import ToolResult
 from roost.tools.tool import MAX_TEXT, AnyTool, Context
+from roost.worker.checkpoints import checkpoint
+from roost.worker.copies.saving import Occasion
 from roost.worker.worker import Worker
 from roost.workspaces.events import EventLog
 
@@ -31,6 +35,10 @@ class Origin:
     session_id: str | None = None
     run_id: str | None = None
     call_id: str = field(default_factory=lambda: new_id("c"))
+
+    def actor(self, tool: str) -> Actor:
+        call_id = printable(self.call_id[:200])
+        return Actor(via=self.via, session_id=self.session_id, run_id=self.run_id, tool=tool, call_id=call_id)
 
 
 class Dispatcher:
@@ -73,18 +81,28 @@ class Dispatcher:
         began = time.monotonic()
         result = ToolResult(ok=False, text="The call was cancelled.")
         try:
-            result = await self._execute(workspace_id, name, arguments)
+            result = await self._execute(workspace_id, name, arguments, origin)
             result = result.model_copy(update={"text": _cut(result.text, MAX_TEXT)})
             return result
         finally:
             text, duration_s = _cut(result.text, _LOGGED_TEXT), round(time.monotonic() - began, 4)
             self._log.emit(ToolFinished(**call, ok=result.ok, text=text, duration_s=duration_s))
 
-    async def _execute(self, workspace_id: str, name: str, arguments: Mapping[str, JsonValue]) -> ToolResult:
+    async def _execute(
+        self, workspace_id: str, name: str, arguments: Mapping[str, JsonValue], origin: Origin
+    ) -> ToolResult:
         try:
             tool, parsed = self.check(name, arguments)
-            async with self._worker.use(workspace_id) as sandbox:
-                return await tool.execute(Context(sandbox), parsed)
+            async with self._worker.use(workspace_id, patient=origin.via == "run") as sandbox:
+                if tool.read_only or (copy := self._worker.copy_of(sandbox)) is None:
+                    return await tool.execute(Context(sandbox), parsed)
+                await checkpoint(copy, Occasion("change"))  # so that the next holds this call's work alone
+                try:
+                    with acting(origin.actor(name)):
+                        result = await tool.execute(Context(sandbox), parsed)
+                except RoostError as error:
+                    result = _failure(error)
+                return _noting(result, await checkpoint(copy, Occasion("tool_call")))
         except RoostError as error:
             return _failure(error)
         except Exception:
@@ -96,6 +114,16 @@ def _failure(error: RoostError) -> ToolResult:
     detail = ErrorDetail.of(error)
     text = f"Error: {detail.message}" + (f"\nHint: {detail.hint}" if detail.hint else "")
     return ToolResult(ok=False, text=text, data={"error": detail.model_dump()})
+
+
+def _noting(result: ToolResult, unsaved: RoostError | None) -> ToolResult:
+    if unsaved is None or isinstance(unsaved, SandboxLost):
+        return result
+    detail = ErrorDetail.of(unsaved)
+    text = f"{result.text}\n[any changes are on disk, but cannot be undone yet: {detail.message}]"
+    return result.model_copy(
+        update={"text": text, "data": result.data | {"checkpoint_error": detail.model_dump()}}
+    )
 
 
 def _cut(text: str, limit: int) -> str:

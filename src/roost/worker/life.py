@@ -1,11 +1,12 @@
 """One sandbox, from its launch to its end."""
 
-import errno
 import logging
 import os
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -15,7 +16,6 @@ from roost.backends.base import Backend, Launched, SandboxPlan
 from roost.errors import (
     Busy,
     Conflict,
-    NoSpace,
     PathNotFound,
     PermissionDenied,
     RoostError,
@@ -25,13 +25,19 @@ from roost.errors import (
 from roost.sandbox.link import Link, Nothing
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail, now
-from roost.schema.events import Event, MountAttached, SandboxFailure, SandboxStarted, SandboxStopped
+from roost.schema.events import MountAttached, SandboxFailure, SandboxStarted, SandboxStopped
 from roost.schema.limits import ResourceUsage
 from roost.schema.mounts import HostMount
 from roost.schema.settings import Settings
 from roost.schema.workspaces import Workspace
+from roost.worker.copies.checkpointer import keep_saving
+from roost.worker.copies.copies import Copies
+from roost.worker.copies.copy import Copy, Tenant
+from roost.worker.copies.materializing import make_ready
+from roost.worker.copies.saving import Occasion, save
 from roost.worker.egress.dialer import Dialer
 from roost.worker.egress.egress import Egress
+from roost.worker.failures import unprepared
 from roost.worker.plans import needs_restart
 from roost.worker.watchdog import Watchdog
 
@@ -46,10 +52,15 @@ _ALWAYS_MOUNTED = ("workspace", "home", "tmp", "system")
 class Life:
     """One task runs `live`. Others wait for `ready`, use `sandbox`, and may ask it to `stop`."""
 
-    def __init__(self, workspace: Workspace, dialer: Dialer, emit: Callable[[Event], None]) -> None:
-        self.workspace = workspace
+    def __init__(self, copies: Copies, copy: Copy, dialer: Dialer, used_at: Callable[[], float]) -> None:
+        self.workspace = copy.workspace
+        self.copy = copy
+        self._copies = copies
         self._dialer = dialer
-        self._emit = emit
+        self._used_at = used_at
+        self._emit = copy.facilities.log.emit
+        self._settings_at_launch = copy.workspace.settings
+        self._unsaved_at_launch = self._flushed = False
         self.sandbox: Sandbox | None = None
         """Set for as long as it takes new work."""
         self.egress: Egress | None = None
@@ -66,12 +77,14 @@ class Life:
         sources = [mount.source for mount in plan.settings.mounts if isinstance(mount, HostMount)]
         self._host_folders = {path: _identity(path) for path in filter(None, [plan.attach, *sources])}
         try:
-            async with backend.launch(plan) as launched:
+            async with self._occupying(), backend.launch(plan) as launched:
+                own = self.copy.folders.home, self.copy.folders.workspace
+                self._host_folders = {path: _identity(path) for path in own} | self._host_folders
                 await self._serve(launched)
         except RoostError as error:
             self.error = error
         except OSError as error:
-            self.error = _unprepared(error)
+            self.error = unprepared(error)
         except Exception as error:  # a bug must cost one sandbox, not the server
             logger.exception("the sandbox of %s failed", self.workspace.id)
             self.error = SandboxFailed(f"the sandbox failed: {error!r}", hint="see the server's log")
@@ -129,16 +142,55 @@ class Life:
                     self.error = error
                     sandbox.link.abort(error.message)
 
-    async def stop(self, reason: str) -> None:
-        """Let its processes finish what they are writing, then end it. Returns once nothing of it is left."""
+    async def has_processes(self) -> bool:
+        with suppress(RoostError):
+            return bool(self.sandbox and any(each.running for each in await self.sandbox.processes.list()))
+        return False
+
+    async def stop(self, reason: str, *, flush: bool = True) -> None:
+        """Let its processes finish what they are writing, save it, and end it. Returns once it is gone."""
         with anyio.CancelScope(shield=True):
             await self.ready.wait()
+            while self.copy.thawed:
+                await self.copy.thawed.wait()
             if sandbox := self.sandbox:
                 self.sandbox, self._reason = None, reason
                 with suppress(RoostError):
                     await sandbox.processes.end_all(f"its sandbox was stopped: {reason}", _GRACE_S)
+                if flush:
+                    await self._flush()
                 sandbox.link.abort(reason)
             await self.over.wait()
+
+    @asynccontextmanager
+    async def _occupying(self) -> AsyncIterator[None]:
+        copy = self.copy
+        async with self._copies.holding(copy):
+            self._unsaved_at_launch = copy.attached or bool(copy.record and not copy.record.flushed)
+            await make_ready(copy)
+            copy.in_use = True
+        try:
+            yield
+        finally:
+            with anyio.CancelScope(shield=True):
+                async with copy.lock:
+                    copy.tenant, copy.in_use, copy.watching = None, False, False
+                    await anyio.to_thread.run_sync(copy.scanner.index.close)
+                    flushed = self._flushed and not needs_restart(
+                        self._settings_at_launch, self.workspace.settings
+                    )
+                    with suppress(RoostError):
+                        await copy.facilities.db.write(
+                            partial(copy.update_record, flushed=flushed, used_at=now())
+                        )
+
+    async def _flush(self) -> None:
+        """If this fails, the copy stays on disk and the janitor tries again."""
+        with suppress(RoostError):
+            async with self.copy.lock:
+                began = time.monotonic()
+                await save(self.copy, Occasion("flush"))
+            self._flushed = self._used_at() < began  # or an upload may have landed behind the walk
 
     async def _serve(self, launched: Launched) -> None:
         link = Link(launched.stream)
@@ -175,7 +227,14 @@ class Life:
                 self.error = error
                 link.abort(error.message)
             return
-        self._launched, self.started_at, self.sandbox = launched, now(), sandbox
+        self._launched = launched
+        async with self.copy.lock:
+            self.copy.tenant = Tenant(sandbox, self._settings_at_launch, self.guard)
+            if self._unsaved_at_launch:  # or what the first call changes could not be undone
+                with suppress(RoostError):
+                    await save(self.copy, Occasion("start"))
+        self.started_at, self.sandbox = now(), sandbox
+        tasks.start_soon(keep_saving, self.copy, link, self._used_at)
         self._emit(SandboxStarted(workspace_id=self.workspace.id, backend=launched.environment.backend))
         for mount in launched.environment.mounts:
             if mount.kind not in _ALWAYS_MOUNTED:
@@ -188,15 +247,6 @@ class Life:
         while launched.guard:
             await anyio.sleep(_GUARD_EVERY_S)
             await self.guard()
-
-
-def _unprepared(error: OSError) -> RoostError:
-    what = f"the sandbox could not start: {error.strerror}" + (
-        f" ({error.filename})" if error.filename else ""
-    )
-    if error.errno == errno.ENOSPC:
-        return NoSpace(what, hint="free some space under the server's data folder")
-    return SandboxFailed(what, hint="check the folders that it mounts, and run `roost doctor`")
 
 
 def _identity(folder: Path | str) -> tuple[int, int] | None:

@@ -11,7 +11,7 @@ from roost.schema.settings import Settings
 from roost.schema.workspaces import Workspace
 from roost.workspaces.hostpaths import host_folder, overlap
 
-_LIVE = {"env", "network"}
+_LIVE = {"env", "network", "idle_s", "keep_awake", "ttl_s", "artifacts"}
 
 
 class Planner:
@@ -30,17 +30,23 @@ class Planner:
 
     def plan(self, workspace: Workspace) -> SandboxPlan:
         """Check the settings against the host and the operator's rules as they are now. This blocks."""
-        backend = self.backend(workspace)
-        if backend.name == "host" and not (self._config.allow_host_backend or self._config.backend == "host"):
+        backend, attach = self.backend(workspace), self.maintenance(workspace).attach
+        mounts = [self._mount(mount, attach) for mount in workspace.settings.mounts]
+        plan = SandboxPlan(workspace.id, workspace.settings.model_copy(update={"mounts": mounts}), attach)
+        backend.vet(plan)
+        return plan
+
+    def maintenance(self, workspace: Workspace) -> SandboxPlan:
+        """The same for a maintenance guest, which needs none of the mounts."""
+        if self.backend(workspace).name == "host" and not (
+            self._config.allow_host_backend or self._config.backend == "host"
+        ):
             raise Forbidden(
                 "the operator has not allowed the host backend, which gives a workspace the whole machine",
                 hint="serve with --backend host, or set allow_host_backend",
             )
         attach = self._attachment(workspace.attach) if workspace.attach else None
-        mounts = [self._mount(mount, attach) for mount in workspace.settings.mounts]
-        plan = SandboxPlan(workspace.id, workspace.settings.model_copy(update={"mounts": mounts}), attach)
-        backend.vet(plan)
-        return plan
+        return SandboxPlan(workspace.id, Settings(), attach, maintenance=True)
 
     def vet(self, workspace: Workspace) -> None:
         self.plan(workspace)

@@ -2,81 +2,98 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from weakref import WeakValueDictionary
 
 import anyio
 from anyio.abc import TaskGroup
 from pydantic import JsonValue
 
-from roost.backends.storage import Storage
 from roost.errors import RoostError, SandboxFailed, SandboxLost, Unavailable
 from roost.sandbox.sandbox import Sandbox
-from roost.schema.base import ErrorDetail
+from roost.schema.base import ErrorDetail, now
 from roost.schema.events import SandboxFailure
 from roost.schema.limits import ResourceUsage
 from roost.schema.network import NetworkStatus
 from roost.schema.sandboxes import SandboxStatus
 from roost.schema.workspaces import State, Workspace
+from roost.worker.copies.copies import Copies
+from roost.worker.copies.copy import Copy
+from roost.worker.copies.materializing import evict, recover
+from roost.worker.copies.saving import Occasion
 from roost.worker.egress.dialer import Dialer
+from roost.worker.history import artifacts
 from roost.worker.life import Life
-from roost.worker.plans import Planner
-from roost.workspaces.events import EventLog
+from roost.worker.plans import needs_restart
+from roost.worker.roster import Roster
 from roost.workspaces.records import Workspaces, patched
 
 
 class Worker:
-    def __init__(
-        self,
-        workspaces: Workspaces,
-        log: EventLog,
-        planner: Planner,
-        storage: Storage,
-        dialer: Dialer,
-        tasks: TaskGroup,
-    ) -> None:
+    def __init__(self, workspaces: Workspaces, copies: Copies, dialer: Dialer, tasks: TaskGroup) -> None:
+        self.copies = copies
+        self._facilities = copies.facilities
+        self.roster = Roster(self._facilities.config)
         self._workspaces = workspaces
-        self._log = log
-        self._planner = planner
-        self._storage = storage
+        self._log = self._facilities.log
+        self._planner = self._facilities.planner
         self._dialer = dialer
         self._tasks = tasks
-        self._lives: dict[str, Life] = {}
-        # The ids of running sandboxes by name, which keeps the database off the path of a warm command.
-        self._ids: dict[str, str] = {}
         self._errors: dict[str, RoostError] = {}
         # Starting, stopping, changing and deleting a workspace take turns.
         self._turns: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
         self._closing = False
 
     @asynccontextmanager
-    async def use(self, ref: str) -> AsyncIterator[Sandbox]:
-        """The sandbox of the workspace with this id or name, started if need be."""
-        life = self._life(ref)
-        if life is None or life.sandbox is None or life.replaced_folder():
-            life = await self._wake(await self.id_of(ref))
-        await life.guard()
-        if life.sandbox is None:
-            raise life.error or SandboxLost("the sandbox was stopped as the call began", hint="try again")
-        yield life.sandbox
+    async def use(self, ref: str, *, patient: bool = False) -> AsyncIterator[Sandbox]:
+        """The sandbox of the workspace with this id or name, started if need be, and kept awake meanwhile.
+
+        One who is `patient` waits for room however long that takes.
+        """
+        life = self.roster.find(ref)
+        workspace_id = life.workspace.id if life else await self.id_of(ref)
+        self.roster.enter(workspace_id)
+        try:
+            while life is None or life.sandbox is None or life.copy.thawed or life.replaced_folder():
+                if life and life.copy.thawed:
+                    await life.copy.thawed.wait()
+                else:
+                    life = await self._wake(workspace_id, patient)
+                    if not life.copy.thawed:
+                        break
+            await life.guard()
+            if life.sandbox is None:
+                raise life.error or SandboxLost("the sandbox was stopped as the call began", hint="try again")
+            yield life.sandbox
+        finally:
+            self.roster.leave(workspace_id)
+
+    def copy_of(self, sandbox: Sandbox) -> Copy | None:
+        """None once the sandbox has ended."""
+        life = self.roster.lives.get(sandbox.id)
+        return life.copy if life else None
 
     async def id_of(self, ref: str) -> str:
-        life = self._life(ref)
+        life = self.roster.find(ref)
         return life.workspace.id if life else (await self._workspaces.get(ref)).id
 
-    def state(self, workspace_id: str) -> State:
-        life = self._lives.get(workspace_id)
-        if life is None:
-            return "stopped"
-        return "active" if life.ready.is_set() else "starting"
+    def state(self, workspace: Workspace) -> State:
+        if life := self.roster.lives.get(workspace.id):
+            return "active" if life.ready.is_set() else "starting"
+        record = self._facilities.records.all.get(workspace.id)
+        return (
+            "stopped" if workspace.attach or (record and record.state in ("ready", "restoring")) else "stored"
+        )
 
     async def status(self, ref: str) -> SandboxStatus:
-        """Asking does not start it."""
+        """Asking does not start it, nor keep it awake."""
         workspace = await self._workspaces.get(ref)
         backend, plan = self._planner.backend(workspace), self._planner.sketch(workspace)
-        life, error = self._lives.get(workspace.id), self._errors.get(workspace.id)
+        life, error = self.roster.lives.get(workspace.id), self._errors.get(workspace.id)
+        unsaved = self._facilities.errors.get(workspace.id)
         return SandboxStatus(
             id=workspace.id,
-            state=self.state(workspace.id),
+            state=self.state(workspace),
             provider="embedded",
             backend=backend.name,
             paths=backend.paths(plan),
@@ -84,12 +101,14 @@ class Worker:
             usage=life.usage() if life else ResourceUsage(),
             started_at=life.started_at if life else None,
             error=ErrorDetail.of(error) if error else None,
+            checkpoint_error=ErrorDetail.of(unsaved) if unsaved else None,
+            progress=self._facilities.progresses.current.get(workspace.id),
         )
 
     async def network(self, ref: str) -> NetworkStatus:
         workspace = await self._workspaces.get(ref)
         enforced = self._planner.backend(workspace).enforced(self._planner.sketch(workspace))["network"]
-        life = self._lives.get(workspace.id)
+        life = self.roster.lives.get(workspace.id)
         connections = life.egress.connections if life and life.egress else []
         return NetworkStatus(settings=workspace.settings.network, enforced=enforced, connections=connections)
 
@@ -98,52 +117,86 @@ class Worker:
         async with self._turn(workspace_id):
             await self._stop(workspace_id, "it was stopped on request")
 
-    async def change(self, ref: str, patch: Mapping[str, JsonValue]) -> Workspace:
-        """Apply a merge patch to the workspace, and restart its sandbox if the new settings need that."""
+    async def evict(self, ref: str) -> None:
+        """Stop the sandbox, and leave the workspace's files to the store."""
         workspace_id = await self.id_of(ref)
         async with self._turn(workspace_id):
-            if life := self._lives.get(workspace_id):
+            await self._stop(workspace_id, "it was evicted on request")
+            await self.evict_if_stopped(workspace_id, "on request")
+
+    async def evict_if_stopped(self, workspace_id: str, reason: str) -> None:
+        async with self.copies.locked(workspace_id) as copy:
+            await evict(copy, reason)
+
+    async def change(self, ref: str, patch: Mapping[str, JsonValue]) -> Workspace:
+        """Apply a merge patch to the workspace, and restart its sandbox if the new settings need that."""
+        copy = await self.copies.get(ref)
+        async with self._turn(copy.id):
+            if life := self.roster.lives.get(copy.id):
                 await life.vet(patched(life.workspace, patch).settings)
             with anyio.CancelScope(shield=True):  # a sandbox must never outlive the settings that allowed it
-                workspace = await self._workspaces.patch(workspace_id, patch)
-                if life := self._lives.get(workspace_id):
-                    await self._reconfigure(life, workspace)
-        return workspace
+                old, copy.workspace = copy.workspace, await self._workspaces.patch(copy.id, patch)
+                if life := self.roster.lives.get(copy.id):
+                    await self._reconfigure(life, copy.workspace)
+                elif needs_restart(old.settings, copy.workspace.settings):  # other paths may be in sight now
+                    async with copy.lock:
+                        if copy.record:
+                            await self._facilities.db.write(partial(copy.update_record, flushed=False))
+        return copy.workspace
 
-    async def delete(self, workspace_id: str) -> None:
-        """Delete the workspace and its copy. An attached folder is left as it is."""
+    async def delete(self, workspace_id: str, *, only_if_expired: bool = False) -> None:
+        """Keep its artifacts, and delete all else. An attached folder is left as it is."""
         async with self._turn(workspace_id):
+            copy = await self.copies.get(workspace_id)
+            if only_if_expired and not (copy.workspace.expires_at and copy.workspace.expires_at <= now()):
+                return
             with anyio.CancelScope(shield=True):
-                await self._stop(workspace_id, "its workspace was deleted")
-                await self._workspaces.delete(workspace_id)
+                await self._stop(workspace_id, "its workspace was deleted", flush=False)
+                async with self.copies.holding(copy):
+                    await self._keep_artifacts(copy)
+                    await self._workspaces.doom(workspace_id)  # so that a crash only delays the rest
+                    copy.scanner.index.close()
+                    await anyio.to_thread.run_sync(self._facilities.storage.destroy_copy, workspace_id)
+                    await self._workspaces.delete(copy.workspace)
+                    self._facilities.records.forget(workspace_id)
                 self._errors.pop(workspace_id, None)
-                await anyio.to_thread.run_sync(self._storage.destroy_copy, workspace_id)
+                self._facilities.errors.pop(workspace_id, None)
 
     async def close(self) -> None:
-        """Stop every sandbox, and start no more."""
+        """Stop and flush every sandbox, and start no more."""
         self._closing = True
         async with anyio.create_task_group() as stopping:
-            for life in self._lives.values():
+            for life in self.roster.lives.values():
                 stopping.start_soon(life.stop, "the server shut down")
-
-    def _life(self, ref: str) -> Life | None:
-        return self._lives.get(self._ids.get(ref, ref))
 
     def _turn(self, workspace_id: str) -> anyio.Lock:
         return self._turns.setdefault(workspace_id, anyio.Lock(fast_acquire=True))
 
-    async def _wake(self, workspace_id: str) -> Life:
+    async def _keep_artifacts(self, copy: Copy) -> None:
+        if not copy.workspace.settings.artifacts:
+            return
+        try:
+            await recover(copy)
+            await self.copies.bring_up_to_date(copy, Occasion("change", exact=True))
+            await self._facilities.in_thread(artifacts.keep, copy, None)
+        except RoostError as error:
+            raise type(error)(
+                f"the workspace was not deleted, since its artifacts cannot be kept: {error.message}",
+                hint="try again, or take away its artifacts setting",
+            ) from error
+
+    async def _wake(self, workspace_id: str, patient: bool) -> Life:
         async with self._turn(workspace_id):
-            if life := self._lives.get(workspace_id):
+            if life := self.roster.lives.get(workspace_id):
                 await life.ready.wait()
                 if folder := life.replaced_folder():
-                    await life.stop(f"{folder} was replaced")
+                    await life.stop(f"{folder} was replaced", flush=False)
                 if life.sandbox:
                     return life
                 await life.over.wait()
-            return await self._start(await self._workspaces.get(workspace_id))
+            return await self._start(await self._workspaces.get(workspace_id), patient)
 
-    async def _start(self, workspace: Workspace) -> Life:
+    async def _start(self, workspace: Workspace, patient: bool) -> Life:
         try:
             plan = await anyio.to_thread.run_sync(self._planner.plan, workspace)
         except RoostError as cause:
@@ -151,16 +204,17 @@ class Worker:
             self._errors[workspace.id] = error
             self._log.emit(SandboxFailure(workspace_id=workspace.id, error=ErrorDetail.of(error)))
             raise error from cause
+        copy = self.copies.of(workspace)
+        await self.roster.make_room(patient=patient)
         if self._closing:
             raise Unavailable("the server is shutting down", hint="try again once it is back")
-        life = Life(workspace, self._dialer, self._log.emit)
-        self._lives[workspace.id], self._ids[workspace.name] = life, workspace.id
+        life = Life(self.copies, copy, self._dialer, partial(self.roster.used_at, workspace.id))
+        self.roster.add(life)
         self._errors.pop(workspace.id, None)
 
         async def live() -> None:
             await life.live(self._planner.backend(workspace), plan)
-            del self._lives[workspace.id]
-            self._ids.pop(life.workspace.name, None)
+            self.roster.remove(life)
             if life.error:
                 self._errors[workspace.id] = life.error
 
@@ -171,25 +225,23 @@ class Worker:
         return life
 
     async def _reconfigure(self, life: Life, workspace: Workspace) -> None:
-        self._ids.pop(life.workspace.name, None)
-        if not await life.reconfigure(workspace):
-            await life.stop("its settings changed")
-            with suppress(RoostError):  # the change is made; the status says why it does not start
-                await self._start(workspace)
-        elif workspace.id in self._lives:
-            self._ids[workspace.name] = workspace.id
+        name = life.workspace.name
+        if await life.reconfigure(workspace):
+            self.roster.rename(name, life)
+            return
+        await life.stop("its settings changed")
+        with suppress(RoostError):  # the change is made; the status says why it does not start
+            await self._start(workspace, patient=False)
 
-    async def _stop(self, workspace_id: str, reason: str) -> None:
-        if life := self._lives.get(workspace_id):
-            await life.stop(reason)
+    async def _stop(self, workspace_id: str, reason: str, *, flush: bool = True) -> None:
+        if life := self.roster.lives.get(workspace_id):
+            await life.stop(reason, flush=flush)
 
 
 @asynccontextmanager
-async def open_worker(
-    workspaces: Workspaces, log: EventLog, planner: Planner, storage: Storage, dialer: Dialer
-) -> AsyncIterator[Worker]:
+async def open_worker(workspaces: Workspaces, copies: Copies, dialer: Dialer) -> AsyncIterator[Worker]:
     async with anyio.create_task_group() as tasks:
-        worker = Worker(workspaces, log, planner, storage, dialer, tasks)
+        worker = Worker(workspaces, copies, dialer, tasks)
         try:
             yield worker
         finally:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 import sqlalchemy as sa
@@ -18,8 +19,13 @@ from roost.errors import AlreadyExists, Conflict, InvalidRequest, NotFound
 from roost.schema.base import Page, explain, new_id, now
 from roost.schema.events import WorkspaceChanged, WorkspaceCreated
 from roost.schema.mounts import VolumeMount
+from roost.schema.settings import Settings
+from roost.schema.snapshots import Snapshot
 from roost.schema.workspaces import NewWorkspace, Workspace, WorkspaceFields
+from roost.store import index
+from roost.workspaces import artifacts, heads, snapshots, versions
 from roost.workspaces.events import EventLog
+from roost.workspaces.heads import Head
 from roost.workspaces.hostpaths import host_folder, overlap
 
 _ID = re.compile(r"w[0-9a-f]{16}")
@@ -31,6 +37,15 @@ Vet = Callable[[Workspace], None]
 """Raises unless the workspace's settings can be honoured. It runs before they are stored, in a thread."""
 
 
+class Origin(NamedTuple):
+    """What a fork begins with."""
+
+    workspace_id: str
+    detail: str
+    head: Head
+    snapshot: Snapshot
+
+
 class Workspaces:
     def __init__(self, db: Database, log: EventLog, config: Config, vet: Vet) -> None:
         self._db = db
@@ -39,17 +54,23 @@ class Workspaces:
         self._vet = vet
 
     async def create(
-        self, request: NewWorkspace, *, idempotency_key: str | None = None, by_operator: bool = False
+        self,
+        request: NewWorkspace,
+        *,
+        idempotency_key: str | None = None,
+        by_operator: bool = False,
+        origin: Origin | None = None,
     ) -> Workspace:
         attach = await self._attachment(request, by_operator)
 
         def change(tx: Transaction) -> Workspace:
             fresh = new_id("w")
-            claimed = idempotency.claim(
-                tx, idempotency_key, scope="workspaces", request=request, new_id=fresh
-            )
+            scope = f"{origin.workspace_id}/forks" if origin else "workspaces"
+            claimed = idempotency.claim(tx, idempotency_key, scope=scope, request=request, new_id=fresh)
             return (
-                self._insert(tx, fresh, request, attach) if claimed == fresh else _get(tx.connection, claimed)
+                self._insert(tx, fresh, request, attach, origin)
+                if claimed == fresh
+                else _get(tx.connection, claimed)
             )
 
         return await self._log.write(change)
@@ -111,12 +132,18 @@ class Workspaces:
             changed = [
                 name for name in WorkspaceFields.model_fields if getattr(old, name) != getattr(new, name)
             ]
+            given = patch.get("settings")
+            if new.settings.ttl_s != old.settings.ttl_s or (isinstance(given, dict) and given.get("ttl_s")):
+                new = new.model_copy(update={"expires_at": _deadline(new.settings)})
+                changed.append("expires_at")
             if not changed:
                 return old
             if "name" in changed:
                 _check_name(tx, new)
             if "settings" in changed:
                 self._vet(new)
+                names = [name for name, value in new.settings if value != getattr(old.settings, name)]
+                versions.add(tx, new.id, "settings", ", ".join(names))
             new = new.model_copy(update={"updated_at": now()})
             tx.execute(sa.update(workspaces).where(workspaces.c.id == new.id).values(_columns(new)))
             self._log.append(tx, WorkspaceChanged(workspace_id=new.id, fields=changed))
@@ -124,12 +151,25 @@ class Workspaces:
 
         return await self._log.write(change)
 
-    async def delete(self, workspace_id: str) -> None:
+    async def expired(self) -> list[str]:
+        query = sa.select(workspaces.c.id).where(workspaces.c.expires_at <= now())
+        return await self._db.read(lambda connection: list(connection.scalars(query)))
+
+    async def doom(self, workspace_id: str) -> None:
+        """Have it expire now."""
+        change = sa.update(workspaces).where(workspaces.c.id == workspace_id).values(expires_at=now())
+        await self._db.write(lambda tx: tx.execute(change))
+
+    async def delete(self, workspace: Workspace) -> None:
         """Delete the record and all that it owns in the database. Its copy is the worker's to remove."""
 
         def change(tx: Transaction) -> None:
-            tx.execute(sa.delete(workspaces).where(workspaces.c.id == workspace_id))
-            self._log.wake_followers(tx, workspace_id)
+            tx.execute(sa.delete(workspaces).where(workspaces.c.id == workspace.id))
+            artifacts.orphan(
+                tx, workspace.id, workspace.name, now() + timedelta(days=self._config.artifact_days)
+            )
+            index.note_deletion(tx)
+            self._log.wake_followers(tx, workspace.id)
 
         await self._log.write(change)
 
@@ -140,7 +180,14 @@ class Workspaces:
             await anyio.to_thread.run_sync(lambda: host_folder(path, self._config, by_operator=by_operator))
         )
 
-    def _insert(self, tx: Transaction, new: str, request: NewWorkspace, attach: str | None) -> Workspace:
+    def _insert(
+        self,
+        tx: Transaction,
+        new: str,
+        request: NewWorkspace,
+        attach: str | None,
+        origin: Origin | None = None,
+    ) -> Workspace:
         created = now()
         workspace = Workspace(
             id=new,
@@ -150,6 +197,8 @@ class Workspaces:
             attach=attach,
             created_at=created,
             updated_at=created,
+            expires_at=_deadline(request.settings),
+            forked_from=origin.workspace_id if origin else None,
         )
         _check_name(tx, workspace)
         if attach is not None:
@@ -157,6 +206,14 @@ class Workspaces:
         self._vet(workspace)
         tx.execute(sa.insert(workspaces), _columns(workspace) | {"last_event": 0})
         self._log.append(tx, WorkspaceCreated(workspace_id=new, name=workspace.name))
+        heads.create(tx, new, origin.head if origin else Head())
+        if origin:
+            snapshots.add(
+                tx, self._log, origin.snapshot.model_copy(update={"workspace_id": new}), origin.head
+            )
+        versions.add(
+            tx, new, "created", origin.detail if origin else "", origin.snapshot.id if origin else None
+        )
         return workspace
 
 
@@ -174,6 +231,10 @@ def _columns(workspace: Workspace) -> dict[str, Any]:
     # Only what was chosen is stored, so that the rest goes on following the defaults.
     settings = workspace.settings.model_dump(mode="json", exclude_unset=True)
     return workspace.model_dump(exclude={"state", "settings"}) | {"settings": settings}
+
+
+def _deadline(settings: Settings) -> datetime | None:
+    return None if settings.ttl_s is None else now() + timedelta(seconds=settings.ttl_s)
 
 
 def _has_label(name: str, value: str | None) -> sa.ColumnElement[bool]:

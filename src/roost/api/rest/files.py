@@ -3,7 +3,7 @@
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import quote
 
 from fastapi import APIRouter, Header, Query
@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from roost.api.rest.params import RAW_BODY, Cursor, Limit, Server
-from roost.api.rest.streams import ALSO_STREAMS, Body, Streamed, sse
+from roost.api.rest.streams import ALSO_STREAMS, BYTES, Body, Streamed, never_a_page, sse
 from roost.errors import InvalidRequest, PreconditionFailed, RangeNotSatisfiable
 from roost.sandbox.files import Download
 from roost.schema.base import MAX_PAGE, Page, SandboxPath, matching
@@ -25,11 +25,10 @@ PathQuery = Annotated[
 Mode = Annotated[str, matching(r"0?[0-7]{3}", "must be octal permissions, such as 755")]
 Tags = Annotated[str | None, Header(max_length=4096)]
 
-_BYTES: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
 _ONE_RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})")
 
 
-@router.get("", response_class=Response, responses=_BYTES)
+@router.get("", response_class=Response, responses=BYTES)
 async def download_file(
     server: Server,
     sandbox: str,
@@ -132,14 +131,14 @@ async def move_file(server: Server, sandbox: str, body: Move) -> MovedFile:
         return await running.files.move(body.source, body.destination, overwrite=body.overwrite)
 
 
-@router.get("/archive", response_class=Response, responses=_BYTES)
+@router.get("/archive", response_class=Response, responses=BYTES)
 async def download_folder(server: Server, sandbox: str, path: PathQuery = ".") -> Response:
     """Download a folder's contents as a tar, without hidden paths, sockets, pipes and devices."""
 
     @asynccontextmanager
     async def body() -> AsyncIterator[Body]:
         async with server.worker.use(sandbox) as running, running.files.pack(path) as chunks:
-            yield Body(chunks, _never_a_page("folder.tar") | {"Content-Type": "application/x-tar"})
+            yield Body(chunks, never_a_page("folder.tar") | {"Content-Type": "application/x-tar"})
 
     return Streamed(body())
 
@@ -180,7 +179,7 @@ def _span(header: str) -> tuple[int, int | None] | None:
 
 def _headers(download: Download, *, partial: bool) -> dict[str, str]:
     entry, span = download.entry, download.span
-    headers = _never_a_page(entry.name) | {
+    headers = never_a_page(entry.name) | {
         "Content-Length": str(len(span)),
         "ETag": _quoted(entry.etag),
         "Accept-Ranges": "bytes",
@@ -191,16 +190,6 @@ def _headers(download: Download, *, partial: bool) -> dict[str, str]:
     if not span:
         raise RangeNotSatisfiable(f"{entry.path} has {entry.size} bytes", hint="ask for a range within them")
     return headers | {"Content-Range": f"bytes {span.start}-{span.stop - 1}/{entry.size}"}
-
-
-def _never_a_page(name: str) -> dict[str, str]:
-    """What a sandbox wrote must not run in a browser as this server."""
-    return {
-        "Content-Type": "application/octet-stream",
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
-        "X-Content-Type-Options": "nosniff",
-        "Content-Security-Policy": "sandbox",
-    }
 
 
 def _quoted(etag: str) -> str:

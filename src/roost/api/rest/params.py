@@ -60,6 +60,7 @@ WantsStream = Annotated[bool, Depends(_wants_stream)]
 After = Annotated[int, Depends(_resume_point)]
 Cursor = Annotated[str | None, Query(max_length=4096, description="The previous page's `next_cursor`.")]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+Patches = Annotated[bool, Query(description="Give a unified diff for each text file.")]
 IdempotencyKey = Annotated[
     str | None,
     Header(min_length=1, max_length=255, description="A repeat within 24 hours returns what the first made."),

@@ -2,9 +2,10 @@
 
 from fastapi import APIRouter
 
-from roost.api.rest.params import DEFAULT_PAGE, Cursor, Limit, Server
-from roost.schema.base import Page
+from roost.api.rest.params import DEFAULT_PAGE, Cursor, Limit, Patches, Server
+from roost.schema.base import MAX_PAGE, Page
 from roost.schema.sessions import Message, Run
+from roost.schema.snapshots import Difference
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -21,6 +22,17 @@ async def list_steps(
 ) -> Page[Message]:
     """List the model's replies and the tools' results, in order."""
     return await server.engine.runs.steps(run_id, cursor=cursor, limit=limit)
+
+
+@router.get("/{run_id}/diff")
+async def diff_run(
+    server: Server, run_id: str, patches: Patches = True, cursor: Cursor = None, limit: Limit = MAX_PAGE
+) -> Page[Difference]:
+    """List what the run has changed, without what others changed meanwhile."""
+    run = await server.engine.runs.get(run_id)
+    return await server.history.run_diff(
+        run.workspace_id, run_id, with_patches=patches, cursor=cursor, limit=limit
+    )
 
 
 @router.post("/{run_id}/cancel")

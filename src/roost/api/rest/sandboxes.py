@@ -14,6 +14,13 @@ async def get_sandbox(server: Server, sandbox: str) -> SandboxStatus:
     return await server.worker.status(sandbox)
 
 
+@router.delete("")
+async def evict_sandbox(server: Server, sandbox: str) -> SandboxStatus:
+    """Stop, flush, and remove the copy from the worker's disk. The workspace stays, and any use wakes it."""
+    await server.worker.evict(sandbox)
+    return await server.worker.status(sandbox)
+
+
 @router.post("/start")
 async def start_sandbox(server: Server, sandbox: str) -> SandboxStatus:
     """Start the sandbox, as any use of it would."""
@@ -23,7 +30,7 @@ async def start_sandbox(server: Server, sandbox: str) -> SandboxStatus:
 
 @router.post("/stop")
 async def stop_sandbox(server: Server, sandbox: str) -> SandboxStatus:
-    """End its processes, with SIGTERM and three seconds' grace. The files stay, but for those in /tmp."""
+    """End its processes, with SIGTERM and three seconds' grace, and flush. Files stay, but not in /tmp."""
     await server.worker.stop(sandbox)
     return await server.worker.status(sandbox)
 

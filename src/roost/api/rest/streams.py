@@ -10,6 +10,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
+from urllib.parse import quote
 
 import anyio
 from starlette.requests import ClientDisconnect, Request
@@ -31,6 +32,7 @@ _UNWATCHED_S = 0.05
 ALSO_STREAMS: dict[int | str, dict[str, Any]] = {
     200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}
 }
+BYTES: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,16 @@ class Streamed(Response):
                     await anyio.sleep_forever()
                 tasks.cancel_scope.cancel()
             await send({"type": "http.response.body"})
+
+
+def never_a_page(name: str) -> dict[str, str]:
+    """What a sandbox wrote must not run in a browser as this server."""
+    return {
+        "Content-Type": "application/octet-stream",
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
+        "X-Content-Type-Options": "nosniff",
+        "Content-Security-Policy": "sandbox",
+    }
 
 
 class Tagged(Protocol):

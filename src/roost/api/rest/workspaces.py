@@ -37,7 +37,7 @@ async def create_workspace(
 ) -> Workspace:
     """Create a workspace. Its sandbox starts at the first use."""
     created = await server.workspaces.create(body, idempotency_key=idempotency_key, by_operator=by_operator)
-    return _with_state(server, created)
+    return with_state(server, created)
 
 
 @router.put("/{name}", responses={201: {"model": Workspace}})
@@ -47,7 +47,7 @@ async def get_or_create_workspace(
     """Return the workspace of this name as it is, or create it from the body."""
     workspace, created = await server.workspaces.get_or_create(name, body, by_operator=by_operator)
     response.status_code = 201 if created else 200
-    return _with_state(server, workspace)
+    return with_state(server, workspace)
 
 
 @router.get("")
@@ -65,13 +65,13 @@ async def list_workspaces(
         name: value if sign else None for name, sign, value in (each.partition("=") for each in label or [])
     }
     page = await server.workspaces.page(labels=labels, attach=attach, cursor=cursor, limit=limit)
-    return Page(items=[_with_state(server, each) for each in page.items], next_cursor=page.next_cursor)
+    return Page(items=[with_state(server, each) for each in page.items], next_cursor=page.next_cursor)
 
 
 @router.get("/{workspace}")
 async def get_workspace(server: Server, workspace: str) -> Workspace:
     """Show a workspace."""
-    return _with_state(server, await server.workspaces.get(workspace))
+    return with_state(server, await server.workspaces.get(workspace))
 
 
 @router.patch("/{workspace}")
@@ -79,12 +79,12 @@ async def change_workspace(
     server: Server, workspace: str, patch: Annotated[dict[str, JsonValue], Body()]
 ) -> Workspace:
     """Apply a JSON merge patch to `name`, `labels` and `settings`, restarting the sandbox if need be."""
-    return _with_state(server, await server.worker.change(workspace, patch))
+    return with_state(server, await server.worker.change(workspace, patch))
 
 
 @router.delete("/{workspace}", status_code=204)
 async def delete_workspace(server: Server, workspace: str) -> None:
-    """Delete a workspace with its files, sessions and events. An attached folder is left as it is."""
+    """Delete a workspace with its files and history. Its artifacts stay, and so does an attached folder."""
     workspace_id = await server.worker.id_of(workspace)
     await server.engine.cancel_all(workspace_id)
     await server.worker.delete(workspace_id)
@@ -102,5 +102,5 @@ async def list_events(
     return Page(items=events, next_cursor=str(events[-1].seq) if len(events) == limit else None)
 
 
-def _with_state(server: Services, workspace: Workspace) -> Workspace:
-    return workspace.model_copy(update={"state": server.worker.state(workspace.id)})
+def with_state(server: Services, workspace: Workspace) -> Workspace:
+    return workspace.model_copy(update={"state": server.worker.state(workspace)})

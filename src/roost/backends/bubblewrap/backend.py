@@ -82,8 +82,8 @@ class Bubblewrap:
 
     @asynccontextmanager
     async def launch(self, plan: SandboxPlan) -> AsyncIterator[Launched]:
-        folders = self._storage.folders(plan.workspace_id, plan.attach)
-        command, group = _Command(), self._limiter.cgroups.group(plan.workspace_id)
+        folders = self._storage.folders(plan.workspace_id, plan.attach, maintenance=plan.maintenance)
+        command, group = _Command(), self._limiter.cgroups.group(folders.scratch.name)
 
         def get_ready() -> tuple[Layout, Environment, list[int]]:
             layout, environment = self._prepare(plan, folders)
@@ -95,7 +95,7 @@ class Bubblewrap:
             layout, environment, entrances = await anyio.to_thread.run_sync(get_ready)
             async with spawn(command.words, command.fds) as child:
                 command.close()
-                hello = self._hello(environment, entrances)
+                hello = self._hello(plan, environment, entrances)
                 guard = Guards(layout.guards, folders.scratch).ensure if layout.guards else None
                 yield Launched(child.stream, environment, hello, child.last_words, guard, group)
         finally:
@@ -103,13 +103,14 @@ class Bubblewrap:
             with anyio.CancelScope(shield=True):
                 await anyio.to_thread.run_sync(_tidy, folders, group)
 
-    def _hello(self, environment: Environment, entrances: list[int]) -> dict[str, object]:
+    def _hello(self, plan: SandboxPlan, environment: Environment, entrances: list[int]) -> dict[str, object]:
         env = furnishing.variables(environment, toolkit=TOOLKIT, metadata=etc.METADATA)
         return furnishing.hello(
             environment,
             env | furnishing.proxy_variables(f"http://127.0.0.1:{PROXY_PORT}"),
             self._config,
             identity=(environment.user.uid, environment.user.gid) if os.geteuid() == 0 else None,
+            override_modes=_overrides_modes(plan),
             cgroups=entrances,
             max_processes=environment.limits.pids if self._limiter.pids_by_rlimit else None,
         )
@@ -179,7 +180,7 @@ class Bubblewrap:
         self, command: _Command, plan: SandboxPlan, layout: Layout, folders: Folders, user: User
     ) -> None:
         bwrap, toolkit = self._usable(), self._toolkit
-        words = bwrap.isolated()
+        words = bwrap.isolated() + ["--cap-add", "CAP_DAC_OVERRIDE"] * _overrides_modes(plan)
         words += bwrap.memory("/dev/shm", self._limiter.shared_memory_mb(plan))
         for path in (TOOLKIT, etc.METADATA, "/var/tmp"):
             words += _reachable(path, layout)
@@ -213,6 +214,10 @@ class Bubblewrap:
         words += ["--info-fd", str(command.given(record.create(folders.scratch)))]
         words += guest_command(str(toolkit.python.executable), TOOLKIT)
         command.words = [*IDMAP, str(user.uid), str(user.gid), *mapped, "--", *words] if mapped else words
+
+
+def _overrides_modes(plan: SandboxPlan) -> bool:
+    return plan.maintenance and plan.attach is None
 
 
 def _reachable(path: str, layout: Layout) -> list[str]:

@@ -115,7 +115,7 @@ def lay_out(plan: SandboxPlan, folders: Folders, storage: Storage) -> Layout:
         layout.describe(path, "system", words, writable=False, kept=False)
     for mount in plan.settings.mounts:
         _add_mount(layout, mount, folders, storage)
-    if plan.attach:
+    if plan.attach and not plan.maintenance:
         _add_git(layout, plan.attach, protect=plan.settings.protect_git)
     for path in map(absolute, plan.settings.read_only):
         layout.guard(path, "read_only")

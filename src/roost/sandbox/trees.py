@@ -1,0 +1,222 @@
+"""Reading and writing whole trees through a guest; `guest/treewire.py` has the streams.
+
+The store's work is done in threads, so these calls block, and are for a thread that the event loop started.
+"""
+
+import stat
+import struct
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import NamedTuple, get_args
+
+from anyio import from_thread
+from pydantic import Field
+
+from roost.errors import SandboxLost
+from roost.guest import treewire, wire
+from roost.guest.treewire import PIECE, REPORT, SELF, STAT, STEP, Batcher, Reader
+from roost.sandbox.activity import Suspect
+from roost.sandbox.files import upload
+from roost.sandbox.link import SLOW_S, Channel, Link, Nothing
+from roost.schema.base import Model
+from roost.schema.snapshots import SkipReason
+
+_MAX_LISTING = 2**28
+_MAX_FOLDERS = 10_000_000
+_KINDS = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
+
+
+class Stat(NamedTuple):
+    mode: int
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+    inode: int
+    shared: int
+    """Not 0 if the file has several names. With the inode, it tells which file."""
+    target: bytes
+
+
+class Listed(NamedTuple):
+    path: bytes
+    mode: int
+    mtime_ns: int
+    records: bytes
+    """For `parse`. They are equal for as long as nothing in the folder has changed."""
+
+
+class Skip(NamedTuple):
+    path: bytes
+    reason: SkipReason
+
+
+class Step(NamedTuple):
+    kind: int
+    path: bytes
+    mode: int = 0
+    mtime_ns: int = 0
+    argument: bytes = b""
+
+
+class Extent(Model):
+    whole: bool
+    cause: str | None = Field(max_length=200)
+    """Why the guest did not know what had changed."""
+    since: float
+    """By its clock, when the changes began."""
+
+
+class Walked(Model):
+    watching: bool
+    suspects: list[Suspect] = Field(max_length=1000)
+
+
+class _Applied(Model):
+    failures: list[str] = Field(max_length=100)
+
+
+class Walk:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self.extent = from_thread.run(channel.message, Extent)
+
+    def reports(self) -> Iterator[Listed | Skip]:
+        reader, last = _reader(self._channel), None
+        for _ in range(_MAX_FOLDERS):
+            if reader.at_end():
+                return
+            kind, length, size = REPORT.unpack(reader.read(REPORT.size))
+            _require(size < _MAX_LISTING)
+            path, body = reader.read(length), reader.read(size)
+            if kind == treewire.SKIPPED:
+                _require((reason := body.decode()) in get_args(SkipReason))
+                yield Skip(path, reason)  # type: ignore[arg-type]
+            else:
+                order = path.split(b"/") if path else []
+                _require(not treewire.too_deep(path) and (last is None or last < order))
+                last = order
+                mode, mtime_ns = SELF.unpack_from(body)
+                yield Listed(path, stat.S_IMODE(mode), mtime_ns, body[SELF.size :])
+        _require(False)
+
+    def result(self) -> Walked:
+        return from_thread.run(self._channel.result, Walked)
+
+
+@contextmanager
+def walk(
+    link: Link, *, home: bool, leave_out: Mapping[str, str], whole: bool, watch: bool, since: float | None
+) -> Iterator[Walk]:
+    """`leave_out` has a reason for each path. Parse inside the block, which answers for malformed streams."""
+    with _opened(
+        link, "scan.walk", home=home, leave_out=leave_out, whole=whole, watch=watch, since=since
+    ) as channel:
+        yield Walk(channel)
+
+
+def parse(records: bytes, folder: bytes) -> dict[bytes, Stat]:
+    found, at = {}, 0
+    while at < len(records):
+        mode, size, mtime_ns, ctime_ns, inode, shared, length, target_length = STAT.unpack_from(records, at)
+        start, at = at + STAT.size + length, at + STAT.size + length + target_length
+        name, target = records[start - length : start], records[start:at]
+        _require(
+            name not in (b"", b".", b"..")
+            and not (length > 255 or b"/" in name or b"\0" in name + target)
+            and stat.S_IFMT(mode) in _KINDS
+            and stat.S_ISLNK(mode) == bool(target)
+            and not treewire.too_deep(treewire.join(folder, name))
+        )
+        found[name] = Stat(mode, size, mtime_ns, ctime_ns, inode, shared, target)
+    return found
+
+
+def records(stats: Mapping[bytes, Stat]) -> bytes:
+    """The reverse of `parse`."""
+    return b"".join(
+        STAT.pack(*each[:-1], len(name), len(each.target)) + name + each.target
+        for name, each in stats.items()
+    )
+
+
+class Contents:
+    """The files that were asked for, in turn."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._reader = _reader(channel)
+
+    def next(self) -> Stat | bytes:
+        """How the file stood as it was read, and then `pieces` must be; or GONE, or UNREADABLE."""
+        if (answer := self._reader.read(1)) != treewire.FOUND:
+            return answer
+        found = Stat._make((*STAT.unpack(self._reader.read(STAT.size))[:-2], b""))
+        _require(stat.S_ISREG(found.mode) and found.size < 2**60)
+        return found
+
+    def pieces(self, size: int, advance: Callable[[int], None]) -> Iterator[bytes | int]:
+        for piece in self._reader.pieces():
+            length = piece if isinstance(piece, int) else len(piece)
+            _require((size := size - length) >= 0)
+            advance(length)
+            yield piece
+
+
+@contextmanager
+def read(link: Link, paths: Sequence[bytes], *, home: bool) -> Iterator[Contents]:
+    with _opened(link, "scan.read", home=home) as channel:
+        from_thread.run(upload, channel, b"\0".join(paths))
+        yield Contents(channel)
+
+
+def apply(
+    link: Link,
+    steps: Iterable[tuple[Step, Iterable[bytes | int]]],
+    *,
+    home: bool = False,
+    persevere: bool = False,
+) -> list[str]:
+    """Have the steps taken, durably. A FILE comes with its pieces. Returns what `persevere` went past."""
+    with _opened(link, "fill.apply", home=home, persevere=persevere) as channel:
+        out = Batcher(lambda data: from_thread.run(channel.send, data), wire.WINDOW // 2)
+        for (kind, path, mode, mtime_ns, argument), pieces in steps:
+            out.write(STEP.pack(kind, mode, mtime_ns, len(path), len(argument)) + path + argument)
+            if kind == treewire.FILE:
+                for piece in pieces:
+                    out.write(
+                        PIECE.pack(-piece) if isinstance(piece, int) else PIECE.pack(len(piece)) + piece
+                    )
+                out.write(PIECE.pack(0))
+        out.flush()
+        from_thread.run_sync(channel.end)
+        return from_thread.run(channel.result, _Applied).failures
+
+
+def discard(link: Link, name: bytes) -> None:
+    from_thread.run(partial(link.call, "fill.discard", Nothing, SLOW_S, name=name.decode()))
+
+
+class _Malformed(Exception):
+    pass
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise _Malformed
+
+
+def _reader(channel: Channel) -> Reader:
+    return Reader(partial(from_thread.run, channel.receive_all))
+
+
+@contextmanager
+def _opened(link: Link, op: str, **arguments: object) -> Iterator[Channel]:
+    opening: AbstractContextManager[Channel] = link.open(op, SLOW_S, **arguments)
+    channel = from_thread.run_sync(opening.__enter__)
+    try:
+        yield channel
+    except (_Malformed, EOFError, struct.error, UnicodeError) as error:
+        lost: SandboxLost = from_thread.run_sync(channel.broken, "sent a malformed tree")
+        raise lost from error
+    finally:
+        from_thread.run_sync(opening.__exit__, None, None, None)

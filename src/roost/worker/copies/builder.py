@@ -1,0 +1,242 @@
+"""From a guest's listings to a stored tree, reading only the files that have changed.
+
+Listings come in a walk's order, for all folders or for some. Those that are not listed stay as the base has
+them. Files are asked for in batches, so each folder is first compared and later, with its files in hand,
+closed; memory holds one batch and the folders above it.
+"""
+
+import stat
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from roost.errors import Corrupt
+from roost.guest import treewire
+from roost.sandbox import trees as guest
+from roost.sandbox.link import Link
+from roost.sandbox.trees import Listed, Skip, Stat
+from roost.store import trees
+from roost.store.trees import EMPTY, Entry, File, Folder, Id, Symlink, Tree
+from roost.store.writer import Writer
+from roost.worker.copies.statindex import Row, StatIndex
+
+_BATCH = 2000
+_MAX_SKIPS = 10_000
+
+
+class NeedsWalk(Exception):
+    """What changed cannot be told from the listed folders alone. It says why."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    home: bool
+    whole: bool
+    postpone: Callable[[bytes, int], bool]
+    """Whether not to read the changed file at this path, of this size, yet."""
+    just_filled: bool = False
+    """Nothing has run since the base was written here, so what looks like the base's file is that file."""
+    unsure: bool = False
+    """Files may be changing in ways that this guest cannot see."""
+
+
+@dataclass
+class _Folder:
+    path: bytes
+    parent: "_Folder | None"
+    mode: int
+    mtime_ns: int
+    base_id: Id
+    base: Tree
+    row: Row | None
+    entries: dict[bytes, Entry]
+    stats: dict[bytes, Stat] | None = None
+    """Unless it was not listed, or the listing was the same as last time."""
+    linked: deque[bytes] = field(default_factory=deque)
+    """The files with several names that have yet to learn their first."""
+
+
+class Builder:
+    def __init__(
+        self, link: Link, writer: Writer, index: StatIndex, policy: Policy, advance: Callable[[int], None]
+    ) -> None:
+        self._link = link
+        self._writer = writer
+        self._index = index
+        self._policy = policy
+        self._advance = advance
+        self._trail: list[_Folder] = []
+        self._wanted: list[tuple[_Folder, bytes]] = []
+        self._moves: list[tuple[_Folder, bool]] = []
+        """The folders that were entered and left since the last batch."""
+        self._first_names: dict[tuple[int, int], tuple[bytes, File]] = {}
+        self._root = EMPTY
+        self.skips: list[Skip] = []
+        self.skip_reasons: set[str] = set()
+
+    def build(self, base: Id, reports: Iterable[Listed | Skip]) -> Id:
+        self._enter(b"", None, Folder(0, 0, base, 0, 0))
+        for report in reports:
+            if isinstance(report, Skip):
+                self._skip(report)
+            elif folder := self._reach(report.path):
+                folder.mode, folder.mtime_ns = report.mode, report.mtime_ns
+                self._compare(folder, report.records)
+            if max(len(self._wanted), len(self._moves)) >= _BATCH:
+                self._finish_batch()
+        while self._trail:
+            self._moves.append((self._trail.pop(), False))
+        self._finish_batch()
+        return self._root
+
+    def _reach(self, path: bytes) -> _Folder | None:
+        """None if its parent has no such folder: it is newer, and the next checkpoint will hear of it."""
+        while not trees.within(path, self._trail[-1].path):
+            self._moves.append((self._trail.pop(), False))
+        for name in path.split(b"/")[len(self._trail) - 1 :] if path else ():
+            parent = self._trail[-1]
+            if not isinstance(entry := parent.entries.get(name), Folder):
+                return None
+            self._enter(trees.join(parent.path, name), parent, entry)
+        return self._trail[-1]
+
+    def _enter(self, path: bytes, parent: _Folder | None, entry: Folder) -> None:
+        row, base_id = self._index.get(self._key(path)), entry.tree
+        try:
+            base = (
+                trees.decode(row.tree)
+                if row and trees.identify(row.tree) == base_id
+                else self._writer.tree(base_id)
+            )
+        except Corrupt:  # the copy is the better version, and is read afresh
+            self._need_walk("a folder in the store is damaged")
+            base_id, base = EMPTY, {}
+        self._trail.append(_Folder(path, parent, entry.mode, entry.mtime_ns, base_id, base, row, dict(base)))
+        self._moves.append((self._trail[-1], True))
+
+    def _compare(self, folder: _Folder, records: bytes) -> None:
+        row = folder.row
+        if row and row.records == records and not row.linked and trees.identify(row.tree) == folder.base_id:
+            return
+        old_stats, old_tree = (
+            (guest.parse(row.records, folder.path), trees.decode(row.tree)) if row else ({}, {})
+        )
+        folder.stats, folder.entries = guest.parse(records, folder.path), {}
+        self._mind_links(folder, old_stats, folder.stats)
+        for name, now in folder.stats.items():
+            was, mode = folder.base.get(name), stat.S_IMODE(now.mode)
+            if stat.S_ISDIR(now.mode):
+                inside = was if isinstance(was, Folder) else Folder(0, 0, EMPTY, 0, 0)
+                folder.entries[name] = replace(inside, mode=mode, mtime_ns=now.mtime_ns)
+            elif stat.S_ISLNK(now.mode):
+                folder.entries[name] = Symlink(0o777, now.mtime_ns, now.target)
+            elif isinstance(was, File) and self._is_same(was, now, old_stats.get(name), old_tree.get(name)):
+                folder.entries[name] = replace(was, link=b"") if was.link and self._policy.whole else was
+            elif self._policy.postpone(trees.join(folder.path, name), now.size):
+                self._keep(folder, name)
+            else:
+                self._wanted.append((folder, name))
+        if self._policy.whole:
+            folder.linked.extend(name for name, now in folder.stats.items() if now.shared)
+
+    def _is_same(self, was: File, now: Stat, old_stat: Stat | None, old_entry: Entry | None) -> bool:
+        """The base's entry must vouch for it too: only what the head reaches is sure to be in the store."""
+        if (was.mode, was.mtime_ns, was.size) != (stat.S_IMODE(now.mode), now.mtime_ns, now.size):
+            return False
+        unchanged = now == old_stat and isinstance(old_entry, File) and old_entry.content == was.content
+        return unchanged or self._policy.just_filled
+
+    def _mind_links(self, folder: _Folder, old: dict[bytes, Stat], new: dict[bytes, Stat]) -> None:
+        """A change to a file with several names is reported for one of them only."""
+        changed = (
+            each
+            for name in old.keys() | new.keys()
+            if old.get(name) != new.get(name)
+            for each in (old.get(name), new.get(name))
+        )
+        if not self._policy.whole and any(each and each.shared for each in changed):
+            self._need_walk("a file with hard links changed")
+        for name, was in folder.base.items():
+            if isinstance(was, Folder) and not (name in new and stat.S_ISDIR(new[name].mode)):
+                key = self._key(trees.join(folder.path, name))
+                if not self._policy.whole and self._index.has_links(key):
+                    self._need_walk("a folder with hard links was moved or deleted")
+                self._index.drop(key)
+
+    def _finish_batch(self) -> None:
+        for start in range(0, len(self._wanted), _BATCH):
+            self._read(self._wanted[start : start + _BATCH])
+        for folder, entered in self._moves:
+            if not entered:
+                self._close(folder)
+            elif folder.parent:
+                self._name_links(folder.parent, before=trees.split(folder.path)[1])
+        self._wanted, self._moves = [], []
+
+    def _read(self, wanted: list[tuple[_Folder, bytes]]) -> None:
+        paths = [trees.join(folder.path, name) for folder, name in wanted]
+        with guest.read(self._link, paths, home=self._policy.home) as contents:
+            for path, (folder, name) in zip(paths, wanted, strict=True):
+                assert folder.stats is not None
+                if isinstance(found := contents.next(), Stat):
+                    size, content = self._writer.add_content(contents.pieces(found.size, self._advance))
+                    folder.entries[name] = File(stat.S_IMODE(found.mode), found.mtime_ns, size, content)
+                    folder.stats[name] = (
+                        _doubted(found) if self._policy.unsure or size != found.size else found
+                    )
+                elif found == treewire.UNREADABLE:
+                    self._skip(Skip(path, "unreadable"))
+                    self._keep(folder, name)
+                else:
+                    folder.stats[name] = _doubted(folder.stats[name])
+
+    def _keep(self, folder: _Folder, name: bytes) -> None:
+        """Hold on to the last version of a file that was not read."""
+        assert folder.stats is not None
+        folder.stats[name] = _doubted(folder.stats[name])
+        if isinstance(was := folder.base.get(name), File):
+            folder.entries[name] = replace(was, link=b"")
+
+    def _name_links(self, folder: _Folder, *, before: bytes | None = None) -> None:
+        while folder.stats and folder.linked and (before is None or folder.linked[0] < before):
+            name = folder.linked.popleft()
+            if isinstance(entry := folder.entries.get(name), File):
+                own, found = trees.join(folder.path, name), folder.stats[name]
+                path, first = self._first_names.setdefault((found.shared, found.inode), (own, entry))
+                if path != own and first == entry:
+                    folder.entries[name] = replace(entry, link=path)
+
+    def _close(self, folder: _Folder) -> None:
+        self._name_links(folder)
+        blob, tree_id = b"", folder.base_id
+        if folder.stats is not None or folder.entries != folder.base:
+            blob = trees.encode(folder.entries)
+            if (tree_id := trees.identify(blob)) != folder.base_id or folder.row is None:
+                self._writer.add_encoded(blob)
+        if folder.stats is not None and (folder.stats or folder.row):
+            row = Row(guest.records(folder.stats), blob, any(each.shared for each in folder.stats.values()))
+            if row != folder.row:
+                self._index.put(self._key(folder.path), row)
+        if folder.parent:
+            entry = Folder(folder.mode, folder.mtime_ns, tree_id, *trees.totals(folder.entries))
+            folder.parent.entries[trees.split(folder.path)[1]] = entry
+        else:
+            self._root = tree_id
+
+    def _skip(self, skip: Skip) -> None:
+        self.skip_reasons.add(skip.reason)
+        if len(self.skips) < _MAX_SKIPS:
+            self.skips.append(Skip(skip.path[: 2 * trees.MAX_PATH], skip.reason))
+
+    def _need_walk(self, cause: str) -> None:
+        if not self._policy.whole:
+            raise NeedsWalk(cause)
+
+    def _key(self, path: bytes) -> bytes:
+        return trees.join(b"home" if self._policy.home else b"workspace", path).rstrip(b"/") + b"/"
+
+
+def _doubted(found: Stat) -> Stat:
+    return found._replace(ctime_ns=treewire.UNSURE)

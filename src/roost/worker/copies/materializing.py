@@ -1,0 +1,152 @@
+"""From the store to a copy, and back to the store alone."""
+
+import logging
+from functools import partial
+
+import anyio
+from anyio import from_thread
+
+from roost.db.database import Transaction
+from roost.errors import Conflict
+from roost.sandbox import trees as guest
+from roost.sandbox.link import Link
+from roost.schema.base import now
+from roost.schema.events import CopyEvicted, CopyMaterialized
+from roost.store import trees
+from roost.store.marking import Marker, Root
+from roost.store.store import Store
+from roost.store.trees import EMPTY, File, Id
+from roost.store.writer import writing
+from roost.worker.copies import restoring, steps
+from roost.worker.copies.copy import Copy
+from roost.worker.copies.records import CopyRecord
+from roost.worker.copies.saving import Occasion, save
+from roost.worker.copies.scanner import Request
+
+logger = logging.getLogger(__name__)
+
+_ONLY_ON_DISK = {
+    "hidden": "is hidden",
+    "covered": "has files beneath its mount",
+    "unreadable": "cannot be read",
+    "too_deep": "lies too deep",
+}
+
+
+async def recover(copy: Copy) -> None:
+    """Leave the copy `ready`, or without a record. The caller has the lock, as for all that is here."""
+    record = copy.record
+    if record is None or copy.in_use:
+        return
+    if record.state in ("filling", "evicting"):
+        await _remove(copy)
+    elif copy.folders.missing() or record.epoch != copy.head.epoch:  # it is never saved as empty
+        await copy.facilities.db.write(lambda tx: copy.facilities.records.drop(tx, copy.id))
+    elif record.state == "restoring":
+        await restoring.resume(copy)
+
+
+async def make_ready(copy: Copy) -> None:
+    """Have the workspace's files on disk, for something that may change them."""
+    facilities = copy.facilities
+    await recover(copy)
+    if copy.record is None:
+        await _materialize(copy)
+    elif copy.record.flushed and not copy.in_use:
+        await facilities.db.write(partial(copy.update_record, flushed=False, used_at=now()))
+
+
+async def evict(copy: Copy, reason: str) -> None:
+    """Remove a copy that no sandbox uses, once the store is seen to hold all of it."""
+    await recover(copy)
+    if copy.record is None or copy.attached or copy.in_use:
+        return
+    async with copy.maintenance() as link:
+        saved = await save(copy, Occasion("flush"), through=link)
+    if barred := sorted(saved.skip_reasons & _ONLY_ON_DISK.keys()):
+        example = next((each for each in saved.all_skips if each.reason in barred), None)
+        what = (
+            f"{example.path} {_ONLY_ON_DISK[example.reason]}"
+            if example
+            else f"a path {_ONLY_ON_DISK[barred[0]]}"
+        )
+        raise Conflict(
+            f"the copy cannot be evicted: {what}, and so is in no snapshot",
+            hint="the sandbox is stopped and the rest is saved; change that path or the settings to evict it",
+        )
+    for tree in (copy.head.tree, copy.head.home):
+        await copy.facilities.in_thread(verify, copy.facilities.store, tree)
+
+    def change(tx: Transaction) -> None:
+        copy.update_record(tx, state="evicting")
+        copy.facilities.log.append(tx, CopyEvicted(workspace_id=copy.id, reason=reason))
+
+    await copy.facilities.log.write(change)
+    await _remove(copy)
+
+
+def verify(store: Store, tree: Id) -> None:
+    """Read all of it back."""
+    Marker(store, from_thread.check_cancelled).mark([Root("", tree)])  # from the bucket, past the cache
+    for _ in store.pieces(entry.content for _, entry in store.walk(tree) if isinstance(entry, File)):
+        from_thread.check_cancelled()
+
+
+async def _materialize(copy: Copy) -> None:
+    facilities, head = copy.facilities, copy.head._replace(epoch=copy.head.epoch + 1)
+    wanted = {
+        home: tree
+        for home, tree in ((False, EMPTY if copy.attached else head.tree), (True, head.home))
+        if tree != EMPTY
+    }
+    aside = await anyio.to_thread.run_sync(_clear, copy) if copy.folders.copy.exists() else None
+    if aside:
+        logger.warning("the files that were on disk for workspace %s are now in %s", copy.id, aside)
+
+    def begin(tx: Transaction) -> None:
+        copy.advance(tx, head)
+        record = CopyRecord(
+            state="filling" if wanted else "ready", epoch=head.epoch, flushed=False, used_at=now()
+        )
+        facilities.records.put(tx, copy.id, record)
+
+    await facilities.db.write(begin)
+    if wanted:
+        try:
+            async with copy.maintenance() as link:
+                await facilities.in_thread(_fill, copy, link, wanted)
+        except BaseException:
+            with anyio.CancelScope(shield=True):
+                await anyio.to_thread.run_sync(_empty, copy)
+            raise
+        await facilities.db.write(partial(copy.update_record, state="ready"))
+    if wanted or aside:
+        facilities.log.emit(CopyMaterialized(workspace_id=copy.id, set_aside=aside))
+
+
+def _fill(copy: Copy, link: Link, wanted: dict[bool, Id]) -> None:
+    store = copy.facilities.store
+    size = sum(trees.totals(store.tree(tree)).size for tree in wanted.values())
+    with copy.facilities.progresses.of(copy.id, "materialize", size) as advance, writing(store) as writer:
+        for home, tree in wanted.items():
+            guest.apply(link, steps.filling(store, tree, advance), home=home)
+            # Only for the stat index, without which the first checkpoint would read everything again.
+            request = Request(link, {}, advance, home=home, whole="it was filled", just_filled=True)
+            copy.scanner.scan(writer, tree, request)
+    copy.scanner.saved()
+
+
+def _clear(copy: Copy) -> str | None:
+    aside = copy.facilities.storage.set_aside(copy.folders)
+    _empty(copy)
+    return str(aside) if aside else None
+
+
+def _empty(copy: Copy) -> None:
+    copy.scanner.index.close()
+    copy.facilities.storage.empty(copy.folders)
+
+
+async def _remove(copy: Copy) -> None:
+    await anyio.to_thread.run_sync(_empty, copy)
+    await copy.facilities.db.write(lambda tx: copy.facilities.records.drop(tx, copy.id))

@@ -1,0 +1,246 @@
+"""Saving a copy to the store: checkpoints, snapshots and flushes."""
+
+import math
+import time
+from dataclasses import dataclass, field, replace
+
+from anyio import from_thread
+
+from roost.db.database import Transaction
+from roost.db.idempotency import Claim
+from roost.errors import Busy, Corrupt, RoostError, SandboxLost
+from roost.sandbox.activity import Suspect
+from roost.sandbox.link import Link
+from roost.sandbox.trees import Skip
+from roost.schema.base import ErrorDetail, Model, new_id, now
+from roost.schema.events import CheckpointFailed
+from roost.schema.snapshots import Actor, Reason, Skipped, Snapshot
+from roost.store import trees
+from roost.store.trees import Trees
+from roost.store.writer import Writer, writing
+from roost.worker.copies import attribution
+from roost.worker.copies.attribution import Account
+from roost.worker.copies.copy import Copy
+from roost.worker.copies.scanner import Request, Scanned
+from roost.workspaces import footprints, snapshots, versions
+from roost.workspaces.heads import Head
+
+_LISTED_SKIPS = 100
+_THIN_EVERY = 25
+_THOROUGH: dict[Reason, str] = {
+    "requested": "a snapshot that is asked for always is",
+    "run_end": "it always is at a run's end",
+    "flush": "it always is at a flush",
+    "fork": "it always is for a fork",
+}
+
+
+@dataclass(frozen=True)
+class Occasion:
+    reason: Reason
+    name: str | None = None
+    exact: bool = False
+    """Walk the workspace whatever the reason: someone is about to rely on the result."""
+    ending: Actor | None = None
+    """The run that has come to its end."""
+    claim: Claim | None = None
+
+    @property
+    def thorough(self) -> bool:
+        """The home is saved too."""
+        return self.reason in _THOROUGH
+
+    @property
+    def may_back_off(self) -> bool:
+        return self.reason in ("change", "tool_call") and not self.exact
+
+    @property
+    def whole(self) -> str | None:
+        return _THOROUGH.get(self.reason) or ("the exact state was needed" if self.exact else None)
+
+
+@dataclass(frozen=True)
+class Saved:
+    snapshot: Snapshot | None = None
+    skips: list[Skip] = field(default_factory=list)
+    """In the workspace."""
+    all_skips: list[Skipped] = field(default_factory=list)
+    skip_reasons: set[str] = field(default_factory=set)
+
+
+class _Pending(Model):
+    pending: bool
+
+
+async def save(copy: Copy, occasion: Occasion, *, through: Link | None = None) -> Saved:
+    """Make the head what the copy holds. The caller has the lock, and has made any copy ready.
+
+    It goes `through` a maintenance guest, or the sandbox's own, or one that it starts if there is need.
+    """
+    facilities = copy.facilities
+    try:
+        saved = await _save(copy, occasion, through)
+    except RoostError as error:
+        if (
+            not isinstance(error, SandboxLost)
+            and getattr(facilities.errors.get(copy.id), "code", None) != error.code
+        ):
+            facilities.log.emit(CheckpointFailed(workspace_id=copy.id, error=ErrorDetail.of(error)))
+        facilities.errors[copy.id] = error
+        raise
+    finally:
+        if copy.scanner.behind or copy.scanner.due_at < math.inf:
+            copy.nudge.cancel()
+    facilities.errors.pop(copy.id, None)
+    return saved
+
+
+def describe(source: Trees, copy: Copy, head: Head, reason: Reason, **facts: object) -> Snapshot:
+    size, entries = trees.totals(source.tree(head.tree))
+    given = {
+        "id": new_id(snapshots.ID_PREFIX),
+        "workspace_id": copy.id,
+        "reason": reason,
+        "created_at": now(),
+    }
+    return Snapshot.model_validate(given | {"size": size, "entries": entries} | facts)
+
+
+async def _save(copy: Copy, occasion: Occasion, through: Link | None) -> Saved:
+    facilities, tenant, record = copy.facilities, copy.tenant, copy.record
+    if record and record.state != "ready":
+        raise Busy("a restore of this workspace has yet to finish", hint="the next use finishes it")
+    if through:
+        return await facilities.in_thread(_Saving(copy, occasion).run, through)
+    if tenant is None or tenant.sandbox.link.ended:
+        if record is None or (record.flushed and not copy.attached):
+            return await facilities.in_thread(_Saving(copy, occasion).run, None)
+        async with copy.maintenance() as link:
+            return await facilities.in_thread(_Saving(copy, occasion).run, link)
+
+    link = tenant.sandbox.link
+    saving = _Saving(copy, occasion)
+    owed = copy.scanner.behind or (copy.scanner.due_at < math.inf and not occasion.may_back_off)
+    if not (occasion.whole or owed or (await link.call("scan.pending", _Pending)).pending):
+        tenant.sandbox.activity.settle(saving.claims)
+        return Saved()
+    saving.watch = await facilities.watches.grant(link)
+    if saved := await facilities.in_thread(saving.run_unless_barred, link):
+        return saved
+    async with copy.maintenance() as link:
+        return await facilities.in_thread(saving.run, link)
+
+
+class _Saving:
+    """One save, in a thread."""
+
+    def __init__(self, copy: Copy, occasion: Occasion) -> None:
+        self._copy = copy
+        self._facilities = copy.facilities
+        self._occasion = occasion
+        self._tenant = copy.tenant
+        self._suspects: list[Suspect] = []
+        self.claims = dict(copy.tenant.sandbox.activity.claims) if copy.tenant else {}
+        self.watch = False
+
+    def run(self, link: Link | None) -> Saved:
+        """With a maintenance guest; or with none, if the head is known to be what the copy holds."""
+        with writing(self._facilities.store) as writer:
+            return self._commit(writer, self._scan(writer, link, live=False) if link else [])
+
+    def run_unless_barred(self, link: Link) -> Saved | None:
+        """With the sandbox's guest. None if modes kept something from it that a maintenance guest can read."""
+        copy = self._copy
+        with writing(self._facilities.store) as writer:
+            scans = self._scan(writer, link, live=True)
+            self._suspects = scans[0].suspects
+            copy.watching, copy.restless = scans[0].watching, any(each.running for each in self._suspects)
+            if not copy.attached and any("unreadable" in each.skip_reasons for each in scans):
+                return None
+            return self._commit(writer, scans)
+
+    def _scan(self, writer: Writer, link: Link, *, live: bool) -> list[Scanned]:
+        """The workspace, and then perhaps the home."""
+        copy, occasion = self._copy, self._occasion
+        copy.scanned_at = time.monotonic()
+        with self._facilities.progresses.of(copy.id, "snapshot", None) as advance:
+            request = Request(
+                link,
+                copy.leave_out(running=live),
+                advance,
+                whole=occasion.whole,
+                watch=live and self.watch,
+                back_off=occasion.may_back_off,
+                unsure=not live and self._tenant is not None and copy.restless,
+            )
+            scans = [copy.scanner.scan(writer, copy.head.tree, request)]
+            if occasion.thorough:
+                scans.append(copy.scanner.scan(writer, copy.head.home, replace(request, home=True)))
+        if copy.folders.missing():
+            raise SandboxLost(
+                "the workspace's copy has gone from the disk", hint="the next use makes it anew"
+            )
+        return scans
+
+    def _commit(self, writer: Writer, scans: list[Scanned]) -> Saved:
+        copy, occasion, old = self._copy, self._occasion, self._copy.head
+        head = Head(scans[0].tree if scans else old.tree, scans[1].tree if scans[1:] else old.home, old.epoch)
+        culprits = attribution.blame(
+            self.claims,
+            self._tenant.sandbox.activity if self._tenant else None,
+            self._suspects,
+            attached=copy.attached,
+            interrupted=self._facilities.interrupted.get(copy.id, []),
+            ending=occasion.ending,
+        )
+        try:
+            account = attribution.account(writer, old.tree, head.tree, culprits)
+            prints = list(attribution.footprints(writer, old.tree, head.tree, culprits, account.runs))
+        except Corrupt:  # the old state cannot be read, which is all the more reason to save the new
+            account, prints = Account(changed=1), []
+        skipped = [
+            Skipped(path=prefix + trees.shown(skip.path), reason=skip.reason)
+            for prefix, scan in zip(("", "~/"), scans, strict=False)
+            for skip in scan.skips
+        ]
+        snapshot = None
+        if account.changed or head.home != old.home or occasion.reason == "requested":
+            facts = {
+                "name": occasion.name,
+                "changed": account.changed,
+                "files": account.files,
+                "actors": account.actors,
+            }
+            walked = scans[0].walked if scans else None
+            snapshot = describe(
+                writer, copy, head, occasion.reason, skipped=skipped[:_LISTED_SKIPS], walked=walked, **facts
+            )
+        writer.seal()  # a crash before the commit leaves garbage, never a broken head
+
+        def change(tx: Transaction) -> None:
+            writer.record(tx)
+            copy.advance(tx, head)
+            if snapshot:
+                self._add(tx, snapshot, head)
+            for run_id, footprint, firm in prints:
+                footprints.add(tx, copy.id, run_id, footprint, only_if_running=not firm)
+
+        if snapshot or head != old or writer.stored:
+            self._facilities.commit(change)
+        copy.scanner.saved()
+        self._facilities.interrupted.pop(copy.id, None)
+        if self._tenant:
+            from_thread.run_sync(self._tenant.sandbox.activity.settle, self.claims)
+        reasons = {reason for scan in scans for reason in scan.skip_reasons}
+        return Saved(snapshot, scans[0].skips if scans else [], skipped, reasons)
+
+    def _add(self, tx: Transaction, snapshot: Snapshot, head: Head) -> None:
+        copy = self._copy
+        snapshots.add(tx, self._facilities.log, snapshot, head)
+        if snapshot.reason == "requested":
+            versions.add(tx, copy.id, "snapshot", snapshot.name or "", snapshot.id)
+        if self._occasion.claim:
+            self._occasion.claim.make(tx, snapshot.id)
+        copy.unthinned = (copy.unthinned + 1) % _THIN_EVERY
+        if not copy.unthinned:
+            snapshots.thin(tx, copy.id, self._facilities.config)

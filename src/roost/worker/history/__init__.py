@@ -1,0 +1,1 @@
+"""What callers ask of a workspace's history: snapshots, differences, going back, forks and archives."""

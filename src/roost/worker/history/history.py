@@ -1,0 +1,189 @@
+"""Taking, comparing, forking and handing out a workspace's states. None of it starts a sandbox."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterable, Sequence
+from contextlib import aclosing, asynccontextmanager
+from functools import partial
+
+import anyio
+
+from roost.db import idempotency
+from roost.schema.base import Page
+from roost.schema.settings import Settings
+from roost.schema.snapshots import NOW, ArchiveFormat, Artifact, Difference, Fork, NewSnapshot, Snapshot
+from roost.schema.workspaces import NewWorkspace, Workspace
+from roost.store import trees
+from roost.store.archives import exporting
+from roost.store.changes import Change, changes
+from roost.store.trees import EMPTY, Id
+from roost.worker.copies.copies import Copies
+from roost.worker.copies.copy import Copy
+from roost.worker.copies.saving import Occasion, describe
+from roost.worker.history import artifacts as keeping
+from roost.worker.history import differences, paths, undoing
+from roost.workspaces import artifacts, footprints, snapshots
+from roost.workspaces.heads import Head
+from roost.workspaces.records import Origin, Workspaces
+
+_EXACT = Occasion("change", exact=True)
+
+
+class History:
+    def __init__(self, copies: Copies, workspaces: Workspaces) -> None:
+        self.copies = copies
+        self._workspaces = workspaces
+        self._facilities = copies.facilities
+        self._db = copies.facilities.db
+        self._store = copies.facilities.store
+
+    async def snapshot(self, ref: str, request: NewSnapshot, *, idempotency_key: str | None) -> Snapshot:
+        async with self.copies.locked(ref) as copy:
+            claim = idempotency.Claim(idempotency_key, f"{copy.id}/snapshots", request)
+            if earlier := await self._db.read(claim.earlier):
+                return (await self._find(copy, earlier)).snapshot
+            if (name := request.name) is not None:
+                await self._db.read(lambda connection: snapshots.check_name(connection, copy.id, name))
+            async with copy.frozen():
+                saved = await self.copies.bring_up_to_date(copy, Occasion("requested", name, claim=claim))
+        assert saved.snapshot
+        return saved.snapshot
+
+    async def delete_snapshot(self, ref: str, snapshot: str) -> None:
+        log = self._facilities.log
+        async with self.copies.locked(ref) as copy:
+            await log.write(lambda tx: snapshots.delete(tx, log, copy.id, snapshot))
+
+    async def fork(self, ref: str, request: Fork, *, idempotency_key: str | None) -> Workspace:
+        """Only records are written: the fork's head names its parent's trees."""
+        async with self.copies.locked(ref) as copy:
+            with self._store.holds.hold():
+                if request.snapshot == NOW:
+                    async with copy.frozen():
+                        await self.copies.bring_up_to_date(copy, Occasion("fork"))
+                    detail, tree, home = "", copy.head.tree, copy.head.home
+                else:
+                    found, tree, home = await self._find(copy, request.snapshot)
+                    detail = f" at snapshot {found.name or found.id}"
+                head, parent = (
+                    Head(await self._facilities.in_thread(paths.in_sight, copy, tree), home),
+                    copy.workspace,
+                )
+                first = await self._facilities.in_thread(describe, self._store, copy, head, "fork")
+                settings = Settings.model_validate(
+                    parent.settings.model_dump(exclude_unset=True, exclude={"ttl_s"})
+                )
+                labels = parent.labels if request.labels is None else request.labels
+                return await self._workspaces.create(
+                    NewWorkspace(name=request.name, labels=labels, settings=settings),
+                    idempotency_key=idempotency_key,
+                    origin=Origin(copy.id, f"fork of {parent.name}{detail}", head, first),
+                )
+
+    async def diff(
+        self,
+        ref: str,
+        start: str | None,
+        end: str,
+        only: Sequence[str],
+        *,
+        with_patches: bool,
+        cursor: str | None,
+        limit: int,
+    ) -> Page[Difference]:
+        async with self.copies.locked(ref) as copy:
+            if NOW in (start, end) and cursor is None:
+                await self.copies.bring_up_to_date(copy, _EXACT)
+            landmark = (
+                None
+                if start
+                else await self._db.read(lambda connection: snapshots.landmark(connection, copy.id))
+            )
+            old = await self._tree(copy, start) if start else landmark.tree if landmark else EMPTY
+            new = await self._tree(copy, end)
+
+        def found() -> Iterable[Change]:
+            tops = [paths.locate(self._store, path, (old, new)) for path in only] or [b""]
+            return (
+                each
+                for each in changes(self._store, old, new)
+                if any(trees.within(each.path, top) for top in tops)
+            )
+
+        return await self._page(copy, found, with_patches, cursor, limit)
+
+    async def run_diff(
+        self, workspace_id: str, run_id: str, *, with_patches: bool, cursor: str | None, limit: int
+    ) -> Page[Difference]:
+        prints = await self._db.read(lambda connection: footprints.of_run(connection, run_id))
+
+        def found() -> Iterable[Change]:
+            return (edit.change for edit in undoing.edits(self._store, prints))
+
+        return await self._page(await self.copies.get(workspace_id), found, with_patches, cursor, limit)
+
+    @asynccontextmanager
+    async def export(
+        self, ref: str, snapshot: str, form: ArchiveFormat
+    ) -> AsyncIterator[tuple[str, AsyncIterator[bytes]]]:
+        """The workspace's name, and the archive."""
+        async with self.copies.locked(ref) as copy:
+            if snapshot == NOW:
+                await self.copies.bring_up_to_date(copy, _EXACT)
+            tree = await self._facilities.in_thread(paths.in_sight, copy, await self._tree(copy, snapshot))
+
+        def pieces() -> Generator[bytes, None, None]:
+            size = trees.totals(self._store.tree(tree)).size
+            with self._facilities.progresses.of(copy.id, "export", size) as advance:
+                yield from exporting.export(self._store, tree, form, advance)
+
+        async with self._streamed(pieces()) as stream:
+            yield copy.workspace.name, stream
+
+    @asynccontextmanager
+    async def artifact(
+        self, ref: str, artifact_id: str
+    ) -> AsyncIterator[tuple[Artifact, AsyncIterator[bytes]]]:
+        found, content = await self._db.read(lambda connection: artifacts.find(connection, ref, artifact_id))
+        async with self._streamed(keeping.read(self._store, found, content)) as stream:
+            yield found, stream
+
+    async def _find(self, copy: Copy, ref: str) -> snapshots.Stored:
+        return await self._db.read(lambda connection: snapshots.find(connection, copy.id, ref))
+
+    async def _tree(self, copy: Copy, ref: str) -> Id:
+        return copy.head.tree if ref == NOW else (await self._find(copy, ref)).tree
+
+    async def _page(
+        self,
+        copy: Copy,
+        found: Callable[[], Iterable[Change]],
+        with_patches: bool,
+        cursor: str | None,
+        limit: int,
+    ) -> Page[Difference]:
+        return await self._facilities.in_thread(
+            lambda: differences.page(
+                self._store,
+                found(),
+                unseen=copy.unseen(),
+                with_patches=with_patches,
+                cursor=cursor,
+                limit=limit,
+            )
+        )
+
+    @asynccontextmanager
+    async def _streamed(self, pieces: Generator[bytes, None, None]) -> AsyncIterator[AsyncIterator[bytes]]:
+        """The first piece is made at once, so that a failure to begin is an ordinary error."""
+        step = partial(self._facilities.in_thread, lambda: next(pieces, None))
+
+        async def stream(piece: bytes | None) -> AsyncGenerator[bytes, None]:
+            while piece is not None:
+                yield piece
+                piece = await step()
+
+        try:
+            async with aclosing(stream(await step())) as source:
+                yield source
+        finally:
+            with anyio.CancelScope(shield=True):
+                await anyio.to_thread.run_sync(pieces.close)

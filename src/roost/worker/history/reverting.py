@@ -1,0 +1,234 @@
+"""Restore, undo and import. Each works out a tree from the current one, and has the copy become it."""
+
+import tempfile
+from collections.abc import AsyncIterable, Callable
+from typing import IO
+
+import anyio
+
+from roost.errors import Conflict, Corrupt, InvalidRequest, NoSpace, TooLarge
+from roost.schema.snapshots import Imported, ImportMode, Restore, Restored, Undo, Undone
+from roost.store import trees
+from roost.store.archives import importing
+from roost.store.changes import changes
+from roost.store.editor import graft
+from roost.store.trees import EMPTY, Id
+from roost.store.writer import Writer, writing
+from roost.worker.copies import restoring
+from roost.worker.copies.copies import Copies
+from roost.worker.copies.copy import Copy
+from roost.worker.copies.materializing import verify
+from roost.worker.copies.records import Restoring
+from roost.worker.copies.saving import Occasion, Saved
+from roost.worker.history import differences, paths, undoing
+from roost.workspaces import footprints, snapshots
+
+_MB = 2**20
+_LISTED = 1000
+_NAMED = 5
+_GIT = b".git"
+
+Aim = Callable[[Writer, Id], Id]
+"""From the current tree to the one that is wanted. It runs in a thread."""
+
+
+async def restore(copies: Copies, ref: str, request: Restore) -> Restored:
+    db = copies.facilities.db
+    async with copies.locked(ref) as copy:
+        snapshot, tree, _ = await db.read(
+            lambda connection: snapshots.find(connection, copy.id, request.snapshot)
+        )
+
+        def aim(writer: Writer, current: Id) -> Id:
+            if request.paths is None:
+                return tree
+            return graft(
+                writer, current, tree, [paths.locate(writer, path, (tree, current)) for path in request.paths]
+            )
+
+        some = f"{_some(request.paths)} of " if request.paths else ""
+        intent = restoring.intent("restore", f"{some}snapshot {snapshot.name or snapshot.id}")
+        return await _go(
+            copies, copy, aim, intent, dry_run=request.dry_run, allow_deletions=request.allow_deletions
+        )
+
+
+async def undo(copies: Copies, ref: str, request: Undo) -> Undone:
+    if request.force and request.skip_conflicts:
+        raise InvalidRequest("force reverts the conflicts, and skip_conflicts leaves them", hint="choose one")
+    db = copies.facilities.db
+    conflicts: list[str] = []
+    async with copies.locked(ref) as copy:
+        await copies.bring_up_to_date(copy, Occasion("change"))  # a cancelled run's last changes may be due
+        run_id = await db.read(lambda connection: footprints.to_undo(connection, copy.id, request.run))
+        prints = await db.read(lambda connection: footprints.of_run(connection, run_id))
+
+        def aim(writer: Writer, current: Id) -> Id:
+            unseen = copy.unseen()
+            wanted = [
+                edit
+                for edit in undoing.edits(writer, prints)
+                if not (copy.attached and _GIT in trees.in_order(edit.change.path))
+                and not any(trees.within(edit.change.path, each) for each in unseen)
+            ]
+            tree, found = undoing.reverted(writer, current, wanted, force=request.force)
+            conflicts.extend(map(trees.shown, found))
+            if conflicts and not (request.force or request.skip_conflicts or request.dry_run):
+                raise Conflict(
+                    f"someone besides run {run_id} has changed {_some(conflicts)}, so nothing was undone",
+                    hint="force reverts those too, and skip_conflicts leaves them as they are",
+                )
+            return tree
+
+        intent = restoring.intent("restore", f"undo of run {run_id}", undoes=run_id)
+        done = await _go(copies, copy, aim, intent, dry_run=request.dry_run, allow_deletions=True)
+    return Undone(**dict(done), run_id=run_id, conflicts=conflicts[:_LISTED])
+
+
+async def import_archive(
+    copies: Copies,
+    ref: str,
+    body: AsyncIterable[bytes],
+    mode: ImportMode,
+    *,
+    dry_run: bool,
+    allow_deletions: bool,
+) -> Imported:
+    facilities = copies.facilities
+    workspace_id = (await copies.get(ref)).id
+    with tempfile.TemporaryFile(dir=facilities.config.data_dir) as spool:
+        size = await _spool(copies, body, spool)
+        with facilities.store.holds.hold():
+            archive = await facilities.in_thread(_read, copies, workspace_id, spool, size)
+            spool.close()
+            async with copies.locked(workspace_id) as copy:
+
+                def aim(writer: Writer, current: Id) -> Id:
+                    tree = importing.merge(writer, current, archive) if mode == "merge" else archive.tree
+                    _check_quota(copy, writer, current, tree)
+                    return tree
+
+                intent = restoring.intent(
+                    "import", f"{mode} of a {archive.format} with {archive.entries} entries"
+                )
+                done = await _go(copies, copy, aim, intent, dry_run=dry_run, allow_deletions=allow_deletions)
+                notes = await facilities.in_thread(_notes_on_what_was_spared, copy, archive.tree)
+    facts = {
+        "format": archive.format,
+        "entries": archive.entries,
+        "bytes": archive.bytes,
+        "skipped": archive.skipped,
+    }
+    return Imported.model_validate(dict(done) | facts | {"notes": archive.notes + notes})
+
+
+async def _go(
+    copies: Copies, copy: Copy, aim: Aim, intent: Restoring, *, dry_run: bool, allow_deletions: bool
+) -> Restored:
+    facilities = copy.facilities
+    with facilities.store.holds.hold():
+        async with copy.frozen():
+            saved = await copies.bring_up_to_date(copy, Occasion("change", exact=True))
+            target, summary = await facilities.in_thread(_work_out, copy, aim, saved)
+            if dry_run:
+                return summary
+            if copy.attached and summary.deleted and not allow_deletions:
+                named = _some(
+                    [each.path for each in summary.files if each.change == "deleted"], summary.deleted
+                )
+                raise Conflict(
+                    f"this would delete {named} from {copy.workspace.attach}, so nothing was changed",
+                    hint="dry_run lists all that would change, and allow_deletions goes ahead",
+                )
+            if copy.record is None:
+                await facilities.in_thread(verify, facilities.store, target)
+            safety_id = await restoring.restore(copy, target, intent)
+    return summary.model_copy(update={"snapshot_id": intent.snapshot_id, "safety_snapshot_id": safety_id})
+
+
+def _work_out(copy: Copy, aim: Aim, saved: Saved) -> tuple[Id, Restored]:
+    """What no snapshot holds is not touched, since that could not be taken back."""
+    current = copy.head.tree
+    with writing(copy.facilities.store) as writer:
+        target = aim(writer, current)
+        spared = [*copy.unseen(), *(skip.path for skip in saved.skips if skip.reason != "special")]
+        if copy.attached:
+            spared += [
+                each.path for each in changes(writer, current, target) if trees.split(each.path)[1] == _GIT
+            ]
+        target = graft(writer, target, current, spared) if spared else target
+        writer.finish()
+        try:
+            return target, differences.summary(changes(writer, current, target))
+        except Corrupt:
+            if copy.record:
+                raise
+            return target, differences.summary(changes(writer, EMPTY, target))  # it is all that is left
+
+
+def _notes_on_what_was_spared(copy: Copy, tree: Id) -> list[str]:
+    store = copy.facilities.store
+    notes = [
+        f"{trees.shown(path)} is hidden or a mount, and was left as it is"
+        for path in copy.unseen()
+        if trees.find(store, tree, path)
+    ]
+    if copy.attached and any(trees.split(path)[1] == _GIT for path, _ in store.walk(tree)):
+        notes.append("in an attached folder, every .git is left as it is")
+    return notes
+
+
+async def _spool(copies: Copies, body: AsyncIterable[bytes], spool: IO[bytes]) -> int:
+    config, size = copies.facilities.config, 0
+
+    def write(chunk: bytes) -> None:
+        try:
+            if copies.facilities.storage.free_bytes() - len(chunk) < config.reserve_mb * _MB:
+                raise OSError
+            spool.write(chunk)
+            spool.flush()
+        except OSError as error:
+            raise NoSpace(
+                "the server's disk has no room for the archive", hint="nothing was changed"
+            ) from error
+
+    async for chunk in body:
+        if (size := size + len(chunk)) > config.import_max_mb * _MB:
+            raise TooLarge(
+                f"the archive is over {config.import_max_mb} MB, the server's import_max_mb",
+                hint="nothing was changed",
+            )
+        await anyio.to_thread.run_sync(write, chunk)
+    return size
+
+
+def _read(copies: Copies, workspace_id: str, spool: IO[bytes], size: int) -> importing.Archive:
+    facilities = copies.facilities
+    limits = importing.Limits(facilities.config.import_max_mb * _MB, facilities.config.import_max_entries)
+    spool.seek(0)
+    with (
+        writing(facilities.store) as writer,
+        facilities.progresses.of(workspace_id, "import", size) as advance,
+    ):
+        archive = importing.read(writer, spool, limits, advance)
+        writer.finish()
+    return archive
+
+
+def _check_quota(copy: Copy, writer: Writer, current: Id, wanted: Id) -> None:
+    limits = copy.facilities.config.default_limits.given | copy.workspace.settings.limits.given
+    before, after = trees.totals(writer.tree(current)), trees.totals(writer.tree(wanted))
+    for name, unit, old, new in (
+        ("disk_mb", _MB, before.size, after.size),
+        ("files", 1, before.entries, after.entries),
+    ):
+        if name in limits and new > max(limits[name] * unit, old):
+            raise NoSpace(
+                f"the archive does not fit the workspace's quota: limits.{name} is {limits[name]}",
+                hint="nothing was changed",
+            )
+
+
+def _some(names: list[str], count: int = 0) -> str:
+    more = max(count, len(names)) - _NAMED
+    return ", ".join(names[:_NAMED])[:2000] + (f" and {more} more" if more > 0 else "")

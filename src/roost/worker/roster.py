@@ -1,0 +1,92 @@
+"""Which sandboxes live, who is using them, and whether there is room for one more."""
+
+import time
+from collections import Counter
+
+import anyio
+
+from roost.config import Config
+from roost.errors import TooManySandboxes
+from roost.worker.life import Life
+
+_GLANCE_S = 0.05
+
+
+class Roster:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.lives: dict[str, Life] = {}
+        # The ids of running sandboxes by name, which keeps the database off the path of a warm command.
+        self._ids: dict[str, str] = {}
+        self._users: Counter[str] = Counter()
+        self._left_at: dict[str, float] = {}
+        self._queue = anyio.Lock(fast_acquire=True)
+
+    def find(self, ref: str) -> Life | None:
+        return self.lives.get(self._ids.get(ref, ref))
+
+    def add(self, life: Life) -> None:
+        workspace = life.workspace
+        self.lives[workspace.id], self._ids[workspace.name] = life, workspace.id
+        self._left_at[workspace.id] = time.monotonic()
+
+    def rename(self, old: str, life: Life) -> None:
+        self._ids.pop(old, None)
+        if life.workspace.id in self.lives:
+            self._ids[life.workspace.name] = life.workspace.id
+
+    def remove(self, life: Life) -> None:
+        del self.lives[life.workspace.id], self._left_at[life.workspace.id]
+        self._ids = {name: each for name, each in self._ids.items() if each != life.workspace.id}
+
+    def enter(self, workspace_id: str) -> None:
+        self._users[workspace_id] += 1
+
+    def leave(self, workspace_id: str) -> None:
+        self._users[workspace_id] -= 1
+        if not self._users[workspace_id]:
+            del self._users[workspace_id]
+        if workspace_id in self.lives:
+            self._left_at[workspace_id] = time.monotonic()
+
+    def used_at(self, workspace_id: str) -> float:
+        """By the monotonic clock. While it is in use, now."""
+        return time.monotonic() if workspace_id in self._users else self._left_at.get(workspace_id, 0)
+
+    async def is_idle(self, life: Life, for_s: float) -> bool:
+        """The answer holds until the caller next waits."""
+        workspace_id = life.workspace.id
+
+        def unused() -> bool:
+            free = life.sandbox is not None and workspace_id not in self._users and life.copy.thawed is None
+            return free and time.monotonic() - self.used_at(workspace_id) >= for_s
+
+        if unused() and life.workspace.settings.keep_awake and await life.has_processes():
+            if workspace_id in self.lives:
+                self._left_at[workspace_id] = time.monotonic()
+            return False
+        return unused()
+
+    async def make_room(self, *, patient: bool) -> None:
+        """Return when there is room, first come first served. The caller must `add` before it next waits."""
+        if len(self.lives) < self._config.max_active and not self._queue.locked():
+            return
+        with anyio.move_on_after(None if patient else max(self._config.queue_s, _GLANCE_S)):
+            async with self._queue:
+                while len(self.lives) >= self._config.max_active:
+                    if not await self._stop_the_idlest():
+                        await anyio.sleep(_GLANCE_S)
+                return
+        raise TooManySandboxes(
+            f"all {self._config.max_active} sandboxes that the server allows (max_active) are in use",
+            hint="try again, or stop one",
+        )
+
+    async def _stop_the_idlest(self) -> bool:
+        if any(life.ready.is_set() and life.sandbox is None for life in self.lives.values()):
+            return False  # one is on its way out already
+        for life in sorted(self.lives.values(), key=lambda life: self.used_at(life.workspace.id)):
+            if await self.is_idle(life, 0):
+                await life.stop("it was the longest idle, and another needed its place (max_active)")
+                return True
+        return False

@@ -1,0 +1,44 @@
+"""Heads: each workspace's latest state in the store."""
+
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from roost.db.database import Transaction
+from roost.db.tables import heads
+from roost.errors import Conflict, NotFound
+from roost.store.trees import EMPTY, Id
+
+_GET = sa.select(heads.c.tree, heads.c.home, heads.c.epoch).where(heads.c.workspace_id == sa.bindparam("id"))
+_ADVANCE = sa.update(heads).where(
+    heads.c.workspace_id == sa.bindparam("id"),
+    heads.c.tree == sa.bindparam("old_tree"),
+    heads.c.epoch == sa.bindparam("old_epoch"),
+)
+
+
+class Head(NamedTuple):
+    tree: Id = EMPTY
+    home: Id = EMPTY
+    epoch: int = 0
+    """Goes up with each new copy, so that an earlier one can no longer move the head."""
+
+
+def create(tx: Transaction, workspace_id: str, head: Head) -> None:
+    tx.execute(sa.insert(heads), {"workspace_id": workspace_id, **head._asdict()})
+
+
+def get(connection: sa.Connection, workspace_id: str) -> Head:
+    if row := connection.execute(_GET, {"id": workspace_id}).first():
+        return Head(*row)
+    raise NotFound(f"workspace {workspace_id} was deleted", hint="`roost ws list` shows those that exist")
+
+
+def advance(tx: Transaction, workspace_id: str, old: Head, new: Head) -> None:
+    expected = {"id": workspace_id, "old_tree": old.tree, "old_epoch": old.epoch}
+    if not tx.execute(_ADVANCE, expected | new._asdict()).rowcount:
+        get(tx.connection, workspace_id)
+        raise Conflict(
+            f"another copy of workspace {workspace_id} has taken this one's place",
+            hint="stop its sandbox; the next start sets this copy aside",
+        )

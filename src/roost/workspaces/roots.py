@@ -1,0 +1,28 @@
+"""Everything in the database that names something in the store. What is not listed here is garbage."""
+
+import sqlalchemy as sa
+
+from roost.db.tables import artifacts, copies, footprints, heads, snapshots
+from roost.store.marking import Root
+from roost.workspaces.artifacts import content_of
+
+_TREES = (
+    ("the latest state", sa.literal(""), heads, ("tree", "home")),
+    ("the restore under way", sa.literal(""), copies, ("target",)),
+    ("snapshot ", snapshots.c.id, snapshots, ("tree", "home")),
+    ("the record of run ", footprints.c.run_id, footprints, ("before", "after")),
+)
+
+
+def roots(connection: sa.Connection) -> list[Root]:
+    """The connection's one transaction makes them those of one moment."""
+    found = []
+    for what, name, table, columns in _TREES:
+        query = sa.select(name, table.c.workspace_id, *(table.c[column] for column in columns))
+        for its_name, workspace_id, *trees in connection.execute(query):
+            found += [Root(f"{what}{its_name} of workspace {workspace_id}", tree) for tree in trees if tree]
+    for row in connection.execute(sa.select(artifacts.c.id, artifacts.c.workspace_id, artifacts.c.content)):
+        found.append(
+            Root(f"artifact {row.id} of workspace {row.workspace_id}", content=content_of(row.content))
+        )
+    return found

@@ -1,0 +1,30 @@
+"""Versions: when and why a workspace's environment changed, numbered from 1."""
+
+import sqlalchemy as sa
+
+from roost.db.database import Transaction
+from roost.db.paging import bad_cursor
+from roost.db.tables import versions
+from roost.schema.base import Page, now
+from roost.schema.snapshots import Version, VersionReason
+
+
+def add(
+    tx: Transaction, workspace_id: str, reason: VersionReason, detail: str, snapshot_id: str | None = None
+) -> int:
+    last = sa.select(sa.func.max(versions.c.number)).where(versions.c.workspace_id == workspace_id)
+    number = 1 if reason == "created" else (tx.connection.scalar(last) or 0) + 1
+    row = {"number": number, "reason": reason, "detail": detail, "snapshot_id": snapshot_id}
+    tx.execute(sa.insert(versions), row | {"workspace_id": workspace_id, "created_at": now()})
+    return number
+
+
+def page(connection: sa.Connection, workspace_id: str, *, cursor: str | None, limit: int) -> Page[Version]:
+    if cursor is not None and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
+        raise bad_cursor()
+    query = sa.select(versions).where(
+        versions.c.workspace_id == workspace_id, versions.c.number > int(cursor or 0)
+    )
+    rows = connection.execute(query.order_by(versions.c.number).limit(limit + 1))
+    found = [Version.model_validate(row._mapping) for row in rows]
+    return Page(items=found[:limit], next_cursor=str(found[limit - 1].number) if len(found) > limit else None)
