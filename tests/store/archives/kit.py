@@ -92,7 +92,7 @@ class _RawInfo(zipfile.ZipInfo):
     """`zipfile` has no public way to write a name that is not UTF-8."""
 
     def _encodeFilenameFlags(self):
-        return self.raw, self.flag_bits
+        return self.raw, self.flag_bits & ~0x800
 
 
 def zip_of(files, *, method=zipfile.ZIP_DEFLATED, mode=None, **fields):

@@ -3,10 +3,12 @@ import os
 import random
 import subprocess
 import tarfile
+import tracemalloc
 import zipfile
 
 import pytest
 import zstandard
+from msgspec.structs import replace
 
 from roost.errors import Corrupt, InvalidRequest
 from roost.store import trees
@@ -27,6 +29,7 @@ from tests.store.archives.kit import (
 )
 
 NOISE = random.Random(0).randbytes(3 * 2**20)
+END_OF_2107 = 4_354_819_198
 LONG = b"d/" + b"long" * 50
 ENTRIES = {
     b"d": folder(0o1750),
@@ -46,8 +49,18 @@ ENTRIES = {
     b"python": symlink(b"/usr/bin/python3"),
     b"far": symlink(b"../" * 50 + b"\xfe"),
     b"before 1970": file(b"old", mtime_ns=-1_500_000_000),
+    b"after 2038": file(b"odd", mtime_ns=(2**31 + 1) * 10**9),
     b"after 2107": file(b"new", mtime_ns=9 * 10**18),
 }
+
+
+def as_in_a_zip(make):
+    def changed(writer):
+        entry = make(writer)
+        entry = replace(entry, mtime_ns=min(entry.mtime_ns // 10**9, END_OF_2107) * 10**9)
+        return replace(entry, link=b"") if isinstance(entry, File) else entry
+
+    return changed
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -55,7 +68,7 @@ def test_a_tree_comes_back_the_same(store, format):
     tree = tree_of(store, ENTRIES)
     archive = imported(store, exported(store, tree, format))
     if format == "zip":
-        tree = tree_of(store, ENTRIES | {b"d.second": file(b"shared")})
+        tree = tree_of(store, {path: as_in_a_zip(make) for path, make in ENTRIES.items()})
     assert dict(store.walk(archive.tree)) == dict(store.walk(tree))
     assert (archive.format, archive.notes, archive.skipped) == (format, [], [])
     assert (archive.bytes, archive.entries) == trees.totals(store.tree(tree))
@@ -123,7 +136,7 @@ def test_a_file_of_over_4_gib_makes_a_zip64(store):
 
 
 def test_more_than_65535_entries_make_a_zip64(store):
-    entry = File(0o644, TIME, 0, ())
+    entry = File(0o644, 10**18, 0, ())
     tree = tree_of(store, {b"%d" % number: lambda writer: entry for number in range(2**16 + 1)})
     assert b"PK\6\6" in (data := exported(store, tree, "zip"))[-200:]
     assert imported(store, data).tree == tree
@@ -183,6 +196,23 @@ def test_an_export_that_meets_damage_never_looks_whole(store, tmp_path, format, 
     if format in ("tar", "tar.gz"):
         (archive := tmp_path / "archive").write_bytes(sent)
         assert subprocess.run(["tar", "-tf", archive], capture_output=True).returncode != 0
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_memory_is_bounded_both_ways(store, format):
+    zeros = File(0o644, TIME, 2**27, (2**27,))
+    data = exported(store, tree_of(store, {b"a": lambda writer: zeros}), format)
+    text = tree_of(store, {b"a": file(*[b"text" * 2**18] * 2**7)})
+    packed = data if format == "tar" else exported(store, text, format)
+    tracemalloc.start()
+    try:
+        for _ in export(store, text, format, lambda done: None):
+            pass
+        imported(store, data)
+        imported(store, packed)
+        assert tracemalloc.get_traced_memory()[1] < 2**26
+    finally:
+        tracemalloc.stop()
 
 
 def test_content_of_another_size_than_stated_is_damage(store):

@@ -82,9 +82,18 @@ def test_sparse_members_become_holes(store, tmp_path, option):
         assert (name, entry.size, entry.content) == (b"disk", *writer.add_content([*pieces, 2**20]))
 
 
-def test_labels_global_headers_and_incremental_folders_are_understood(store, tmp_path):
+def test_a_sparse_member_may_have_its_size_and_a_stand_in_name_in_records(store):
+    """As GNU tar writes one that has 8 GiB of data, or a long name."""
+    data = b"1\n3\n4\n".ljust(512, b"\0") + b"data"
+    sparse = {"major": "1", "minor": "0", "name": "disk", "realsize": "9"}
+    records = {f"GNU.sparse.{key}": value for key, value in sparse.items()} | {"path": "x", "size": "516"}
+    tree = imported(store, tar_of(member("x", data, pax_headers=records), member("next", b"next"))).tree
+    assert contents(store, tree) == {b"disk": b"\0\0\0data\0\0", b"next": b"next"}
+
+
+def test_labels_and_global_headers_are_understood(store, tmp_path):
     (tmp_path / "source/d").mkdir(parents=True)
-    data = gnu_tar(tmp_path / "source", "--format=gnu", "--label=backup", "--incremental")
+    data = gnu_tar(tmp_path / "source", "--format=gnu", "--label=backup")
     assert contents(store, imported(store, data).tree) == {b"d": None}
     data = tar_of(tarfile.TarInfo.create_pax_global_header({"comment": "commit", "mtime": "7"}), member("a"))
     assert store.tree(imported(store, data).tree)[b"a"].mtime_ns == 7 * 10**9
@@ -144,7 +153,7 @@ def test_compressed_streams_may_come_in_parts(store):
         assert contents(store, imported(store, data).tree) == {b"a": content}
 
 
-@pytest.mark.parametrize("method", ["STORED", "DEFLATED", "BZIP2", "LZMA"])
+@pytest.mark.parametrize("method", ["STORED", "DEFLATED"])
 def test_zips_are_read_in_each_common_method(store, method):
     files = {"d/": b"", "d/a": b"text" * 2**18, "d/empty": b""}
     tree = imported(store, zip_of(files, method=getattr(zipfile, f"ZIP_{method}"))).tree

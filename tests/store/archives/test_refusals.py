@@ -40,6 +40,8 @@ GZIP = gzip.compress(TAR, mtime=0)
 ZSTD = zstandard.ZstdCompressor(write_checksum=True).compress(TAR)
 ZIP = zip_of({"a": b"first" * 100}, method=zipfile.ZIP_STORED)
 LISTED = ZIP.index(b"PK\1\2")
+PAIR = zip_of({"a": b"a", "b": b"b"})
+SPARSE_1_0 = {"GNU.sparse.major": "1", "GNU.sparse.minor": "0", "GNU.sparse.realsize": "9"}
 SMALL = Limits(max_bytes=2**20, max_entries=5)
 
 
@@ -120,24 +122,34 @@ REFUSED = {
     "a damaged first header": (patched(TAR, 0, b"x"), "checksum"),
     "a damaged later header": (patched(TAR, 1024, b"x"), "checksum"),
     "a wiped header": (patched(TAR, 1024, bytes(512)), "follows the end"),
-    "an extended header alone": (tar_of(member("x", b"9 path=a\n", type=b"x")), "no member"),
+    "an extended header alone": (tar_of(member("x", b"9 path=a\n", type=b"x")), "damaged"),
     "a malformed record": (tar_of(member("x", b"0 path=a\n", type=b"x"), member("a")), "malformed"),
     "a time that is no number": (tar_of(member("a", pax_headers={"mtime": "nan"})), "malformed time"),
-    "a negative size": (tar_of(member("a", pax_headers={"size": "-512"})), "malformed number"),
-    "a huge long name": (member("x", type=tarfile.GNUTYPE_LONGNAME, size=2**32), "extended header of over"),
+    "a negative size": (tar_of(member("a", pax_headers={"size": "-512"})), "malformed"),
+    "a huge long name": (member("x", bytes(2**23), type=b"L", size=2**32), "extended header of over"),
+    "a huge map of holes": (member("x", b"9" * 9 + b"\n0" * 2**22, pax_headers=SPARSE_1_0), "header of over"),
+    "a long chain of headers": (tar_of(member("x", b"x", type=b"L") * 2000, member("a")), "over 16 headers"),
+    "an incremental tar": (tar_of(member("a", type=b"D")), "unknown type"),
+    "the root folder": (tar_of(folder_member("/")), "absolute"),
     "regions that overlap": (tar_of(sparse(9, "0,2,1,2", b"data")), "sparse"),
     "a region past the end": (tar_of(sparse(9, "8,4", b"data")), "sparse"),
     "regions without data": (tar_of(sparse(9, "0,4")), "sparse"),
     "a gzip without its trailer": (GZIP[:-1], "cut short"),
     "a gzip with a wrong checksum": (patched(GZIP, -8, b"oops"), "damaged"),
-    "a gzip and more": (GZIP + b"more", "other data"),
+    "a gzip and more": (GZIP + b"more", "damaged"),
     "a zstd without its trailer": (ZSTD[:-1], "cut short"),
     "a zstd with a wrong checksum": (patched(ZSTD, -4, b"oops"), "damaged"),
     "a zstd with a window of 2 GiB": (b"\x28\xb5\x2f\xfd\0\xa8\1\0\0", "window"),
     "a cut zip": (ZIP[:-1], "cut short"),
     "a zip with a wrong checksum": (patched(ZIP, 100, b"!"), "checksum"),
     "a zip with a damaged name": (patched(ZIP, LISTED + 46, b"b"), "does not match the directory"),
-    "a zip that understates a size": (patched(ZIP, LISTED + 24, b"\1\0"), "larger than it says"),
+    "a zip that understates a size": (patched(ZIP, LISTED + 24, b"\1\0"), "checksum"),
+    "a zip that overstates a size": (patched(ZIP, LISTED + 25, b"\7"), "smaller than it says"),
+    "a zip whose entry swallows the next": (patched(PAIR, PAIR.index(b"PK\1\2") + 32, b"\xff"), "lacks"),
+    "a zip cut after a zip in it": (zip_of({"a": ZIP}, method=zipfile.ZIP_STORED)[:-30], "damaged"),
+    "a zip cut in its comment": (patched(ZIP, -2, b"\7") + b"cut", "cut short"),
+    "a zip with bzip2": (zip_of({"a": b"a"}, method=zipfile.ZIP_BZIP2), "with bzip2"),
+    "a zip with LZMA": (zip_of({"a": b"a"}, method=zipfile.ZIP_LZMA), "with LZMA"),
     "a zip that lacks an entry": (patched(ZIP, -12, b"\2"), "lacks entries"),
     "a zip whose members overlap": (overlapping(), "overlap"),
     "an encrypted zip": (patched(ZIP, LISTED + 8, b"\1"), "encrypted"),
@@ -162,7 +174,14 @@ TOO_LARGE = {
     "skipped members": (lambda: tar_of(*[member("a", type=tarfile.FIFOTYPE)] * 6), "import_max_entries"),
     "a zip's directory": (lambda: zip_of({f"__MACOSX/{n}": b"" for n in range(9)}), "import_max_entries"),
     "endless padding": (lambda: zstandard.compress(TAR + bytes(2**25)), "headers and padding"),
-    "endless headers": (lambda: member("x", b"x" * 2**20, type=b"L") * 17, "headers and padding"),
+    "endless headers": (
+        lambda: member("a", pax_headers={"comment": "x" * 7 * 2**19}) * 5,
+        "headers and padding",
+    ),
+    "a huge directory": (
+        lambda: zip_of({str(n): b"" for n in range(300)}, comment=bytes(60_000)),
+        "headers and",
+    ),
 }
 
 
@@ -170,6 +189,12 @@ TOO_LARGE = {
 def test_what_passes_a_limit_is_refused_with_its_setting(store, case):
     make, setting = TOO_LARGE[case]
     assert setting in refusal(store, make(), TooLarge, SMALL)
+
+
+def test_a_long_directory_is_refused_before_its_entries_are_made(store, monkeypatch):
+    data = patched(zip_of({str(number): b"" for number in range(10_000)}), -14, b"\1\0\1\0")
+    monkeypatch.delattr(zipfile, "ZipInfo")
+    assert "import_max_entries" in refusal(store, data, TooLarge, SMALL)
 
 
 def test_what_just_meets_the_limits_is_taken(store):
@@ -197,7 +222,7 @@ def test_damage_anywhere_raises_only_our_own_errors(store):
     tree = tree_of(store, entries)
     samples = [exported(store, tree, format) for format in FORMATS]
     names = {"报告".encode("gbk"): b"text" * 20}
-    samples += [zip_of(names, method=method) for method in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)]
+    samples += [zip_of(names, method=method) for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)]
     news = st.binary(min_size=1, max_size=4) | st.sampled_from(
         [b"\xff" * 8, b"\x80", b"S", b"x", b"9", b"\n"]
     )

@@ -10,12 +10,11 @@ from typing import IO
 
 from roost.schema.snapshots import ArchiveFormat, Skipped
 from roost.store import trees
-from roost.store.archives.detection import detect, open_tar
 from roost.store.archives.layout import Layout
 from roost.store.archives.merging import lay_over
 from roost.store.archives.refusals import Budget
-from roost.store.archives.streams import Spool
 from roost.store.archives.tar_reading import read_tar
+from roost.store.archives.upload import Upload, detect
 from roost.store.archives.zip_reading import read_zip
 from roost.store.trees import Id
 from roost.store.writer import Writer
@@ -47,14 +46,14 @@ class Archive:
 
 def read(writer: Writer, file: IO[bytes], limits: Limits, advance: Callable[[int], None]) -> Archive:
     """`advance` is told of each further stretch of `file` that was read, often of 0 bytes. It may raise."""
-    spool, budget = Spool(file, advance), Budget(limits.max_bytes, limits.max_entries)
+    upload, budget = Upload(file, advance), Budget(limits.max_bytes, limits.max_entries)
     layout, notes = Layout(writer, budget), []
-    if (format := detect(spool)) == "zip":
-        notes = read_zip(spool, layout, budget)
+    if (format := detect(upload)) == "zip":
+        notes = read_zip(upload, layout, budget)
     else:
-        read_tar(open_tar(spool, format), layout, budget)
-    tree = layout.save(spool.report)
-    spool.report(spool.size)
+        read_tar(upload, format, layout, budget)
+    tree = layout.save(upload.report)
+    upload.report(finished=True)
     size, entries = trees.totals(writer.tree(tree))
     return Archive(tree, format, entries, size, layout.skipped, notes, frozenset(layout.implied))
 

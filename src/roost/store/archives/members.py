@@ -54,6 +54,15 @@ def length(piece: bytes | int) -> int:
     return piece if isinstance(piece, int) else len(piece)
 
 
+def as_text(name: bytes) -> str:
+    """As `tarfile` and `zipfile` want names, whatever the locale."""
+    return name.decode(errors="surrogateescape")
+
+
+def as_bytes(name: str) -> bytes:
+    return name.encode(errors="surrogateescape")
+
+
 def is_utf8(name: bytes) -> bool:
     return name.decode(errors="ignore").encode() == name
 

@@ -1,12 +1,19 @@
 """Why an archive is not imported, and the count of what it may still hold."""
 
 import re
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tarfile import TarError
+from zipfile import BadZipFile
 
 from roost.errors import InvalidRequest, TooLarge
 from roost.store import trees
 
 UNCHANGED = "nothing was changed"
 
+_MALFORMED = TarError, BadZipFile, zlib.error, struct.error, EOFError, NotImplementedError, ValueError
 _SHOWN = 200
 _OVERHEAD = 16 * 2**20
 _OVERHEAD_PER_ENTRY = 1024
@@ -24,6 +31,21 @@ def damaged(detail: str) -> InvalidRequest:
 
 def cut_short() -> InvalidRequest:
     return refused("it is cut short", "make or send it again")
+
+
+def not_taken(what: str) -> InvalidRequest:
+    return InvalidRequest(
+        f"the upload is {what}; the formats taken are tar, tar.gz, tar.zst and zip", hint=UNCHANGED
+    )
+
+
+@contextmanager
+def as_damage(detail: str = "a header is malformed or does not match its checksum") -> Iterator[None]:
+    """Around a call into `tarfile` or `zipfile`. Their own messages may quote any amount of the archive."""
+    try:
+        yield
+    except _MALFORMED as error:
+        raise damaged(detail) from error
 
 
 def named(name: bytes) -> str:

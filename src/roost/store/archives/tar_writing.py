@@ -1,19 +1,17 @@
-"""Members as a PAX tar."""
+"""Members as a PAX tar. `TarFile` writes a whole member in one call, so only its headers are used."""
 
-from collections.abc import Callable, Iterator, Mapping
+import tarfile
+from collections.abc import Callable, Iterator
+from decimal import Decimal
 from itertools import groupby
+from tarfile import BLOCKSIZE, TarInfo
 from typing import assert_never
 
 from roost.errors import RoostError
 from roost.store import trees
-from roost.store.archives import tar_format as tar
-from roost.store.archives.members import Member, is_utf8, length
-from roost.store.archives.tar_format import BLOCK, END, MAX_NUMBER, NAME_FIELD, Header
-from roost.store.archives.tar_sparse import pack_map
+from roost.store.archives.members import Member, as_text, length
 from roost.store.store import Store
-from roost.store.trees import Entry, File, Folder, Symlink
-
-_PAX_NAME = b"PaxHeader"
+from roost.store.trees import File, Folder, Symlink
 
 
 def write_tar(store: Store, members: Iterator[Member], advance: Callable[[int], None]) -> Iterator[bytes]:
@@ -24,43 +22,47 @@ def write_tar(store: Store, members: Iterator[Member], advance: Callable[[int], 
             headers, stored = _start(store, member, advance)
         except RoostError:
             # GNU tar takes an archive that stops between two members for whole, so begin another.
-            yield Header(tar.PAX, _PAX_NAME, size=BLOCK).pack()
+            unfinished = TarInfo("PaxHeader")
+            unfinished.type, unfinished.size = tarfile.XHDTYPE, BLOCKSIZE
+            yield unfinished.tobuf()
             raise
         yield headers
         for piece in member.pieces:
             if isinstance(piece, bytes):
                 yield piece
             advance(length(piece))
-        yield bytes(tar.padding(stored))
-    yield 2 * END
+        yield bytes(-stored % BLOCKSIZE)
+    yield bytes(2 * BLOCKSIZE)
 
 
 def _start(store: Store, member: Member, advance: Callable[[int], None]) -> tuple[bytes, int]:
     """All that comes before a member's data, and the length of that data."""
-    path, entry = member.path, member.entry
+    info, entry = TarInfo(as_text(member.path)), member.entry
+    info.mode, (info.mtime, fraction) = entry.mode, divmod(entry.mtime_ns, 10**9)
+    records = {"mtime": f"{Decimal(entry.mtime_ns).scaleb(-9):f}"} if fraction else {}
+    table, stored = b"", 0
     match entry:
         case Folder():
-            return _headers(tar.FOLDER, path + b"/", entry), 0
+            info.type = tarfile.DIRTYPE
         case Symlink():
-            return _headers(tar.SYMLINK, path, entry, target=entry.target), 0
+            info.type, info.linkname = tarfile.SYMTYPE, as_text(entry.target)
         case File() if member.link:
-            return _headers(tar.HARD_LINK, path, entry, target=member.link), 0
+            info.type, info.linkname = tarfile.LNKTYPE, as_text(member.link)
         case File() if all(isinstance(item, bytes) for item in entry.content):
-            return _headers(tar.FILE, path, entry, size=entry.size), entry.size
+            stored = entry.size
         case File():
             regions = _regions(store, entry, advance)
-            stored, table = sum(map(len, regions)), pack_map(regions)
-            records = {
-                b"GNU.sparse.major": b"1",
-                b"GNU.sparse.minor": b"0",
-                b"GNU.sparse.name": path,
-                b"GNU.sparse.realsize": b"%d" % entry.size,
-            }
+            stored = sum(map(len, regions))
+            table = b"%d\n" % len(regions) + b"".join(b"%d\n%d\n" % (at.start, len(at)) for at in regions)
+            table += bytes(-len(table) % BLOCKSIZE)
+            sparse = {"major": "1", "minor": "0", "name": info.name, "realsize": str(entry.size)}
+            records |= {f"GNU.sparse.{key}": value for key, value in sparse.items()}
             # A reader that does not know the format must not leave the map in the file's place.
-            stand_in = b"GNUSparseFile.0/" + trees.split(path)[1].decode("ascii", "ignore")[:80].encode()
-            return _headers(tar.FILE, stand_in, entry, size=len(table) + stored, more=records) + table, stored
+            info.name = "GNUSparseFile.0/" + trees.split(member.path)[1].decode("ascii", "ignore")[:80]
         case _:
             assert_never(entry)
+    info.size, info.pax_headers = len(table) + stored, records
+    return info.tobuf(tarfile.PAX_FORMAT, "utf-8") + table, stored
 
 
 def _regions(store: Store, file: File, advance: Callable[[int], None]) -> list[range]:
@@ -85,32 +87,3 @@ def _regions(store: Store, file: File, advance: Callable[[int], None]) -> list[r
         at += size
     # GNU tar extends a file only as far as its last region.
     return [*regions, range(at, at)] if runs[-1][0] else regions
-
-
-def _headers(
-    kind: bytes,
-    name: bytes,
-    entry: Entry,
-    *,
-    size: int = 0,
-    target: bytes = b"",
-    more: Mapping[bytes, bytes] | None = None,
-) -> bytes:
-    records = dict(more or {})
-    for key, text in ((b"path", name), (b"linkpath", target)):
-        # A record says that a name is UTF-8. Of the header's own field no reader assumes that.
-        if len(text) > NAME_FIELD or (not text.isascii() and is_utf8(text)):
-            records[key] = text
-    if not all(map(is_utf8, records.values())):
-        records = {b"hdrcharset": b"BINARY", **records}
-    if size > MAX_NUMBER:
-        records[b"size"], size = b"%d" % size, 0
-    seconds = max(0, min(entry.mtime_ns // 10**9, MAX_NUMBER))
-    if seconds * 10**9 != entry.mtime_ns:
-        records[b"mtime"] = tar.pack_time(entry.mtime_ns)
-
-    header = Header(kind, name, entry.mode & 0o7777, size, seconds, target).pack()
-    if not records:
-        return header
-    data = tar.pack_records(records)
-    return Header(tar.PAX, _PAX_NAME, size=len(data)).pack() + data + bytes(tar.padding(len(data))) + header

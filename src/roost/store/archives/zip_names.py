@@ -3,9 +3,15 @@
 import codecs
 import re
 from collections.abc import Sequence
+from zipfile import ZipInfo
 
 from roost.store.archives.members import is_utf8
-from roost.store.archives.zip_directory import Listed
+from roost.store.archives.zip_extras import unicode_name
+
+RAW_NAMES = b"Made by Roost. Names are bytes, as on Linux."
+"""The comment of a zip whose names are to be taken as they are."""
+UTF8_FLAG = 0x800
+UNIX_SYSTEMS = {3, 19}
 
 _MULTIBYTE = {"gb18030": 1.3, "cp932": 1.1, "cp949": 1.0, "big5": 1.0}
 _LATIN = {"cp437": 1.5, "cp850": 1.4, "cp1252": 1.0, "cp852": 0.6}
@@ -23,8 +29,8 @@ _CYRILLIC_WORD = re.compile(r"(?!.*([a-zA-Z][А-я]|[А-я][a-zA-Z]))[ -~А-яЁ
 
 
 class Names:
-    def __init__(self, members: Sequence[Listed], *, raw: bool) -> None:
-        legacy = [] if raw else [each.name for each in members if not _is_known(each)]
+    def __init__(self, members: Sequence[ZipInfo], *, raw: bool) -> None:
+        legacy = [] if raw else [raw_name(each) for each in members if not _is_known(each)]
         self._encoding = _guess(legacy) if legacy else None
         self.notes = []
         if self._encoding:
@@ -32,10 +38,10 @@ class Names:
                 f"the zip does not say how its names are encoded; they were read as {self._encoding}"
             )
 
-    def of(self, member: Listed) -> bytes:
-        name = _stated(member) or self.decoded(member.name)
+    def of(self, member: ZipInfo) -> bytes:
+        name = _stated(member) or self.decoded(raw_name(member))
         # Only now: in GBK and Shift-JIS, the second byte of a character may be that of a backslash.
-        return name if member.from_unix else name.replace(b"\\", b"/")
+        return name if member.create_system in UNIX_SYSTEMS else name.replace(b"\\", b"/")
 
     def decoded(self, name: bytes) -> bytes:
         if not self._encoding or (is_utf8(name) and not self._may_pass_for_utf8(name)):
@@ -50,12 +56,18 @@ class Names:
         return self._encoding in ("gbk", *_MULTIBYTE) and not re.search(rb"[\xe0-\xff]", name)
 
 
-def _stated(member: Listed) -> bytes | None:
-    return member.unicode_name if member.unicode_name and is_utf8(member.unicode_name) else None
+def raw_name(member: ZipInfo) -> bytes:
+    """`zipfile` decodes a name without the flag as cp437, which loses nothing."""
+    return member.orig_filename.encode("utf-8" if member.flag_bits & UTF8_FLAG else "cp437")
 
 
-def _is_known(member: Listed) -> bool:
-    return bool(_stated(member)) or is_utf8(member.name)
+def _stated(member: ZipInfo) -> bytes:
+    name = raw_name(member) if member.flag_bits & UTF8_FLAG else unicode_name(member, raw_name(member))
+    return name if is_utf8(name) else b""
+
+
+def _is_known(member: ZipInfo) -> bool:
+    return bool(_stated(member)) or is_utf8(raw_name(member))
 
 
 def _guess(names: Sequence[bytes]) -> str:
