@@ -7,7 +7,7 @@ import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies_environment
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
@@ -15,7 +15,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 
 from roost.datadir import DataDir, default_data_dir
 from roost.errors import InvalidConfig
-from roost.schema.base import S3_URL, explain, matching
+from roost.schema.base import S3_URL, S3Url, explain, matching
 from roost.schema.destinations import PatternText
 from roost.schema.limits import Limits
 from roost.schema.settings import BackendName
@@ -112,6 +112,7 @@ class Config(BaseSettings):
     s3_access_key: str | None = _usual("AWS_ACCESS_KEY_ID")
     s3_secret_key: SecretStr | None = _usual("AWS_SECRET_ACCESS_KEY")
     s3_machine_role: bool = False
+    allowed_buckets: Annotated[list[S3Url], NoDecode, _listed(",")] = []
     keep_checkpoints: int = Field(100, ge=1)
     keep_days: float = Field(30, ge=0, le=36500)
     artifact_days: float = Field(30, ge=0, le=36500)
@@ -136,6 +137,14 @@ class Config(BaseSettings):
     @property
     def data(self) -> DataDir:
         return DataDir(self.data_dir)
+
+    @property
+    def store_folder(self) -> Path | None:
+        """None if the store is in S3."""
+        if self.store_url is None:
+            return self.data.store
+        scheme, _, path = self.store_url.partition("://")
+        return Path(unquote(path)).resolve() if scheme == "file" else None
 
 
 def load_config(file: Path | None = None, **flags: object) -> Config:

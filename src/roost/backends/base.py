@@ -23,6 +23,8 @@ class SandboxPlan:
     maintenance: bool = False
     """It is for work on the copy, beside any sandbox: no command runs, and nothing is mounted or guarded.
     Its guest ignores modes, except in an attached folder, where it may do only what the owner may."""
+    focus: Path | None = None
+    """For maintenance: the folder of an S3 mount, which then takes the workspace's place."""
 
 
 class Strain(NamedTuple):

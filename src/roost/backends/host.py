@@ -54,7 +54,7 @@ class Host:
             )
 
     def paths(self, plan: SandboxPlan) -> Paths:
-        folders = self._storage.folders(plan.workspace_id, plan.attach, maintenance=plan.maintenance)
+        folders = self._storage.folders(plan)
         return Paths(workspace=str(folders.workspace), home=str(folders.home), tmp=str(folders.tmp))
 
     def enforced(self, plan: SandboxPlan) -> dict[str, bool]:
@@ -62,7 +62,7 @@ class Host:
 
     @asynccontextmanager
     async def launch(self, plan: SandboxPlan) -> AsyncIterator[Launched]:
-        folders = self._storage.folders(plan.workspace_id, plan.attach, maintenance=plan.maintenance)
+        folders = self._storage.folders(plan)
         toolkit = str(self._toolkit.folder)
         try:
             environment = await anyio.to_thread.run_sync(self._prepare, plan, folders)

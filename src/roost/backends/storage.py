@@ -1,5 +1,6 @@
 """Where sandboxes on this machine keep their files."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -8,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from roost.backends.base import SandboxPlan
 from roost.backends.programs import SYSTEM_PATH
 from roost.datadir import DataDir
 from roost.errors import SandboxFailed
@@ -22,10 +24,11 @@ class Folders:
     copy: Path
     scratch: Path
     attach: Path | None
+    focus: Path | None = None
 
     @property
     def workspace(self) -> Path:
-        return self.attach or self.copy / "workspace"
+        return self.focus or self.attach or self.copy / "workspace"
 
     @property
     def home(self) -> Path:
@@ -43,6 +46,14 @@ class Folders:
     def stat_index(self) -> Path:
         return self.copy / "index.db"
 
+    @property
+    def all_objects(self) -> Path:
+        return self.copy / "objects"
+
+    def objects(self, url: str) -> Path:
+        """The folder of an S3 mount."""
+        return self.all_objects / hashlib.sha256(url.encode()).hexdigest()[:16]
+
     def missing(self) -> set[Path]:
         """Those of Roost's own folders that are not there."""
         return {
@@ -50,8 +61,9 @@ class Folders:
         }
 
     def prepare(self, uid: int, gid: int) -> None:
-        for folder in (self.home, self.tmp) if self.attach else (self.workspace, self.home, self.tmp):
-            own_folder(folder, uid, gid)
+        for folder in (self.workspace, self.home, self.tmp):
+            if folder != self.attach:
+                own_folder(folder, uid, gid)
         self.metadata.mkdir()
         self.metadata.chmod(0o755)
 
@@ -60,16 +72,14 @@ class Storage:
     def __init__(self, data: DataDir) -> None:
         self._data = data
 
-    def folders(self, workspace_id: str, attach: Path | None, *, maintenance: bool = False) -> Folders:
-        scratch = self._data.scratch / (workspace_id + "-maintenance" * maintenance)
-        return Folders(self._data.copies / workspace_id, scratch, attach)
+    def folders(self, plan: SandboxPlan) -> Folders:
+        name = plan.workspace_id + ("-objects" if plan.focus else "-maintenance" if plan.maintenance else "")
+        return Folders(
+            self._data.copies / plan.workspace_id, self._data.scratch / name, plan.attach, plan.focus
+        )
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self._data.path).free
-
-    def copies(self) -> list[str]:
-        """The ids of the workspaces that have anything here."""
-        return [each.name for each in _children(self._data.copies) if "." not in each.name]
 
     def empty(self, folders: Folders) -> None:
         """Remove what snapshots cover. Private mounts stay, and so does an attached folder."""
@@ -77,8 +87,9 @@ class Storage:
             _destroy(folders.copy / name, self._data.copies)
         for file in folders.copy.glob(f"{folders.stat_index.name}*"):
             file.unlink()
-        with suppress(OSError):
-            folders.copy.rmdir()
+        for folder in (folders.all_objects, folders.copy):
+            with suppress(OSError):
+                folder.rmdir()
 
     def set_aside(self, folders: Folders) -> Path | None:
         """Move out of the way what may hold the only version of something, and say where to."""

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .state import Guest
     from .tree import Tree
 
-OWN = ("workspace", "home", "tmp", "private")
+OWN = ("workspace", "home", "tmp", "private", "s3")
 """The kinds of mount that count."""
 
 

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 MAX_JSON_BYTES = 16 * 2**20
 MAX_PAGE = 1000
-S3_URL = r"s3://[a-z0-9][a-z0-9.-]{1,62}(/[^\0]*)?"
+S3_URL = r"s3://[a-z0-9][a-z0-9.-]{1,62}(/(?!\.\.?(/|$))[^/\x00-\x1f]{1,255}){0,50}/?"
 _MAX_VARIABLES_BYTES = 2**19  # Linux starts no program with over 2 MiB, and there are two layers
 
 
@@ -97,6 +97,9 @@ SandboxPath = Annotated[str, Field(min_length=1, max_length=4096), NoNul]
 Name = Annotated[
     str,
     matching(r"\w[\w.-]{0,62}", "must be 1 to 63 letters, digits, '_', '.' or '-', not led by '.' or '-'"),
+]
+S3Url = Annotated[
+    str, matching(S3_URL, "must be s3://BUCKET/PREFIX"), AfterValidator(lambda url: url.rstrip("/"))
 ]
 VariableName = Annotated[str, matching(r"[^=\0]{1,256}", "is not a variable's name")]
 Variables = Annotated[

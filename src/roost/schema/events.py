@@ -136,6 +136,20 @@ class MountAttached(BaseEvent):
     mount: MountInfo
 
 
+class MountSynced(BaseEvent):
+    """Files have passed between an S3 mount and its prefix."""
+
+    type: Literal["mount.synced"] = "mount.synced"
+    url: str
+    direction: Literal["in", "out"]
+    copied: int
+    deleted: int
+    conflicts: list[str]
+    """Changed on both sides. The object stays, and the file lies beside it as `KEY.conflict-TIME`."""
+    skipped: list[str]
+    """Objects that cannot be files, and files that cannot be objects."""
+
+
 class NetworkConnected(BaseEvent, Connection):
     type: Literal["network.connected"] = "network.connected"
 
@@ -235,6 +249,7 @@ Event = Annotated[
     | ProcessStarted
     | FileChanged
     | MountAttached
+    | MountSynced
     | NetworkConnected
     | NetworkRefused
     | NetworkFailed

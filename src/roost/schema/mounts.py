@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from roost.schema.base import Input, Model, Name, SandboxPath
+from roost.schema.base import Input, Model, Name, S3Url, SandboxPath
 
 WORKSPACE = "/workspace"
 HOME = "/home/user"
@@ -74,7 +74,17 @@ class PrivateMount(Input):
     path: MountPath
 
 
-Mount = Annotated[HostMount | MemoryMount | VolumeMount | PrivateMount, Field(discriminator="type")]
+class S3Mount(Input):
+    """A copy of the objects beneath a prefix: fetched at each start, and written back at each flush."""
+
+    type: Literal["s3"]
+    url: S3Url
+    """Beneath one of the operator's `allowed_buckets`."""
+    path: MountPath
+    read_only: bool = False
+
+
+Mount = Annotated[HostMount | MemoryMount | VolumeMount | PrivateMount | S3Mount, Field(discriminator="type")]
 
 
 class Volume(Model):

@@ -10,7 +10,18 @@ from roost.schema.workspaces import State
 
 Guarantee = Literal["filesystem", "processes", "network", "syscalls"]
 MountKind = Literal[
-    "workspace", "home", "tmp", "system", "read_only", "hidden", "git", "host", "memory", "volume", "private"
+    "workspace",
+    "home",
+    "tmp",
+    "system",
+    "read_only",
+    "hidden",
+    "git",
+    "host",
+    "memory",
+    "volume",
+    "private",
+    "s3",
 ]
 
 

@@ -17,7 +17,7 @@ SkipReason = Literal["special", "unreadable", "too_deep", "hidden", "mount", "co
 ArchiveFormat = Literal["tar", "tar.gz", "tar.zst", "zip"]
 ImportMode = Literal["merge", "replace"]
 VersionReason = Literal["created", "image", "settings", "snapshot", "restore", "import"]
-Task = Literal["snapshot", "materialize", "restore", "import", "export"]
+Task = Literal["snapshot", "materialize", "restore", "import", "export", "s3_mount"]
 
 NOW = "now"
 """Stands for the files as they are, wherever a snapshot is asked for."""

@@ -35,6 +35,15 @@ def cut(pieces: Iterable[bytes | int]) -> Iterator[bytes | int]:
     yield from [hole] if hole else _chunks(b"".join(held))
 
 
+def expanded(pieces: Iterable[bytes | int]) -> Iterator[bytes]:
+    """With zeros for the holes, a little at a time."""
+    for piece in pieces:
+        if isinstance(piece, int):
+            yield from (bytes(min(piece - start, _LARGEST)) for start in range(0, piece, _LARGEST))
+        else:
+            yield piece
+
+
 def _chunks(data: bytes) -> list[bytes]:
     if len(data) <= _SMALLEST:
         return [data] if data else []

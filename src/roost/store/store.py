@@ -5,8 +5,6 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
-from urllib.parse import unquote
 
 from roost.config import Config
 from roost.db.database import Database
@@ -29,14 +27,13 @@ _TREES_AT_ONCE = 256
 
 
 def open_store(config: Config, db: Database) -> "Store":
-    url = config.store_url or ""
-    if url.startswith("s3://"):
-        from roost.store.s3 import S3
+    if folder := config.store_folder:
+        # Half the reserve, so that a sandbox which has used up its room can still be saved and evicted.
+        return Store(Disk(folder, keep_free=config.reserve_mb * 2**19), Index(db))
 
-        return Store(S3(url, config), Index(db))
-    folder = Path(unquote(url.removeprefix("file://"))) if url else config.data.store
-    # Half the reserve, so that a sandbox which has used up its room can still be saved and evicted.
-    return Store(Disk(folder, keep_free=config.reserve_mb * 2**19), Index(db))
+    from roost.store.s3 import S3
+
+    return Store(S3(str(config.store_url), config), Index(db))
 
 
 def key_of(pack_id: str) -> str:

@@ -38,6 +38,7 @@ from roost.worker.copies.saving import Occasion, save
 from roost.worker.egress.dialer import Dialer
 from roost.worker.egress.egress import Egress
 from roost.worker.failures import unprepared
+from roost.worker.objects import mounts
 from roost.worker.plans import needs_restart
 from roost.worker.watchdog import Watchdog
 
@@ -168,6 +169,7 @@ class Life:
         async with self._copies.holding(copy):
             self._unsaved_at_launch = copy.attached or bool(copy.record and not copy.record.flushed)
             await make_ready(copy)
+            await mounts.fill(copy)
             copy.in_use = True
         try:
             yield

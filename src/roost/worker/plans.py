@@ -6,7 +6,8 @@ from pathlib import Path
 from roost.backends.base import Backend, SandboxPlan
 from roost.config import Config
 from roost.errors import Conflict, Forbidden, InvalidRequest
-from roost.schema.mounts import HostMount, Mount
+from roost.guest.tree import beneath
+from roost.schema.mounts import HostMount, Mount, S3Mount
 from roost.schema.settings import Settings
 from roost.schema.workspaces import Workspace
 from roost.workspaces.hostpaths import host_folder, overlap
@@ -32,6 +33,8 @@ class Planner:
         """Check the settings against the host and the operator's rules as they are now. This blocks."""
         backend, attach = self.backend(workspace), self.maintenance(workspace).attach
         mounts = [self._mount(mount, attach) for mount in workspace.settings.mounts]
+        if len(urls := [each.url for each in mounts if isinstance(each, S3Mount)]) > len(set(urls)):
+            raise InvalidRequest("an S3 prefix is mounted twice", hint="mount it once, and make a symlink")
         plan = SandboxPlan(workspace.id, workspace.settings.model_copy(update={"mounts": mounts}), attach)
         backend.vet(plan)
         return plan
@@ -51,6 +54,16 @@ class Planner:
     def vet(self, workspace: Workspace) -> None:
         self.plan(workspace)
 
+    def _check_prefix(self, url: str) -> None:
+        allowed, store = self._config.allowed_buckets, (self._config.store_url or "none").rstrip("/")
+        if not any(beneath(url, each) for each in allowed):
+            raise Forbidden(
+                f"{url} is not beneath a prefix that is allowed ({', '.join(allowed) or 'none yet'})",
+                hint="add it to allowed_buckets in roost.toml, or to ROOST_ALLOWED_BUCKETS",
+            )
+        if beneath(url, store) or beneath(store, url):
+            raise Forbidden(f"{url} overlaps Roost's own store", hint="mount another prefix")
+
     def _attachment(self, stored: str) -> Path:
         folder = host_folder(stored, self._config, by_operator=True)
         if folder != Path(stored):
@@ -58,6 +71,8 @@ class Planner:
         return folder
 
     def _mount(self, mount: Mount, attach: Path | None) -> Mount:
+        if isinstance(mount, S3Mount):
+            self._check_prefix(mount.url)
         if not isinstance(mount, HostMount):
             return mount
         source = host_folder(mount.source, self._config)

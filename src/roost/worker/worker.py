@@ -14,6 +14,7 @@ from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail, now
 from roost.schema.events import SandboxFailure
 from roost.schema.limits import ResourceUsage
+from roost.schema.mounts import S3Mount
 from roost.schema.network import NetworkStatus
 from roost.schema.sandboxes import SandboxStatus
 from roost.schema.workspaces import State, Workspace
@@ -24,6 +25,7 @@ from roost.worker.copies.saving import Occasion
 from roost.worker.egress.dialer import Dialer
 from roost.worker.history import artifacts
 from roost.worker.life import Life
+from roost.worker.objects import mounts
 from roost.worker.plans import needs_restart
 from roost.worker.roster import Roster
 from roost.workspaces.records import Workspaces, patched
@@ -153,7 +155,7 @@ class Worker:
             with anyio.CancelScope(shield=True):
                 await self._stop(workspace_id, "its workspace was deleted", flush=False)
                 async with self.copies.holding(copy):
-                    await self._keep_artifacts(copy)
+                    await self._save_what_outlives(copy)
                     await self._workspaces.doom(workspace_id)  # so that a crash only delays the rest
                     copy.scanner.index.close()
                     await anyio.to_thread.run_sync(self._facilities.storage.destroy_copy, workspace_id)
@@ -172,17 +174,18 @@ class Worker:
     def _turn(self, workspace_id: str) -> anyio.Lock:
         return self._turns.setdefault(workspace_id, anyio.Lock(fast_acquire=True))
 
-    async def _keep_artifacts(self, copy: Copy) -> None:
-        if not copy.workspace.settings.artifacts:
-            return
+    async def _save_what_outlives(self, copy: Copy) -> None:
         try:
-            await recover(copy)
-            await self.copies.bring_up_to_date(copy, Occasion("change", exact=True))
-            await self._facilities.in_thread(artifacts.keep, copy, None)
+            if any(isinstance(each, S3Mount) for each in copy.workspace.settings.mounts):
+                await mounts.write_back(copy)
+            if copy.workspace.settings.artifacts:
+                await recover(copy)
+                await self.copies.bring_up_to_date(copy, Occasion("change", exact=True))
+                await self._facilities.in_thread(artifacts.keep, copy, None)
         except RoostError as error:
             raise type(error)(
-                f"the workspace was not deleted, since its artifacts cannot be kept: {error.message}",
-                hint="try again, or take away its artifacts setting",
+                f"nothing was deleted, since its artifacts or S3 mounts cannot be saved: {error.message}",
+                hint="try again; or take those out of its settings, and do without",
             ) from error
 
     async def _wake(self, workspace_id: str, patient: bool) -> Life:

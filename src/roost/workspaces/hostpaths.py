@@ -31,6 +31,8 @@ def host_folder(path: str, config: Config, *, by_operator: bool = False) -> Path
             f"{path} overlaps Roost's data folder {config.data_dir}",
             hint="choose a narrower folder, or move the data folder",
         )
+    if (store := config.store_folder) and overlap(folder, store):
+        raise Forbidden(f"{path} overlaps Roost's store in {store}", hint="choose a narrower folder")
     if any(overlap(folder, kernel) for kernel in _KERNEL if not folder.is_relative_to("/dev/shm")):
         raise Forbidden(f"{path} holds the kernel's own files", hint="choose a project's folder")
     return folder

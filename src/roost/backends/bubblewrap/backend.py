@@ -82,7 +82,7 @@ class Bubblewrap:
 
     @asynccontextmanager
     async def launch(self, plan: SandboxPlan) -> AsyncIterator[Launched]:
-        folders = self._storage.folders(plan.workspace_id, plan.attach, maintenance=plan.maintenance)
+        folders = self._storage.folders(plan)
         command, group = _Command(), self._limiter.cgroups.group(folders.scratch.name)
 
         def get_ready() -> tuple[Layout, Environment, list[int]]:
@@ -217,7 +217,7 @@ class Bubblewrap:
 
 
 def _overrides_modes(plan: SandboxPlan) -> bool:
-    return plan.maintenance and plan.attach is None
+    return plan.maintenance and (plan.attach is None or plan.focus is not None)
 
 
 def _reachable(path: str, layout: Layout) -> list[str]:

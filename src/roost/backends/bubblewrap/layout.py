@@ -22,6 +22,7 @@ from roost.schema.mounts import (
     MemoryMount,
     Mount,
     PrivateMount,
+    S3Mount,
     VolumeMount,
     absolute,
 )
@@ -105,7 +106,7 @@ def check(settings: Settings) -> None:
 
 def lay_out(plan: SandboxPlan, folders: Folders, storage: Storage) -> Layout:
     own = [Bind(folders.home, HOME, True), Bind(folders.tmp, TMP, True)]
-    workspace = Bind(folders.workspace, WORKSPACE, True, foreign=plan.attach is not None)
+    workspace = Bind(folders.workspace, WORKSPACE, True, foreign=folders.workspace == plan.attach)
     layout = Layout([workspace, *own], furnishing.usual_mounts(PATHS))
     for path, words in (
         ("/usr", "the host's programs"),
@@ -142,6 +143,14 @@ def _add_mount(layout: Layout, mount: Mount, folders: Folders, storage: Storage)
             name = hashlib.sha256(path.encode()).hexdigest()[:16]
             layout.binds.append(Bind(folders.copy / "private" / name, path, True))
             layout.describe(path, "private", "a private mount", writable=True)
+        case S3Mount():
+            layout.binds.append(Bind(folders.objects(mount.url), path, not mount.read_only))
+            words = (
+                f"a read-only copy of {mount.url}"
+                if mount.read_only
+                else f"a copy of {mount.url} that is written back when the sandbox stops"
+            )
+            layout.describe(path, "s3", words, writable=not mount.read_only)
         case MemoryMount():
             layout.memory.append(mount)
             layout.describe(

@@ -3,7 +3,8 @@
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 
 import anyio
@@ -84,9 +85,7 @@ class Copy:
         """Read by `Copies.holding`, and kept up to date from then on."""
         self.lock = anyio.Lock(fast_acquire=True)
         """Held to change the head, the record or the snapshots, and to fill or empty the copy."""
-        self.folders: Folders = facilities.storage.folders(
-            self.id, facilities.planner.sketch(workspace).attach
-        )
+        self.folders: Folders = facilities.storage.folders(facilities.planner.sketch(workspace))
         self.scanner = Scanner(self.folders.stat_index)
         self.in_use = False
         """From before a sandbox starts until after it has ended."""
@@ -144,10 +143,10 @@ class Copy:
             thawed.set()
 
     @asynccontextmanager
-    async def maintenance(self) -> AsyncIterator[Link]:
+    async def maintenance(self, focus: Path | None = None) -> AsyncIterator[Link]:
         """A guest of its own, for what the sandbox's user may not do, or while there is no sandbox."""
         planner, failure = self.facilities.planner, None
-        plan = await anyio.to_thread.run_sync(planner.maintenance, self.workspace)
+        plan = replace(await anyio.to_thread.run_sync(planner.maintenance, self.workspace), focus=focus)
         try:
             async with (
                 planner.backend(self.workspace).launch(plan) as launched,

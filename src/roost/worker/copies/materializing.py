@@ -22,6 +22,7 @@ from roost.worker.copies.copy import Copy
 from roost.worker.copies.records import CopyRecord
 from roost.worker.copies.saving import Occasion, save
 from roost.worker.copies.scanner import Request
+from roost.worker.objects import mounts
 
 logger = logging.getLogger(__name__)
 
@@ -81,6 +82,7 @@ async def evict(copy: Copy, reason: str) -> None:
         copy.update_record(tx, state="evicting")
         copy.facilities.log.append(tx, CopyEvicted(workspace_id=copy.id, reason=reason))
 
+    await anyio.to_thread.run_sync(mounts.discard_all, copy)
     await copy.facilities.log.write(change)
     await _remove(copy)
 

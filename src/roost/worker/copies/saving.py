@@ -22,6 +22,7 @@ from roost.worker.copies import attribution
 from roost.worker.copies.attribution import Account
 from roost.worker.copies.copy import Copy
 from roost.worker.copies.scanner import Request, Scanned
+from roost.worker.objects import mounts
 from roost.workspaces import footprints, snapshots, versions
 from roost.workspaces.heads import Head
 
@@ -80,6 +81,8 @@ async def save(copy: Copy, occasion: Occasion, *, through: Link | None = None) -
     facilities = copy.facilities
     try:
         saved = await _save(copy, occasion, through)
+        if occasion.reason == "flush":
+            await mounts.write_back(copy)
     except RoostError as error:
         if (
             not isinstance(error, SandboxLost)
@@ -149,7 +152,7 @@ class _Saving:
             return self._commit(writer, self._scan(writer, link, live=False) if link else [])
 
     def run_unless_barred(self, link: Link) -> Saved | None:
-        """With the sandbox's guest. None if modes kept something from it that a maintenance guest can read."""
+        """With the sandbox's guest. None if modes kept something from it that maintenance can read."""
         copy = self._copy
         with writing(self._facilities.store) as writer:
             scans = self._scan(writer, link, live=True)

@@ -13,13 +13,13 @@ from roost.schema.events import ArtifactKept
 from roost.schema.mounts import WORKSPACE
 from roost.schema.snapshots import Artifact
 from roost.store import trees
+from roost.store.chunks import expanded
 from roost.store.store import Store
 from roost.store.trees import Content, File, Folder, Id
 from roost.worker.copies.copy import Copy
 from roost.workspaces import artifacts
 
 _ANNOUNCED = 100
-_ZEROS = 2**20
 
 
 def keep(copy: Copy, run_id: str | None) -> None:
@@ -33,7 +33,7 @@ def keep(copy: Copy, run_id: str | None) -> None:
                 trees.within(path, each) for each in unseen
             ):
                 digest = hashlib.sha256()
-                for data in _bytes(store, file.content):  # read back, and so known to be there
+                for data in expanded(store.pieces([file.content])):  # read back, and so known to be there
                     from_thread.check_cancelled()
                     digest.update(data)
                 facts = {"path": trees.shown(path), "size": file.size, "sha256": digest.hexdigest()}
@@ -55,7 +55,7 @@ def keep(copy: Copy, run_id: str | None) -> None:
 def read(store: Store, artifact: Artifact, content: Content) -> Generator[bytes, None, None]:
     """Its last piece is held back until the whole has matched its hash."""
     digest, held = hashlib.sha256(), b""
-    for data in _bytes(store, content):
+    for data in expanded(store.pieces([content])):
         digest.update(data)
         if held:
             yield held
@@ -63,14 +63,6 @@ def read(store: Store, artifact: Artifact, content: Content) -> Generator[bytes,
     if digest.hexdigest() != artifact.sha256:
         raise Corrupt(f"artifact {artifact.id} does not match its hash")
     yield held
-
-
-def _bytes(store: Store, content: Content) -> Iterator[bytes]:
-    for piece in store.pieces([content]):
-        if isinstance(piece, int):
-            yield from (bytes(min(piece - start, _ZEROS)) for start in range(0, piece, _ZEROS))
-        else:
-            yield piece
 
 
 def _glob(pattern: str) -> globs.Glob:
