@@ -2,38 +2,27 @@
 
 import argparse
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from benchmarks.cold import cold
+from benchmarks.history import history
 from benchmarks.idle import idle
 from benchmarks.quota import quota
 from benchmarks.report import machine, table
+from benchmarks.servers import new_server
 from benchmarks.transfer import transfer
 from benchmarks.warm import warm
-from tests.support.server import Server
-
-# Not the system's temporary folder, which is often in memory and would make every write free.
-SCRATCH = Path(__file__).parents[1] / ".cache"
-
-
-@contextmanager
-def new_server() -> Iterator[Server]:
-    SCRATCH.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=SCRATCH) as folder:
-        server = Server(Path(folder, "data")).start()
-        try:
-            yield server
-        finally:
-            server.stop()
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="of cold, warm, idle, quota and transfer")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="of cold, warm, idle, quota, transfer, history"
+    )
+    parser.add_argument(
+        "--tree", type=Path, metavar="DIR", help="real files for history (this machine's own)"
+    )
     parser.add_argument("--transfer-mib", type=int, default=2048, metavar="N", help="the file's size (2048)")
     options = parser.parse_args()
     benchmarks = {
@@ -42,6 +31,7 @@ def main() -> int:
         "idle": idle,
         "quota": quota,
         "transfer": partial(transfer, mib=options.transfer_mib),
+        "history": partial(history, source=options.tree),
     }
     if unknown := set(options.names) - benchmarks.keys():
         parser.error(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(benchmarks)}")

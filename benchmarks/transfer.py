@@ -1,17 +1,16 @@
 """A large file up and down: how fast it goes, how much the server grows, and how long a command waits."""
 
 import multiprocessing
-import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, wait
 from functools import partial
-from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from benchmarks.copies import Copies
 from benchmarks.report import Row, latency, ratio
+from benchmarks.servers import memory_mib
 from benchmarks.timing import interleave, milliseconds
 from tests.support.server import Server
 
@@ -32,7 +31,7 @@ def transfer(server: Server, mib: int) -> list[Row]:
     copies = Copies(mib, url, server.token, local=server.data_dir.with_name("large.bin"))
     true = partial(server.sh, workspace, "true")
     true()
-    before = _memory_mib(server, "VmRSS")
+    before = memory_mib(server.process.pid, "VmRSS")
 
     # In another process, or the probes would time their wait for this one's interpreter lock.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as copier:
@@ -47,7 +46,7 @@ def transfer(server: Server, mib: int) -> list[Row]:
         works = [copies.upload, copies.download, copies.plain, partial(time.sleep, 2)]
         up, down, plain, rest = interleave(*(partial(probed, work) for work in works), rounds=4, warm_up=1)
 
-    growth = _memory_mib(server, "VmHWM") - before
+    growth = memory_mib(server.process.pid, "VmHWM") - before
     return [
         _speed(f"Upload of {mib} MiB", up, plain),
         _speed(f"Download of {mib} MiB", down, plain),
@@ -72,9 +71,3 @@ def _speed(name: str, rounds: list[Round], plain: list[Round]) -> Row:
 
 def _probes(rounds: list[Round]) -> list[float]:
     return [probe for each in rounds for probe in each.probes]
-
-
-def _memory_mib(server: Server, field: str) -> float:
-    """VmRSS is the resident size now. VmHWM is its peak, kept by the kernel, so no spike goes unseen."""
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(re.search(rf"{field}:\s+(\d+) kB", status)[1]) / 1024

@@ -39,7 +39,7 @@ def test_a_bad_workspace_is_refused_and_not_made(server, body):
 )
 def test_a_bad_command_starts_nothing(server, workspace, body):
     error_of(server.api.post(f"/sandboxes/{workspace}/commands", json=body), 400, "invalid_request")
-    assert server.status(workspace)["state"] == "stopped"
+    assert server.status(workspace)["state"] == "stored"
 
 
 def test_simultaneous_puts_make_one_workspace(server, workspace):

@@ -5,11 +5,13 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import httpx2
 import psutil
 
 from roost.datadir import DataDir
+from tests.support.needs import need_root
 from tests.support.waiting import wait_for
 
 STREAM = {"Accept": "text/event-stream"}
@@ -146,6 +148,10 @@ class Server:
         assert checked["ok"], checked
         return checked
 
+    def copy_of(self, workspace):
+        """The folder on the host that a sandbox has as its /workspace."""
+        return self.data.copies / workspace / "workspace"
+
     def status(self, workspace):
         return self.api.get(f"/sandboxes/{workspace}").json()
 
@@ -160,6 +166,22 @@ class Server:
         assert self.process.poll() is None, self.log
         record = self.data.last_server()
         return record if record and record.pid == self.process.pid else None
+
+
+class OnASmallDisk(Server):
+    """Its data folder is a file system of 400 MB that only it can see."""
+
+    def __init__(self, data_dir, **variables):
+        need_root()
+        data_dir.mkdir()
+        script = 'mount -t tmpfs -o size=400m,mode=700 small "$0" && exec "$@"'
+        super().__init__(
+            data_dir, program=["unshare", "--mount", "sh", "-c", script, data_dir, *ROOST], **variables
+        )
+
+    @property
+    def data(self):
+        return DataDir(Path(f"/proc/{self.process.pid}/root{self.data_dir}"))
 
 
 def alive(process):

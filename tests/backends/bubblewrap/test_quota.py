@@ -2,13 +2,10 @@
 
 import io
 import tarfile
-from pathlib import Path
 
 import pytest
 
-from roost.datadir import DataDir
-from tests.support.needs import need_root
-from tests.support.server import ROOST, Server, error_of
+from tests.support.server import OnASmallDisk, error_of
 from tests.support.waiting import wait_for
 
 MB = 2**20
@@ -111,22 +108,6 @@ def test_an_upload_that_does_not_fit_changes_nothing(server, create):
     server.put(workspace, "file", bytes(16 * MB))
     usage = server.api.get(f"/sandboxes/{workspace}/environment").json()["usage"]
     assert 16 <= usage["disk_mb"] < 17
-
-
-class OnASmallDisk(Server):
-    """Its data folder is a file system of 400 MB that only it can see."""
-
-    def __init__(self, data_dir, **variables):
-        need_root()
-        data_dir.mkdir()
-        script = 'mount -t tmpfs -o size=400m,mode=700 small "$0" && exec "$@"'
-        super().__init__(
-            data_dir, program=["unshare", "--mount", "sh", "-c", script, data_dir, *ROOST], **variables
-        )
-
-    @property
-    def data(self):
-        return DataDir(Path(f"/proc/{self.process.pid}/root{self.data_dir}"))
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from tests.support.waiting import wait_for
 
 
 def test_any_use_starts_one_sandbox_and_asking_starts_none(server, workspace, sh):
-    assert server.status(workspace)["state"] == "stopped"
+    assert server.status(workspace)["state"] == "stored"
     with ThreadPoolExecutor(5) as pool:
         list(pool.map(sh, ["true"] * 5))
     assert server.status(workspace)["state"] == "active"
