@@ -18,7 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from roost.cli.connect import find_or_start
 from roost.client import wire
-from roost.client.endpoint import NO_DEADLINE, Endpoint
+from roost.client.endpoint import Endpoint
 from roost.errors import RoostError, ServerUnreachable
 
 Reply = Callable[[SessionMessage], Awaitable[None]]
@@ -93,9 +93,7 @@ class _Relay:
         with wire.http_errors(endpoint.url):
             async with (
                 httpx2.AsyncClient(**endpoint.http_options()) as http,
-                http.stream(
-                    "POST", self._path, content=body, headers=self._headers(request), timeout=NO_DEADLINE
-                ) as response,
+                http.stream("POST", self._path, content=body, headers=self._headers(request)) as response,
             ):
                 return await self._answer(response)
 

@@ -13,10 +13,6 @@ from roost.datadir import OPERATOR_HEADER, DataDir, ServerRecord, default_data_d
 from roost.errors import InvalidConfig, ServerUnreachable, Unauthorized
 
 _CONNECT_S = 10
-_ANSWER_S = 120
-
-NO_DEADLINE = httpx2.Timeout(None, connect=_CONNECT_S)
-"""For calls that take as long as their work does. The server bounds that work."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +46,8 @@ class Endpoint:
         return {
             "base_url": f"{self.url}/api/v1",
             "headers": self._headers,
-            "timeout": httpx2.Timeout(_ANSWER_S, connect=_CONNECT_S),
+            # Any call may have to wait for a workspace to be unpacked or saved. The server bounds that work.
+            "timeout": httpx2.Timeout(None, connect=_CONNECT_S),
             # Streams hold a connection each, and must not starve other calls.
             "limits": httpx2.Limits(max_connections=None),
             "trust_env": self._may_use_a_proxy,
@@ -63,7 +60,7 @@ class Endpoint:
         return {
             "uri": f"ws{self.url.removeprefix('http')}/api/v1{path}?{urlencode(query, errors='replace')}",
             "additional_headers": self._headers,
-            "open_timeout": _ANSWER_S,
+            "open_timeout": None,
             "max_size": None,
             "proxy": self._may_use_a_proxy or None,
             "ssl": httpx2.create_ssl_context() if self.url.startswith("https") else None,

@@ -10,8 +10,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from roost.errors import InvalidPath, NoSpace, PathNotFound, PermissionDenied, ReadOnly, RoostError, from_code
+from roost.errors import (
+    InvalidPath,
+    InvalidRequest,
+    NoSpace,
+    PathNotFound,
+    PermissionDenied,
+    ReadOnly,
+    RoostError,
+    from_code,
+)
 from roost.guest.faults import Fault
+from roost.schema.snapshots import ArchiveFormat
 
 LocalPath = str | os.PathLike[str]
 Chunks = Iterator[bytes]
@@ -19,6 +29,15 @@ Progress = Callable[[int, int | None], None]
 """Told the bytes moved so far, and their total where that is known."""
 
 _CHUNK = 2**20
+_FORMATS: dict[str, ArchiveFormat] = {
+    "": "tar",
+    ".tar": "tar",
+    ".gz": "tar.gz",
+    ".tgz": "tar.gz",
+    ".zst": "tar.zst",
+    ".tzst": "tar.zst",
+    ".zip": "zip",
+}
 _ERRORS: dict[int | None, type[RoostError]] = {
     errno.ENOENT: PathNotFound,
     errno.EACCES: PermissionDenied,
@@ -48,6 +67,15 @@ def errors(path: LocalPath) -> Iterator[None]:
         raise _ERRORS.get(error.errno, InvalidPath)(
             f"{os.fspath(path)}: {error.strerror}", hint="that is the local side of the copy"
         ) from error
+
+
+def archive_format(path: LocalPath) -> ArchiveFormat:
+    if found := _FORMATS.get(Path(path).suffix.lower()):
+        return found
+    raise InvalidRequest(
+        f"the name {os.fspath(path)} suggests no archive that Roost writes",
+        hint="end it in .tar, .tar.gz, .tar.zst or .zip, or give the format",
+    )
 
 
 def read_chunks(path: LocalPath) -> Chunks:

@@ -1,19 +1,25 @@
 """What the `roost` package exports."""
 
+from roost.client.aio.artifacts import AsyncArtifacts
 from roost.client.aio.client import AsyncClient
 from roost.client.aio.files import AsyncFiles
 from roost.client.aio.processes import AsyncProcessHandle
 from roost.client.aio.sandboxes import AsyncSandboxHandle
 from roost.client.aio.sessions import AsyncRunHandle, AsyncSessionHandle
+from roost.client.aio.snapshots import AsyncSnapshots
+from roost.client.aio.store import AsyncStore
 from roost.client.aio.terminals import AsyncTerminal
 from roost.client.aio.volumes import AsyncVolumes
 from roost.client.aio.workspaces import AsyncWorkspaceHandle, AsyncWorkspaces
 from roost.client.local import Copied
+from roost.client.sync.artifacts import Artifacts
 from roost.client.sync.client import Client
 from roost.client.sync.files import Files
 from roost.client.sync.processes import ProcessHandle
 from roost.client.sync.sandboxes import SandboxHandle
 from roost.client.sync.sessions import RunHandle, SessionHandle
+from roost.client.sync.snapshots import Snapshots
+from roost.client.sync.store import Store
 from roost.client.sync.terminals import Terminal
 from roost.client.sync.volumes import Volumes
 from roost.client.sync.workspaces import WorkspaceHandle, Workspaces
@@ -21,6 +27,7 @@ from roost.errors import (
     AlreadyExists,
     Busy,
     Conflict,
+    Corrupt,
     Forbidden,
     InvalidConfig,
     InvalidPath,
@@ -40,7 +47,9 @@ from roost.errors import (
     SandboxFailed,
     SandboxLost,
     ServerUnreachable,
+    StoreUnavailable,
     TooLarge,
+    TooManySandboxes,
     Unauthorized,
     Unavailable,
     Unsupported,
@@ -58,12 +67,17 @@ from roost.schema.commands import (
     Started,
 )
 from roost.schema.events import (
+    ArtifactKept,
+    CheckpointFailed,
     CommandFinished,
+    CopyEvicted,
+    CopyMaterialized,
     Event,
     FileChanged,
     MessageCompleted,
     MessageDelta,
     MountAttached,
+    MountSynced,
     NetworkConnected,
     NetworkFailed,
     NetworkRefused,
@@ -76,8 +90,12 @@ from roost.schema.events import (
     SandboxStarted,
     SandboxStopped,
     SessionDeleted,
+    SnapshotCreated,
+    SnapshotDeleted,
+    TaskProgress,
     ToolFinished,
     ToolStarted,
+    VersionAdded,
     WorkspaceChanged,
     WorkspaceCreated,
 )
@@ -96,17 +114,38 @@ from roost.schema.sandboxes import (
 )
 from roost.schema.sessions import Message, Run, Session, ToolCall, Usage
 from roost.schema.settings import Settings
+from roost.schema.snapshots import (
+    Actor,
+    Artifact,
+    ChangedFile,
+    Difference,
+    Imported,
+    Progress,
+    Restored,
+    Skipped,
+    Snapshot,
+    Undone,
+    Version,
+)
+from roost.schema.store import Checked, Collected, StoreUsage
 from roost.schema.tools import Image, ToolInfo, ToolResult
 from roost.schema.workspaces import Workspace
 
 __all__ = [
+    "Actor",
     "AlreadyExists",
+    "Artifact",
+    "ArtifactKept",
+    "Artifacts",
+    "AsyncArtifacts",
     "AsyncClient",
     "AsyncFiles",
     "AsyncProcessHandle",
     "AsyncRunHandle",
     "AsyncSandboxHandle",
     "AsyncSessionHandle",
+    "AsyncSnapshots",
+    "AsyncStore",
     "AsyncTerminal",
     "AsyncVolumes",
     "AsyncWorkspaceHandle",
@@ -114,14 +153,22 @@ __all__ = [
     "BackendReport",
     "Busy",
     "Change",
+    "ChangedFile",
     "Check",
+    "Checked",
+    "CheckpointFailed",
     "Child",
     "Client",
+    "Collected",
     "CommandFinished",
     "CommandResult",
     "Conflict",
     "Connection",
     "Copied",
+    "CopyEvicted",
+    "CopyMaterialized",
+    "Corrupt",
+    "Difference",
     "ErrorDetail",
     "Event",
     "Exited",
@@ -130,6 +177,7 @@ __all__ = [
     "Files",
     "Forbidden",
     "Image",
+    "Imported",
     "InvalidConfig",
     "InvalidPath",
     "InvalidRequest",
@@ -143,6 +191,7 @@ __all__ = [
     "ModelUnavailable",
     "MountAttached",
     "MountInfo",
+    "MountSynced",
     "MovedFile",
     "Network",
     "NetworkConnected",
@@ -165,9 +214,11 @@ __all__ = [
     "ProcessHandle",
     "ProcessOutput",
     "ProcessStarted",
+    "Progress",
     "RangeNotSatisfiable",
     "ReadOnly",
     "ResourceUsage",
+    "Restored",
     "RoostError",
     "Run",
     "RunFinished",
@@ -187,10 +238,20 @@ __all__ = [
     "SessionDeleted",
     "SessionHandle",
     "Settings",
+    "Skipped",
+    "Snapshot",
+    "SnapshotCreated",
+    "SnapshotDeleted",
+    "Snapshots",
     "Started",
+    "Store",
+    "StoreUnavailable",
+    "StoreUsage",
     "System",
+    "TaskProgress",
     "Terminal",
     "TooLarge",
+    "TooManySandboxes",
     "ToolCall",
     "ToolFinished",
     "ToolInfo",
@@ -198,8 +259,11 @@ __all__ = [
     "ToolStarted",
     "Unauthorized",
     "Unavailable",
+    "Undone",
     "Unsupported",
     "Usage",
+    "Version",
+    "VersionAdded",
     "Volume",
     "Volumes",
     "Workspace",

@@ -1,7 +1,7 @@
 """From arguments to requests, and from responses to models and errors."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -29,6 +29,11 @@ def segment(ref: str) -> str:
 def given(**values: object) -> dict[str, Any]:
     """The values that are not None, so that the server's defaults hold for the rest."""
     return {name: value for name, value in values.items() if value is not None}
+
+
+def several(paths: Sequence[str] | None) -> list[str] | None:
+    """A lone string passes for a sequence of strings, and must not be taken letter by letter."""
+    return None if paths is None else [paths] if isinstance(paths, str) else list(paths)
 
 
 def as_bytes(content: str | bytes | T) -> bytes | T:
@@ -75,6 +80,10 @@ def _unexpected(error: ValidationError) -> RoostError:
         f"the server's answer is not what Roost sends: {explain(error.errors())}",
         hint="check the server's URL and version",
     )
+
+
+def length(response: httpx2.Response) -> int | None:
+    return int(response.headers.get("Content-Length", 0)) or None
 
 
 def error_in(response: httpx2.Response) -> RoostError:

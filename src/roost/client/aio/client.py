@@ -5,6 +5,7 @@ from typing import Self
 from roost.client.aio.http import AsyncHttp
 from roost.client.aio.sandboxes import AsyncSandboxHandle
 from roost.client.aio.sessions import AsyncRunHandle, AsyncSessionHandle
+from roost.client.aio.store import AsyncStore
 from roost.client.aio.volumes import AsyncVolumes
 from roost.client.aio.workspaces import AsyncWorkspaceHandle, AsyncWorkspaces
 from roost.client.endpoint import Endpoint
@@ -22,6 +23,7 @@ class AsyncClient:
         self._http = AsyncHttp(Endpoint.find(url, token))
         self.workspaces = AsyncWorkspaces(self._http)
         self.volumes = AsyncVolumes(self._http)
+        self.store = AsyncStore(self._http)
 
     async def __aenter__(self) -> Self:
         return self

@@ -10,9 +10,9 @@ from typing import IO
 import httpx2
 
 from roost.client import local, wire
+from roost.client.aio import transfers
 from roost.client.aio.http import AsyncHttp
-from roost.client.endpoint import NO_DEADLINE
-from roost.client.local import Chunks, Copied, LocalPath, Progress
+from roost.client.local import Copied, LocalPath, Progress
 from roost.client.portable import async_call
 from roost.errors import ServerUnreachable
 from roost.schema.base import Page
@@ -52,7 +52,6 @@ class AsyncFiles:
             params={"path": path, "append": append, "mode": None if mode is None else f"{mode:03o}"},
             headers={"If-Match": if_match, "If-None-Match": None if overwrite else "*"},
             content=wire.as_bytes(content),
-            timeout=NO_DEADLINE,
         )
 
     async def stat(self, path: str, *, follow: bool = True) -> FileEntry:
@@ -68,11 +67,11 @@ class AsyncFiles:
 
     async def move(self, source: str, destination: str, *, overwrite: bool = False) -> MovedFile:
         body = {"source": source, "destination": destination, "overwrite": overwrite}
-        return await self._http.call(MovedFile, "POST", f"{self._route}/move", json=body, timeout=NO_DEADLINE)
+        return await self._http.call(MovedFile, "POST", f"{self._route}/move", json=body)
 
     async def delete(self, path: str, *, recursive: bool = False) -> None:
         params = {"path": path, "recursive": recursive}
-        await self._http.send("DELETE", self._route, params=params, timeout=NO_DEADLINE)
+        await self._http.send("DELETE", self._route, params=params)
 
     @asynccontextmanager
     async def watch(self, path: str = ".", *, recursive: bool = True) -> AsyncIterator[AsyncIterator[Change]]:
@@ -89,7 +88,7 @@ class AsyncFiles:
             found = await async_call(os.stat, source)
         if stat.S_ISDIR(found.st_mode):
             return await self._upload_folder(source, path, progress)
-        chunks = _sent(source, local.read_chunks(source), found.st_size or None, progress)
+        chunks = transfers.sent(source, local.read_chunks(source), found.st_size or None, progress)
         written = await self.write(path, chunks, mode=0o755 if found.st_mode & stat.S_IXUSR else None)
         return Copied(files=1, bytes=written.size, warning=written.warning)
 
@@ -109,14 +108,13 @@ class AsyncFiles:
 
     async def _upload_folder(self, source: LocalPath, path: str, progress: Progress | None) -> Copied:
         skipped: list[str] = []
-        chunks = _sent(source, local.pack(source, skipped), None, progress)
+        chunks = transfers.sent(source, local.pack(source, skipped), None, progress)
         unpacked = await self._http.call(
             Unpacked,
             "PUT",
             f"{self._route}/archive",
             params={"path": path},
             content=chunks,
-            timeout=NO_DEADLINE,
         )
         return Copied(unpacked.files, unpacked.bytes, skipped + unpacked.skipped, unpacked.warning)
 
@@ -127,14 +125,8 @@ class AsyncFiles:
             return await async_call(local.unpack, spool, target)
 
     async def _receive(self, route: str, path: str, file: IO[bytes], progress: Progress | None) -> int:
-        done = 0
         async with self._http.open("GET", route, params={"path": path}) as response:
-            total = int(response.headers.get("Content-Length", 0)) or None
-            async for chunk in self._http.chunks(response):
-                done += await async_call(file.write, chunk)
-                if progress:
-                    progress(done, total)
-        return done
+            return await transfers.save(self._http.chunks(response), file, wire.length(response), progress)
 
 
 async def _changes(entries: AsyncIterator[httpx2.ServerSentEvent]) -> AsyncGenerator[Change, None]:
@@ -142,15 +134,3 @@ async def _changes(entries: AsyncIterator[httpx2.ServerSentEvent]) -> AsyncGener
         if entry.event == "change":
             yield wire.parse(Change, entry.data)
     raise ServerUnreachable("the server ended the watch", hint="watch anew, and list what has changed")
-
-
-async def _sent(
-    source: LocalPath, chunks: Chunks, total: int | None, progress: Progress | None
-) -> AsyncIterator[bytes]:
-    done = 0
-    with local.errors(source):
-        while (chunk := await async_call(lambda: next(chunks, None))) is not None:
-            yield chunk
-            done += len(chunk)
-            if progress:
-                progress(done, total)

@@ -10,7 +10,6 @@ from pydantic import ConfigDict, TypeAdapter
 from roost.client import wire
 from roost.client.aio.handle import AsyncHandle
 from roost.client.aio.http import AsyncHttp, Options
-from roost.client.endpoint import NO_DEADLINE
 from roost.errors import ServerUnreachable
 from roost.schema.commands import Exited, Process, ProcessEvent, ProcessOutput, SignalName
 
@@ -27,7 +26,7 @@ class AsyncProcessHandle(AsyncHandle):
         """What it has printed past the offsets, after waiting up to `wait_s` for it to exit."""
         params = {"stdout_offset": stdout_offset, "stderr_offset": stderr_offset, "wait_s": wait_s}
         path = f"{self._path}/output"
-        return await self._http.call(ProcessOutput, "GET", path, params=params, timeout=NO_DEADLINE)
+        return await self._http.call(ProcessOutput, "GET", path, params=params)
 
     def follow(
         self, *, stdout_offset: int = 0, stderr_offset: int = 0
@@ -40,7 +39,7 @@ class AsyncProcessHandle(AsyncHandle):
         """Send `data` to its stdin, and with `close` then end-of-file."""
         content = wire.as_bytes(data)
         path = f"{self._path}/input"
-        await self._http.send("POST", path, params={"close": close}, content=content, timeout=NO_DEADLINE)
+        await self._http.send("POST", path, params={"close": close}, content=content)
 
     async def signal(self, signal: SignalName = "SIGTERM") -> None:
         await self._http.send("POST", f"{self._path}/signal", json={"signal": signal})

@@ -9,7 +9,6 @@ from roost.client.aio.handle import AsyncHandle
 from roost.client.aio.http import AsyncHttp
 from roost.client.aio.processes import AsyncProcessHandle, process_events
 from roost.client.aio.terminals import AsyncTerminal, open_terminal
-from roost.client.endpoint import NO_DEADLINE
 from roost.schema.base import Page
 from roost.schema.commands import CommandResult, Process, ProcessEvent
 from roost.schema.network import NetworkStatus, Port, Preview
@@ -30,8 +29,12 @@ class AsyncSandboxHandle(AsyncHandle):
         return await self._http.call(SandboxStatus, "POST", f"{self._path}/start")
 
     async def stop(self) -> SandboxStatus:
-        """End its processes. Its files stay."""
+        """End its processes. Its files stay, and are in the store unless there is a `checkpoint_error`."""
         return await self._http.call(SandboxStatus, "POST", f"{self._path}/stop")
+
+    async def evict(self) -> SandboxStatus:
+        """Stop it, and leave its files to the store alone. Any use brings them back."""
+        return await self._http.call(SandboxStatus, "DELETE", self._path)
 
     async def environment(self) -> LiveEnvironment:
         """What commands find around them: user, mounts, what is writable, tools, limits and their use."""
@@ -49,7 +52,7 @@ class AsyncSandboxHandle(AsyncHandle):
         """Run a bash command to its end. Its failure or timeout is a result, not an error."""
         body = wire.given(command=command, cwd=cwd, env=env, stdin=stdin, timeout_s=timeout_s)
         path = f"{self._path}/commands"
-        return await self._http.call(CommandResult, "POST", path, json=body, timeout=NO_DEADLINE)
+        return await self._http.call(CommandResult, "POST", path, json=body)
 
     def stream(
         self,
@@ -124,4 +127,4 @@ class AsyncSandboxHandle(AsyncHandle):
     async def call_tool(self, name: str, arguments: Mapping[str, object]) -> ToolResult:
         """Call a tool as a model would. When it cannot do its work, the result is not `ok`."""
         path = f"{self._path}/tools/{wire.segment(name)}"
-        return await self._http.call(ToolResult, "POST", path, json=arguments, timeout=NO_DEADLINE)
+        return await self._http.call(ToolResult, "POST", path, json=arguments)

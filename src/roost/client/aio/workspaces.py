@@ -1,22 +1,35 @@
 """Workspaces: identity, settings and history."""
 
 import os
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, aclosing
+from collections.abc import AsyncIterable, AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from typing import Self
 
-from roost.client import wire
-from roost.client.aio import events
+from roost.client import local, wire
+from roost.client.aio import events, transfers
+from roost.client.aio.artifacts import AsyncArtifacts
 from roost.client.aio.handle import AsyncHandle
 from roost.client.aio.http import AsyncHttp
 from roost.client.aio.sandboxes import AsyncSandboxHandle
 from roost.client.aio.sessions import AsyncSessionHandle
-from roost.client.local import LocalPath
+from roost.client.aio.snapshots import AsyncSnapshots
+from roost.client.local import LocalPath, Progress
 from roost.client.portable import async_call
 from roost.errors import AlreadyExists
 from roost.schema.base import Page
 from roost.schema.events import Event
 from roost.schema.sessions import Session
 from roost.schema.settings import Settings
+from roost.schema.snapshots import (
+    NOW,
+    ArchiveFormat,
+    Difference,
+    Imported,
+    ImportMode,
+    Restored,
+    Undone,
+    Version,
+)
 from roost.schema.workspaces import Workspace
 
 
@@ -24,6 +37,8 @@ class AsyncWorkspaceHandle(AsyncHandle):
     def __init__(self, http: AsyncHttp, id: str) -> None:
         super().__init__(http, "/workspaces", id)
         self.sandbox = AsyncSandboxHandle(http, id)
+        self.snapshots = AsyncSnapshots(http, f"{self._path}/snapshots")
+        self.artifacts = AsyncArtifacts(http, f"{self._path}/artifacts")
 
     async def info(self) -> Workspace:
         return await self._http.call(Workspace, "GET", self._path)
@@ -33,7 +48,7 @@ class AsyncWorkspaceHandle(AsyncHandle):
         return await self._http.call(Workspace, "PATCH", self._path, json=patch)
 
     async def delete(self) -> None:
-        """Delete it with its files and history. An attached folder stays as it is."""
+        """Delete it with its files and history. Its artifacts, and an attached folder, stay."""
         await self._http.send("DELETE", self._path)
 
     def events(self, *, after: int = 0) -> AsyncIterator[Event]:
@@ -58,6 +73,111 @@ class AsyncWorkspaceHandle(AsyncHandle):
 
     def sessions(self) -> AsyncIterator[Session]:
         return self._http.items(Page[Session], f"{self._path}/sessions")
+
+    async def restore(
+        self,
+        snapshot: str,
+        *,
+        paths: Sequence[str] | None = None,
+        dry_run: bool = False,
+        allow_deletions: bool = False,
+    ) -> Restored:
+        """Make its files, or only `paths`, as a snapshot has them, after taking a safety snapshot.
+
+        In an attached folder, it deletes nothing without `allow_deletions`.
+        """
+        body = wire.given(
+            snapshot=snapshot, paths=wire.several(paths), dry_run=dry_run, allow_deletions=allow_deletions
+        )
+        return await self._http.call(Restored, "POST", f"{self._path}/restore", json=body)
+
+    async def undo(
+        self,
+        run: str | None = None,
+        *,
+        force: bool = False,
+        skip_conflicts: bool = False,
+        dry_run: bool = False,
+    ) -> Undone:
+        """Revert what a run changed; by default, the last one that has not been undone.
+
+        Files that someone has changed since are a `Conflict`, unless they are forced or skipped.
+        """
+        body = wire.given(run=run, force=force, skip_conflicts=skip_conflicts, dry_run=dry_run)
+        return await self._http.call(Undone, "POST", f"{self._path}/undo", json=body)
+
+    async def fork(
+        self,
+        name: str | None = None,
+        *,
+        snapshot: str = NOW,
+        labels: Mapping[str, str] | None = None,
+        idempotency_key: str | None = None,
+    ) -> Self:
+        """A new workspace with this one's settings, and its files as of `snapshot`."""
+        body = wire.given(name=name, snapshot=snapshot, labels=labels)
+        headers = {"Idempotency-Key": idempotency_key}
+        fork = await self._http.call(Workspace, "POST", f"{self._path}/fork", json=body, headers=headers)
+        return type(self)(self._http, fork.id)
+
+    def diff(
+        self,
+        start: str | None = None,
+        end: str = NOW,
+        *,
+        paths: Sequence[str] | None = None,
+        patches: bool = True,
+    ) -> AsyncIterator[Difference]:
+        """What differs between two snapshots. `start` is by default the last one that was asked for."""
+        params = {"from": start, "to": end, "path": wire.several(paths), "patches": patches}
+        return self._http.items(Page[Difference], f"{self._path}/diff", **params)
+
+    def versions(self) -> AsyncIterator[Version]:
+        """When and why its environment changed, oldest first."""
+        return self._http.items(Page[Version], f"{self._path}/versions")
+
+    @asynccontextmanager
+    async def stream_archive(
+        self, *, format: ArchiveFormat = "tar", snapshot: str = NOW
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        """Its files as an archive, a piece at a time."""
+        params = {"format": format, "snapshot": snapshot}
+        async with self._http.open("GET", f"{self._path}/export", params=params) as response:
+            yield self._http.chunks(response)
+
+    async def export_archive(
+        self,
+        target: LocalPath,
+        *,
+        format: ArchiveFormat | None = None,
+        snapshot: str = NOW,
+        progress: Progress | None = None,
+    ) -> int:
+        """Write an archive, in the format that its name suggests, whole or not at all. Returns its size."""
+        format = format or local.archive_format(target)
+        async with self.stream_archive(format=format, snapshot=snapshot) as chunks:
+            return await transfers.save_as(chunks, target, None, progress)
+
+    async def import_archive(
+        self,
+        source: LocalPath | bytes | AsyncIterable[bytes],
+        *,
+        mode: ImportMode = "merge",
+        dry_run: bool = False,
+        allow_deletions: bool = False,
+        progress: Progress | None = None,
+    ) -> Imported:
+        """Lay an archive over its files, or put it in their place: all of it, or none.
+
+        In an attached folder, it deletes nothing without `allow_deletions`. `progress` is for a local file.
+        """
+        if isinstance(source, str | os.PathLike):
+            with local.errors(source):
+                size = await async_call(os.path.getsize, source)
+            source = transfers.sent(source, local.read_chunks(source), size or None, progress)
+        params = {"mode": mode, "dry_run": dry_run, "allow_deletions": allow_deletions}
+        path = f"{self._path}/import"
+        return await self._http.call(Imported, "POST", path, params=params, content=wire.as_bytes(source))
 
 
 class AsyncWorkspaces:

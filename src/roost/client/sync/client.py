@@ -7,6 +7,7 @@ from roost.client.endpoint import Endpoint
 from roost.client.sync.http import Http
 from roost.client.sync.sandboxes import SandboxHandle
 from roost.client.sync.sessions import RunHandle, SessionHandle
+from roost.client.sync.store import Store
 from roost.client.sync.volumes import Volumes
 from roost.client.sync.workspaces import WorkspaceHandle, Workspaces
 from roost.schema.sandboxes import System
@@ -23,6 +24,7 @@ class Client:
         self._http = Http(Endpoint.find(url, token))
         self.workspaces = Workspaces(self._http)
         self.volumes = Volumes(self._http)
+        self.store = Store(self._http)
 
     def __enter__(self) -> Self:
         return self

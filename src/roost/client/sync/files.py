@@ -11,9 +11,9 @@ from typing import IO
 import httpx2
 
 from roost.client import local, wire
-from roost.client.endpoint import NO_DEADLINE
-from roost.client.local import Chunks, Copied, LocalPath, Progress
+from roost.client.local import Copied, LocalPath, Progress
 from roost.client.portable import sync_call
+from roost.client.sync import transfers
 from roost.client.sync.http import Http
 from roost.errors import ServerUnreachable
 from roost.schema.base import Page
@@ -53,7 +53,6 @@ class Files:
             params={"path": path, "append": append, "mode": None if mode is None else f"{mode:03o}"},
             headers={"If-Match": if_match, "If-None-Match": None if overwrite else "*"},
             content=wire.as_bytes(content),
-            timeout=NO_DEADLINE,
         )
 
     def stat(self, path: str, *, follow: bool = True) -> FileEntry:
@@ -69,11 +68,11 @@ class Files:
 
     def move(self, source: str, destination: str, *, overwrite: bool = False) -> MovedFile:
         body = {"source": source, "destination": destination, "overwrite": overwrite}
-        return self._http.call(MovedFile, "POST", f"{self._route}/move", json=body, timeout=NO_DEADLINE)
+        return self._http.call(MovedFile, "POST", f"{self._route}/move", json=body)
 
     def delete(self, path: str, *, recursive: bool = False) -> None:
         params = {"path": path, "recursive": recursive}
-        self._http.send("DELETE", self._route, params=params, timeout=NO_DEADLINE)
+        self._http.send("DELETE", self._route, params=params)
 
     @contextmanager
     def watch(self, path: str = ".", *, recursive: bool = True) -> Iterator[Iterator[Change]]:
@@ -90,7 +89,7 @@ class Files:
             found = sync_call(os.stat, source)
         if stat.S_ISDIR(found.st_mode):
             return self._upload_folder(source, path, progress)
-        chunks = _sent(source, local.read_chunks(source), found.st_size or None, progress)
+        chunks = transfers.sent(source, local.read_chunks(source), found.st_size or None, progress)
         written = self.write(path, chunks, mode=0o755 if found.st_mode & stat.S_IXUSR else None)
         return Copied(files=1, bytes=written.size, warning=written.warning)
 
@@ -110,14 +109,13 @@ class Files:
 
     def _upload_folder(self, source: LocalPath, path: str, progress: Progress | None) -> Copied:
         skipped: list[str] = []
-        chunks = _sent(source, local.pack(source, skipped), None, progress)
+        chunks = transfers.sent(source, local.pack(source, skipped), None, progress)
         unpacked = self._http.call(
             Unpacked,
             "PUT",
             f"{self._route}/archive",
             params={"path": path},
             content=chunks,
-            timeout=NO_DEADLINE,
         )
         return Copied(unpacked.files, unpacked.bytes, skipped + unpacked.skipped, unpacked.warning)
 
@@ -128,14 +126,8 @@ class Files:
             return sync_call(local.unpack, spool, target)
 
     def _receive(self, route: str, path: str, file: IO[bytes], progress: Progress | None) -> int:
-        done = 0
         with self._http.open("GET", route, params={"path": path}) as response:
-            total = int(response.headers.get("Content-Length", 0)) or None
-            for chunk in self._http.chunks(response):
-                done += sync_call(file.write, chunk)
-                if progress:
-                    progress(done, total)
-        return done
+            return transfers.save(self._http.chunks(response), file, wire.length(response), progress)
 
 
 def _changes(entries: Iterator[httpx2.ServerSentEvent]) -> Generator[Change, None]:
@@ -143,13 +135,3 @@ def _changes(entries: Iterator[httpx2.ServerSentEvent]) -> Generator[Change, Non
         if entry.event == "change":
             yield wire.parse(Change, entry.data)
     raise ServerUnreachable("the server ended the watch", hint="watch anew, and list what has changed")
-
-
-def _sent(source: LocalPath, chunks: Chunks, total: int | None, progress: Progress | None) -> Iterator[bytes]:
-    done = 0
-    with local.errors(source):
-        while (chunk := sync_call(lambda: next(chunks, None))) is not None:
-            yield chunk
-            done += len(chunk)
-            if progress:
-                progress(done, total)

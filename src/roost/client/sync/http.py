@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 _RECONNECT_S = 60
 _RETRY_S = 0.25
+_SILENCE_S = 120
 
 
 class Options(TypedDict, total=False):
@@ -85,6 +86,8 @@ class Http:
     ) -> Iterator[Iterator[httpx2.ServerSentEvent]]:
         options["headers"] = {**options.get("headers", {}), "Accept": "text/event-stream"}
         with self.open(method, path, **options) as response, closing(self._events(response)) as events:
+            # The answer may be long in coming, but from here on the server pings, so silence is a dead line.
+            response.request.extensions["timeout"]["read"] = _SILENCE_S
             yield events
 
     def follow(self, path: str, after: int) -> Generator[str, None]:
@@ -92,9 +95,11 @@ class Http:
         position = str(after)
         lost_at = None
         connected = False
+        prompt = httpx2.Timeout(_SILENCE_S, connect=self._client.timeout.connect)  # a log needs no sandbox
         while True:
             try:
-                with self.events("GET", path, headers={"Last-Event-ID": position}) as events:
+                headers = {"Last-Event-ID": position}
+                with self.events("GET", path, headers=headers, timeout=prompt) as events:
                     connected, lost_at = True, None
                     for event in events:
                         position = event.id

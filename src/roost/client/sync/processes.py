@@ -9,7 +9,6 @@ import httpx2
 from pydantic import ConfigDict, TypeAdapter
 
 from roost.client import wire
-from roost.client.endpoint import NO_DEADLINE
 from roost.client.sync.handle import Handle
 from roost.client.sync.http import Http, Options
 from roost.errors import ServerUnreachable
@@ -26,7 +25,7 @@ class ProcessHandle(Handle):
         """What it has printed past the offsets, after waiting up to `wait_s` for it to exit."""
         params = {"stdout_offset": stdout_offset, "stderr_offset": stderr_offset, "wait_s": wait_s}
         path = f"{self._path}/output"
-        return self._http.call(ProcessOutput, "GET", path, params=params, timeout=NO_DEADLINE)
+        return self._http.call(ProcessOutput, "GET", path, params=params)
 
     def follow(
         self, *, stdout_offset: int = 0, stderr_offset: int = 0
@@ -39,7 +38,7 @@ class ProcessHandle(Handle):
         """Send `data` to its stdin, and with `close` then end-of-file."""
         content = wire.as_bytes(data)
         path = f"{self._path}/input"
-        self._http.send("POST", path, params={"close": close}, content=content, timeout=NO_DEADLINE)
+        self._http.send("POST", path, params={"close": close}, content=content)
 
     def signal(self, signal: SignalName = "SIGTERM") -> None:
         self._http.send("POST", f"{self._path}/signal", json={"signal": signal})

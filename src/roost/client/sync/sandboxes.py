@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 
 from roost.client import wire
-from roost.client.endpoint import NO_DEADLINE
 from roost.client.sync.files import Files
 from roost.client.sync.handle import Handle
 from roost.client.sync.http import Http
@@ -31,8 +30,12 @@ class SandboxHandle(Handle):
         return self._http.call(SandboxStatus, "POST", f"{self._path}/start")
 
     def stop(self) -> SandboxStatus:
-        """End its processes. Its files stay."""
+        """End its processes. Its files stay, and are in the store unless there is a `checkpoint_error`."""
         return self._http.call(SandboxStatus, "POST", f"{self._path}/stop")
+
+    def evict(self) -> SandboxStatus:
+        """Stop it, and leave its files to the store alone. Any use brings them back."""
+        return self._http.call(SandboxStatus, "DELETE", self._path)
 
     def environment(self) -> LiveEnvironment:
         """What commands find around them: user, mounts, what is writable, tools, limits and their use."""
@@ -50,7 +53,7 @@ class SandboxHandle(Handle):
         """Run a bash command to its end. Its failure or timeout is a result, not an error."""
         body = wire.given(command=command, cwd=cwd, env=env, stdin=stdin, timeout_s=timeout_s)
         path = f"{self._path}/commands"
-        return self._http.call(CommandResult, "POST", path, json=body, timeout=NO_DEADLINE)
+        return self._http.call(CommandResult, "POST", path, json=body)
 
     def stream(
         self,
@@ -125,4 +128,4 @@ class SandboxHandle(Handle):
     def call_tool(self, name: str, arguments: Mapping[str, object]) -> ToolResult:
         """Call a tool as a model would. When it cannot do its work, the result is not `ok`."""
         path = f"{self._path}/tools/{wire.segment(name)}"
-        return self._http.call(ToolResult, "POST", path, json=arguments, timeout=NO_DEADLINE)
+        return self._http.call(ToolResult, "POST", path, json=arguments)

@@ -13,6 +13,7 @@ from roost.client.sync.http import Http
 from roost.schema.base import Page
 from roost.schema.events import Event, RunFinished
 from roost.schema.sessions import Accepted, Message, Run, Session
+from roost.schema.snapshots import Difference
 
 _FIRST_POLL_S = 0.02
 _SLOWEST_POLL_S = 0.5
@@ -40,6 +41,10 @@ class RunHandle(Handle):
 
     def steps(self) -> Iterator[Message]:
         return self._http.items(Page[Message], f"{self._path}/steps")
+
+    def diff(self, *, patches: bool = True) -> Iterator[Difference]:
+        """What it has changed, without what others changed meanwhile."""
+        return self._http.items(Page[Difference], f"{self._path}/diff", patches=patches)
 
     def cancel(self) -> Run:
         """End it, and return once it has ended. One that had ended already stays as it is."""

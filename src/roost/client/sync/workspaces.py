@@ -2,22 +2,35 @@
 """Workspaces: identity, settings and history."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from typing import Self
 
-from roost.client import wire
-from roost.client.local import LocalPath
+from roost.client import local, wire
+from roost.client.local import LocalPath, Progress
 from roost.client.portable import sync_call
-from roost.client.sync import events
+from roost.client.sync import events, transfers
+from roost.client.sync.artifacts import Artifacts
 from roost.client.sync.handle import Handle
 from roost.client.sync.http import Http
 from roost.client.sync.sandboxes import SandboxHandle
 from roost.client.sync.sessions import SessionHandle
+from roost.client.sync.snapshots import Snapshots
 from roost.errors import AlreadyExists
 from roost.schema.base import Page
 from roost.schema.events import Event
 from roost.schema.sessions import Session
 from roost.schema.settings import Settings
+from roost.schema.snapshots import (
+    NOW,
+    ArchiveFormat,
+    Difference,
+    Imported,
+    ImportMode,
+    Restored,
+    Undone,
+    Version,
+)
 from roost.schema.workspaces import Workspace
 
 
@@ -25,6 +38,8 @@ class WorkspaceHandle(Handle):
     def __init__(self, http: Http, id: str) -> None:
         super().__init__(http, "/workspaces", id)
         self.sandbox = SandboxHandle(http, id)
+        self.snapshots = Snapshots(http, f"{self._path}/snapshots")
+        self.artifacts = Artifacts(http, f"{self._path}/artifacts")
 
     def info(self) -> Workspace:
         return self._http.call(Workspace, "GET", self._path)
@@ -34,7 +49,7 @@ class WorkspaceHandle(Handle):
         return self._http.call(Workspace, "PATCH", self._path, json=patch)
 
     def delete(self) -> None:
-        """Delete it with its files and history. An attached folder stays as it is."""
+        """Delete it with its files and history. Its artifacts, and an attached folder, stay."""
         self._http.send("DELETE", self._path)
 
     def events(self, *, after: int = 0) -> Iterator[Event]:
@@ -59,6 +74,111 @@ class WorkspaceHandle(Handle):
 
     def sessions(self) -> Iterator[Session]:
         return self._http.items(Page[Session], f"{self._path}/sessions")
+
+    def restore(
+        self,
+        snapshot: str,
+        *,
+        paths: Sequence[str] | None = None,
+        dry_run: bool = False,
+        allow_deletions: bool = False,
+    ) -> Restored:
+        """Make its files, or only `paths`, as a snapshot has them, after taking a safety snapshot.
+
+        In an attached folder, it deletes nothing without `allow_deletions`.
+        """
+        body = wire.given(
+            snapshot=snapshot, paths=wire.several(paths), dry_run=dry_run, allow_deletions=allow_deletions
+        )
+        return self._http.call(Restored, "POST", f"{self._path}/restore", json=body)
+
+    def undo(
+        self,
+        run: str | None = None,
+        *,
+        force: bool = False,
+        skip_conflicts: bool = False,
+        dry_run: bool = False,
+    ) -> Undone:
+        """Revert what a run changed; by default, the last one that has not been undone.
+
+        Files that someone has changed since are a `Conflict`, unless they are forced or skipped.
+        """
+        body = wire.given(run=run, force=force, skip_conflicts=skip_conflicts, dry_run=dry_run)
+        return self._http.call(Undone, "POST", f"{self._path}/undo", json=body)
+
+    def fork(
+        self,
+        name: str | None = None,
+        *,
+        snapshot: str = NOW,
+        labels: Mapping[str, str] | None = None,
+        idempotency_key: str | None = None,
+    ) -> Self:
+        """A new workspace with this one's settings, and its files as of `snapshot`."""
+        body = wire.given(name=name, snapshot=snapshot, labels=labels)
+        headers = {"Idempotency-Key": idempotency_key}
+        fork = self._http.call(Workspace, "POST", f"{self._path}/fork", json=body, headers=headers)
+        return type(self)(self._http, fork.id)
+
+    def diff(
+        self,
+        start: str | None = None,
+        end: str = NOW,
+        *,
+        paths: Sequence[str] | None = None,
+        patches: bool = True,
+    ) -> Iterator[Difference]:
+        """What differs between two snapshots. `start` is by default the last one that was asked for."""
+        params = {"from": start, "to": end, "path": wire.several(paths), "patches": patches}
+        return self._http.items(Page[Difference], f"{self._path}/diff", **params)
+
+    def versions(self) -> Iterator[Version]:
+        """When and why its environment changed, oldest first."""
+        return self._http.items(Page[Version], f"{self._path}/versions")
+
+    @contextmanager
+    def stream_archive(
+        self, *, format: ArchiveFormat = "tar", snapshot: str = NOW
+    ) -> Iterator[Iterator[bytes]]:
+        """Its files as an archive, a piece at a time."""
+        params = {"format": format, "snapshot": snapshot}
+        with self._http.open("GET", f"{self._path}/export", params=params) as response:
+            yield self._http.chunks(response)
+
+    def export_archive(
+        self,
+        target: LocalPath,
+        *,
+        format: ArchiveFormat | None = None,
+        snapshot: str = NOW,
+        progress: Progress | None = None,
+    ) -> int:
+        """Write an archive, in the format that its name suggests, whole or not at all. Returns its size."""
+        format = format or local.archive_format(target)
+        with self.stream_archive(format=format, snapshot=snapshot) as chunks:
+            return transfers.save_as(chunks, target, None, progress)
+
+    def import_archive(
+        self,
+        source: LocalPath | bytes | Iterable[bytes],
+        *,
+        mode: ImportMode = "merge",
+        dry_run: bool = False,
+        allow_deletions: bool = False,
+        progress: Progress | None = None,
+    ) -> Imported:
+        """Lay an archive over its files, or put it in their place: all of it, or none.
+
+        In an attached folder, it deletes nothing without `allow_deletions`. `progress` is for a local file.
+        """
+        if isinstance(source, str | os.PathLike):
+            with local.errors(source):
+                size = sync_call(os.path.getsize, source)
+            source = transfers.sent(source, local.read_chunks(source), size or None, progress)
+        params = {"mode": mode, "dry_run": dry_run, "allow_deletions": allow_deletions}
+        path = f"{self._path}/import"
+        return self._http.call(Imported, "POST", path, params=params, content=wire.as_bytes(source))
 
 
 class Workspaces:
