@@ -83,6 +83,22 @@ def test_nothing_that_the_model_or_a_tool_says_steers_the_terminal(agent, model)
     assert not {"\x1b", "\x07"} & set(stderr)
 
 
+def test_a_run_says_what_it_changed_and_that_can_be_seen_and_undone(agent, agent_server, model):
+    workspace = agent_server.create()
+    model.script(call("exec", command="echo one > a; echo two > b"), "Done.", prompt="Change")
+    summary = agent.run("run", "Change", "-w", workspace)[2].splitlines()[-1]
+    assert summary.startswith("roost: changed 2 files (a, b)")
+    diff, undo = (command.split()[1:] for command in summary.split("`")[1::2])
+
+    agent_server.put(workspace, "b", "mine")
+    assert agent.out(*diff, "--path", "b").endswith("+++ b/b\n@@ -0,0 +1 @@\n+two\n")
+    assert "--force reverts those too, and --skip-conflicts" in agent.complaint(*undo)
+    _, stdout, stderr = agent.run("undo", workspace, "--skip-conflicts")
+    assert stdout.startswith(f"deleted   a\nundo of run {undo[-1]}: 1 deleted\n")
+    assert "someone else has changed b" in stderr
+    assert agent_server.sh(workspace, "ls") == "b\n"
+
+
 def test_a_failed_run_says_why(agent, model):
     model.script(Failure(400, "the moon is in the wrong phase"), prompt="Fail")
     status, _, stderr = agent.run("run", "Fail")

@@ -24,7 +24,7 @@ def test_a_list_is_filtered_and_shows_labels_as_text(roost, server):
     listed = server.create(name="listed", labels={"shelf": hostile})
     server.create(name="unlisted")
     header, row = roost.out("ws", "list", "-l", "shelf").splitlines()
-    assert row.split()[:3] == ["listed", listed, "stopped"]
+    assert row.split()[:3] == ["listed", listed, "stored"]
     assert row[header.index("LABELS") :].startswith(r"shelf=[red]x[/red]\x1b[2J\n\u202e")
     assert [each["labels"] for each in roost.json("ws", "list", "-l", f"shelf={hostile}")] == [
         {"shelf": hostile}

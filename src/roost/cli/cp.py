@@ -3,17 +3,14 @@
 import os
 import posixpath
 import re
-import signal
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 from typer import Argument, BadParameter, Typer
 
 from roost.cli import terminal
 from roost.cli.connect import connect
-from roost.client.local import Copied, Progress
+from roost.cli.progress import transfer
+from roost.client.local import Copied
 from roost.client.sync.files import Files
 from roost.errors import PathNotFound
 
@@ -33,9 +30,7 @@ def cp(
     """
     if not (source and destination):
         raise BadParameter("a path is empty; `.` is the current folder")
-    # A signal's default action would skip the removal of an unfinished download.
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda number, frame: sys.exit(128 + number))
+    terminal.exit_on_signals()
 
     match _IN_WORKSPACE.fullmatch(source), _IN_WORKSPACE.fullmatch(destination):
         case None, re.Match() as inside:
@@ -56,14 +51,14 @@ def cp(
 def _upload(files: Files, source: str, destination: str) -> Copied:
     if destination.endswith("/") or _is_folder(files, destination):
         destination = _within(destination, source)
-    with _progress_bar(source) as progress:
+    with transfer(source) as progress:
         return files.upload(source, destination, progress=progress)
 
 
 def _download(files: Files, source: str, destination: str) -> Copied:
     if destination.endswith("/") or os.path.isdir(destination):
         destination = _within(destination, source)
-    with _progress_bar(source) as progress:
+    with transfer(source) as progress:
         return files.download(source, destination, progress=progress)
 
 
@@ -77,23 +72,3 @@ def _is_folder(files: Files, path: str) -> bool:
 def _within(folder: str, source: str) -> str:
     name = posixpath.basename(source.rstrip("/"))
     return folder if name in ("", ".", "..") else posixpath.join(folder, name)
-
-
-@contextmanager
-def _progress_bar(title: str) -> Iterator[Progress | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-
-    from rich import console, progress
-
-    with progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TransferSpeedColumn(),
-        console=console.Console(stderr=True),
-    ) as bar:
-        task = bar.add_task(terminal.one_line(title), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
-        bar.update(task, total=bar.tasks[0].completed)

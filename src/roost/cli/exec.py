@@ -11,6 +11,7 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 from roost.cli import streams, terminal
 from roost.cli.connect import connect
 from roost.cli.options import Cwd, WorkspaceArgument, command_line
+from roost.cli.progress import Waiting
 from roost.client.sync.processes import ProcessHandle
 from roost.errors import Conflict, NotFound, RoostError
 from roost.schema.commands import Started
@@ -39,11 +40,16 @@ def execute(
         # The client is never closed: the thread that forwards stdin may be using it until this process ends.
         sandbox = connect().sandbox(workspace)
         if background:
-            print(sandbox.spawn(line, cwd=cwd, env=variables, timeout_s=timeout).id)
+            with Waiting(None, sandbox):
+                process = sandbox.spawn(line, cwd=cwd, env=variables, timeout_s=timeout)
+            print(process.id)
             return
         piped = _stdin_is_piped()
-        with sandbox.stream(line, cwd=cwd, env=variables, stdin_open=piped, timeout_s=timeout) as events:
-            if isinstance(first := next(events), Started) and piped:
+        stream = sandbox.stream(line, cwd=cwd, env=variables, stdin_open=piped, timeout_s=timeout)
+        with Waiting(None, sandbox) as waiting, stream as events:
+            first = next(events)
+            waiting.end()
+            if isinstance(first, Started) and piped:
                 threading.Thread(target=_feed, args=[sandbox.process(first.process_id)], daemon=True).start()
             raise Exit(streams.show(events))
     except RoostError as error:

@@ -11,7 +11,8 @@ from roost.errors import RoostError
 
 COMMANDS = (
     *("serve", "run", "exec", "shell", "cp", "ports", "mcp", "events", "env", "doctor"),
-    *("ws", "files", "process", "volume"),
+    *("diff", "undo", "usage", "check", "gc"),
+    *("ws", "snapshot", "artifact", "files", "process", "volume"),
 )
 """Each is a module of this package, with an `app`."""
 

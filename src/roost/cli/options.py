@@ -13,6 +13,9 @@ SET_A_MODEL = (
 WorkspaceArgument = Annotated[str, Argument(metavar="WS", help="A workspace's name or id.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask, even on a terminal.")]
+MayDelete = Annotated[bool, Option("--yes", "-y", help="In an attached folder, delete without asking.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Only say what would change.")]
+FromSnapshot = Annotated[str, Option("--snapshot", metavar="SNAPSHOT", help="The files as of this snapshot.")]
 Cwd = Annotated[str | None, Option(metavar="DIR", help="Where it starts. [default: /workspace]")]
 Attach = Annotated[
     Path | None, Option(metavar="DIR", help="Work in this folder, in place. Its workspace is made once.")

@@ -1,7 +1,10 @@
 """`roost run`."""
 
 import os
+import shlex
+import sys
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -10,17 +13,20 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 from roost.cli import background, terminal
 from roost.cli.connect import connect, local_data
 from roost.cli.options import SET_A_MODEL, Attach, Json
+from roost.cli.progress import Waiting
 from roost.cli.transcript import Transcript
 from roost.client.sync.client import Client
 from roost.client.sync.sessions import RunHandle
 from roost.client.sync.workspaces import WorkspaceHandle
 from roost.config import load_config
-from roost.errors import Busy, NoModel
-from roost.schema.events import Event
+from roost.errors import Busy, NoModel, RoostError
+from roost.schema.base import MAX_PAGE
+from roost.schema.events import Event, MessageDelta, RunFinished, RunWarning, ToolStarted
 
 app = Typer()
 
 _EXIT_CODES = {"completed": 0, "cancelled": terminal.INTERRUPTED}
+_NAMED = 3
 
 
 @app.command()
@@ -41,9 +47,15 @@ def run(
     _insist_on_our_model()
     with connect() as client:
         _mention_another_model(client)
-        started = _choose(client, workspace, attach).create_session().send(task)
-        _watch(started, _print_json if json else Transcript().show)
-        raise Exit(_EXIT_CODES.get(started.info().status, 1))
+        chosen = _choose(client, workspace, attach)
+        started = chosen.create_session().send(task)
+        with Waiting(None, chosen.sandbox) as waiting:
+            if json and sys.stdout.isatty():
+                waiting.end()
+            _watch(started, _print_json if json else Transcript().show, waiting)
+        status = started.info().status
+        _sum_up(chosen.id, started)
+        raise Exit(_EXIT_CODES.get(status, 1))
 
 
 def _insist_on_our_model() -> None:
@@ -85,13 +97,15 @@ def _choose(client: Client, workspace: str | None, attach: Path | None) -> Works
     return fresh
 
 
-def _watch(started: RunHandle, show: Callable[[Event], None]) -> None:
+def _watch(started: RunHandle, show: Callable[[Event], None], waiting: Waiting) -> None:
     shown = 0
 
     def show_the_rest() -> None:
         nonlocal shown
         with started.follow() as events:
             for event in events:
+                if isinstance(event, MessageDelta | ToolStarted | RunWarning | RunFinished):
+                    waiting.end()
                 if event.seq > shown:
                     shown = event.seq
                     show(event)
@@ -101,6 +115,19 @@ def _watch(started: RunHandle, show: Callable[[Event], None]) -> None:
     except KeyboardInterrupt:
         started.cancel()
         show_the_rest()
+
+
+def _sum_up(workspace: str, finished: RunHandle) -> None:
+    try:
+        paths = [each.path for each in islice(finished.diff(patches=False), MAX_PAGE)]
+    except RoostError as error:  # the exit code is still the run's
+        terminal.note(f"cannot tell which files the run changed: {error}")
+        return
+    if paths:
+        count = "at least " * (len(paths) == MAX_PAGE) + terminal.counted(len(paths), "file")
+        some = ", ".join(paths[:_NAMED] + ["…"] * (len(paths) > _NAMED))
+        which = shlex.join([workspace, "--run", finished.id])
+        terminal.note(f"changed {count} ({some}); see `roost diff {which}`, or `roost undo {which}`")
 
 
 def _print_json(event: Event) -> None:

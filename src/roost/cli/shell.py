@@ -18,6 +18,7 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 from roost.cli import terminal
 from roost.cli.connect import connect
 from roost.cli.options import Cwd, WorkspaceArgument, command_line
+from roost.cli.progress import Waiting
 from roost.client.sync.sandboxes import SandboxHandle
 from roost.client.sync.terminals import Terminal
 from roost.errors import RoostError, ServerUnreachable
@@ -44,9 +45,14 @@ def shell(
         raise BadParameter("--process returns to a terminal that already has its command and folder")
     if not (os.isatty(0) and os.isatty(1)):
         raise BadParameter("it needs a terminal; in a script, use `roost exec`")
-    with connect() as client, _raw_terminal():
-        visit = _Visit(client.sandbox(workspace), process)
-        ending = visit.stay(command_line(command) if command else None, cwd)
+    with connect() as client:
+        sandbox = client.sandbox(workspace)
+        if not process:
+            with Waiting(None, sandbox):  # not yet in raw mode, so that Ctrl-C ends a long wait
+                sandbox.start()
+        visit = _Visit(sandbox, process)
+        with _raw_terminal():
+            ending = visit.stay(command_line(command) if command else None, cwd)
     if ending is None:
         terminal.note(f"it goes on; to return: roost shell {workspace} --process {visit.process_id}")
     elif ending.cause:
@@ -151,8 +157,7 @@ def _leave(*_: object) -> None:
 @contextmanager
 def _raw_terminal() -> Iterator[None]:
     modes = termios.tcgetattr(0)
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda number, frame: sys.exit(128 + number))
+    terminal.exit_on_signals()
     tty.setraw(0, termios.TCSADRAIN)
     try:
         yield

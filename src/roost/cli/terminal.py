@@ -8,6 +8,7 @@ import io
 import json
 import os
 import re
+import signal
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -67,8 +68,30 @@ def confirm(question: str, *, yes: bool) -> None:
         raise typer.Exit(1)
 
 
-def local_time(time: datetime) -> str:
-    return f"{time.astimezone():%Y-%m-%d %H:%M}"
+def insist_on_a_pipe(what: str) -> None:
+    if sys.stdout.isatty():
+        raise typer.BadParameter(f"{what} is not written to a terminal; name a file, or redirect stdout")
+
+
+def exit_on_signals() -> None:
+    """A signal's default action would skip the clean-up, such as the removal of an unfinished download."""
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda number, frame: sys.exit(128 + number))
+
+
+def local_time(time: datetime, *, seconds: bool = False) -> str:
+    return time.astimezone().strftime("%Y-%m-%d %H:%M:%S" if seconds else "%Y-%m-%d %H:%M")
+
+
+def size(count: int) -> str:
+    for unit, worth in (("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if count >= worth:
+            return f"{count / worth:,.1f} {unit}"
+    return counted(count, "byte")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def print_table(rows: Iterable[Sequence[str]]) -> None:

@@ -4,16 +4,18 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
-from roost.cli import terminal
+from roost.cli import archives, terminal
 from roost.cli.assignments import as_assignments, as_patch, without_nulls
 from roost.cli.connect import connect
-from roost.cli.options import Json, WorkspaceArgument, Yes
+from roost.cli.options import FromSnapshot, Json, WorkspaceArgument, Yes
+from roost.cli.progress import Waiting
 from roost.schema.sandboxes import SandboxStatus
+from roost.schema.snapshots import NOW, Version
 from roost.schema.workspaces import Workspace
 
-app = Typer(name="ws", help="Create, list, change and delete workspaces.")
+app = Typer(name="ws", help="Create, list, change, copy and delete workspaces.")
 
 _ASSIGNMENTS = "name, labels.NAME or a setting, such as env.DEBUG=1. The value is text or JSON; null removes."
 
@@ -70,22 +72,67 @@ def change(
 ) -> None:
     """Change a workspace's name, labels or settings."""
     patch = as_patch(assignments)
-    with connect() as client:
-        _show(client.workspace(workspace).update(**patch), json)
+    with connect() as client, Waiting(None, client.sandbox(workspace)):
+        changed = client.workspace(workspace).update(**patch)
+    _show(changed, json)
 
 
 @app.command()
 def start(workspace: WorkspaceArgument, json: Json = False) -> None:
     """Start a workspace's sandbox now. Any use would."""
-    with connect() as client:
-        _show_state(client.sandbox(workspace).start(), json)
+    with connect() as client, Waiting("starting", client.sandbox(workspace)):
+        status = client.sandbox(workspace).start()
+    _show_state(status, json)
 
 
 @app.command()
 def stop(workspace: WorkspaceArgument, json: Json = False) -> None:
     """End a workspace's processes. Its files stay."""
+    with connect() as client, Waiting("stopping", client.sandbox(workspace)):
+        status = client.sandbox(workspace).stop()
+    _show_state(status, json)
+    _insist_on_saved(status)
+
+
+@app.command()
+def evict(workspace: WorkspaceArgument, json: Json = False) -> None:
+    """Stop a workspace, and leave its files to the store alone. Any use brings them back."""
+    with connect() as client, Waiting("evicting", client.sandbox(workspace)):
+        status = client.sandbox(workspace).evict()
+    _show_state(status, json)
+    _insist_on_saved(status)
+
+
+@app.command()
+def fork(
+    workspace: WorkspaceArgument,
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="The new workspace's.")] = None,
+    snapshot: FromSnapshot = NOW,
+    json: Json = False,
+) -> None:
+    """Make a workspace with another's settings and files, and print its id."""
     with connect() as client:
-        _show_state(client.sandbox(workspace).stop(), json)
+        with Waiting("forking", client.sandbox(workspace)):
+            forked = client.workspace(workspace).fork(name, snapshot=snapshot)
+        if json:
+            terminal.print_model(forked.info())
+        else:
+            print(forked.id)
+
+
+app.command("export")(archives.export_archive)
+app.command("import")(archives.import_archive)
+
+
+@app.command()
+def versions(workspace: WorkspaceArgument, json: Json = False) -> None:
+    """List when and why a workspace's environment changed, oldest first."""
+    with connect() as client:
+        found = list(client.workspace(workspace).versions())
+    if json:
+        terminal.print_models(found)
+    else:
+        terminal.print_table([("VERSION", "CREATED", "REASON", "SNAPSHOT", "DETAIL"), *map(_version, found)])
 
 
 @app.command()
@@ -93,20 +140,26 @@ def delete(
     workspaces: Annotated[list[str], Argument(metavar="WS...", help="Names or ids.")],
     yes: Yes = False,
 ) -> None:
-    """Delete workspaces with their files and history. An attached folder stays."""
+    """Delete workspaces with their files and history. Artifacts and an attached folder stay."""
     with connect() as client:
         # All are looked up first, so that a misspelt one deletes none.
         found = [client.workspace(workspace).info() for workspace in workspaces]
         names = {workspace.id: workspace.name for workspace in found}
         terminal.confirm(f"Delete {', '.join(names.values())} for good?", yes=yes)
         for workspace_id in names:
-            client.workspace(workspace_id).delete()
+            with Waiting("deleting", client.sandbox(workspace_id)):
+                client.workspace(workspace_id).delete()
 
 
 def _row(workspace: Workspace) -> tuple[str, ...]:
     labels = ",".join(f"{name}={value}" for name, value in workspace.labels.items())
     created = terminal.local_time(workspace.created_at)
     return workspace.name, workspace.id, workspace.state, created, labels or "-", workspace.attach or "-"
+
+
+def _version(version: Version) -> tuple[str, ...]:
+    created = terminal.local_time(version.created_at)
+    return str(version.number), created, version.reason, version.snapshot_id or "-", version.detail
 
 
 def _show(workspace: Workspace, json: bool) -> None:
@@ -123,3 +176,11 @@ def _show_state(sandbox: SandboxStatus, json: bool) -> None:
         terminal.print_model(sandbox)
     else:
         print(sandbox.state)
+
+
+def _insist_on_saved(sandbox: SandboxStatus) -> None:
+    if error := sandbox.checkpoint_error:
+        terminal.note(
+            f"its latest changes are on the server's disk, but not in the store: {error.exception()}"
+        )
+        raise Exit(1)
