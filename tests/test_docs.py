@@ -18,7 +18,19 @@ from tests.support.sites import CHECKOUT
 
 README = CHECKOUT / "README.md"
 PAGES = [README, *sorted(CHECKOUT.glob("docs/*.md"))]
-EXAMPLES = ["api", "commands", "concepts", "files", "limits", "mounts", "network", "settings"]
+EXAMPLES = [
+    "api",
+    "commands",
+    "concepts",
+    "files",
+    "history",
+    "lifecycle",
+    "limits",
+    "mounts",
+    "network",
+    "settings",
+    "store",
+]
 
 
 def blocks(page, language):

@@ -68,7 +68,7 @@ def test_a_piped_diff_applies_and_one_on_a_terminal_steers_nothing(roost, server
     need_program("patch")
     before = r"printf 'a\r\nb\r\n' > dos; echo x > gone; echo x > 'a mode'; ln -s dos link"
     after = r"""printf 'a\r\nc\r\n' > dos; rm gone; chmod +x 'a mode'; ln -sf new link
-        printf '\033[2J' > new; chmod +x new; echo x > 'odd "名"'"""
+        printf '\033[2J' > new; chmod +x new; echo x > 'odd "名"'; touch void"""
     facts = "stat -c '%A %N' *; cat *"
     sh(before)
     server.snapshot(workspace, "first")

@@ -19,7 +19,9 @@ def show(difference: Difference) -> bool:
     """Print it, and say whether the patch holds all of it."""
     gap = _gap(difference)
     remark = f"# {terminal.one_line(difference.path)} was {difference.change}: {gap}\n" if gap else ""
-    text = "".join(f"{line}\n" for line in _header(difference)) + ("" if gap else difference.patch or "")
+    text = "".join(f"{line}\n" for line in _header(difference)) + (
+        "" if _is_another_kind(difference) else difference.patch or ""
+    )
     if sys.stdout.isatty():
         print(terminal.styled(remark, sys.stdout, fg="yellow"), *_for_people(text), sep="", end="")
     else:
@@ -29,19 +31,21 @@ def show(difference: Difference) -> bool:
 
 def _gap(difference: Difference) -> str | None:
     old, new = difference.old_mode, difference.new_mode
+    if _is_another_kind(difference):
+        return f"the {difference.old_type} is now a {difference.type}"
     if difference.type == "directory":
         return "an empty folder" if old is None or new is None else f"a folder, mode {old:03o} to {new:03o}"
-    if _became_a_symlink(difference):
-        return "it is now a symlink"
-    if difference.patch is not None:
-        return None
-    if _mode_changed(difference):
-        return "its content is the same, or binary, or too large to compare"
-    return f"it is {'' if difference.change == 'modified' else 'empty, '}binary or too large to compare"
+    if difference.patch is None:
+        return "it is binary or too large to compare"
+    return (
+        "its text or its name is not UTF-8, so this will not apply"
+        if difference.recoded and difference.patch
+        else None
+    )
 
 
 def _header(difference: Difference) -> Iterator[str]:
-    if difference.type == "directory" or _became_a_symlink(difference):
+    if difference.type == "directory" or _is_another_kind(difference):
         return
     if difference.patch is None and not _mode_changed(difference):
         return
@@ -59,8 +63,8 @@ def _mode_changed(difference: Difference) -> bool:
     return difference.change == "modified" and difference.old_mode != difference.new_mode
 
 
-def _became_a_symlink(difference: Difference) -> bool:
-    return difference.type == "symlink" and _mode_changed(difference)
+def _is_another_kind(difference: Difference) -> bool:
+    return difference.old_type not in (None, difference.type)
 
 
 def _git_mode(difference: Difference, mode: int | None) -> str | None:

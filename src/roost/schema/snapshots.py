@@ -13,6 +13,7 @@ from roost.schema.workspaces import Labels
 
 Reason = Literal["requested", "safety", "start", "tool_call", "change", "run_end", "flush", "restore", "fork"]
 ChangeKind = Literal["added", "modified", "deleted"]
+PathType = Literal["file", "directory", "symlink"]
 SkipReason = Literal["special", "unreadable", "too_deep", "hidden", "mount", "covered"]
 ArchiveFormat = Literal["tar", "tar.gz", "tar.zst", "zip"]
 ImportMode = Literal["merge", "replace"]
@@ -78,12 +79,15 @@ class NewSnapshot(Input):
 class Difference(Model):
     path: str
     change: ChangeKind
-    type: Literal["file", "directory", "symlink"]
+    type: PathType
     """A folder is listed only when it comes or goes empty, or its mode changes."""
+    old_type: PathType | None = None
     old_mode: int | None = None
     new_mode: int | None = None
     patch: str | None = None
-    """A unified diff, for text of up to 1 MiB."""
+    """A unified diff, for text of up to 1 MiB. Empty if the text is the same."""
+    recoded: bool = False
+    """The text or the name is not UTF-8, so the patch is for reading and will not apply."""
 
 
 class Restore(Input):

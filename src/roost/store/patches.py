@@ -32,7 +32,7 @@ def patch(change: Change, old: str, new: str) -> str | None:
     path = trees.shown(change.path)
     source, target = f"a/{path}" if change.old else "/dev/null", f"b/{path}" if change.new else "/dev/null"
     lines = difflib.unified_diff(before, after, _quoted(source), _quoted(target))
-    return "".join(line if line.endswith("\n") else line + _NO_NEWLINE for line in lines) or None
+    return "".join(line if line.endswith("\n") else line + _NO_NEWLINE for line in lines)
 
 
 def _quoted(name: str) -> str:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import anyio
@@ -12,17 +12,23 @@ from anyio.abc import TaskGroup
 from roost.errors import NotFound, RoostError
 from roost.schema.base import now
 from roost.worker import upkeep
+from roost.worker.life import Life
 from roost.worker.worker import Worker
 from roost.workspaces.records import Workspaces
 
 logger = logging.getLogger(__name__)
 
 _TICK_S = 0.5
-_FIRST_RETRY_S, _LONGEST_RETRY_S = 2, 3600
+_FIRST_RETRY_S = 2
+_LONGEST_RETRY_S = {"flush": 30, "delete": 30, "evict": 3600, "collect": 3600}
 _FIRST_COLLECTION_S = 60
 _COLLECTION_WHEN_SHORT_S = 60
 
 Chore = Callable[[], Awaitable[object]]
+
+
+class _NotNow(Exception):
+    pass
 
 
 class Janitor:
@@ -51,10 +57,16 @@ class Janitor:
 
     async def _stop_idle(self, tasks: TaskGroup) -> None:
         roster = self._worker.roster
-        for life in list(roster.lives.values()):
+
+        async def stop_if_idle(life: Life, idle_s: float) -> None:
+            if await roster.is_idle(life, idle_s):
+                await life.stop(f"it was idle for {idle_s:g} s")
+
+        for workspace_id, life in roster.lives.items():
             own = life.workspace.settings.idle_s
-            if (idle_s := self._config.idle_s if own is None else own) and await roster.is_idle(life, idle_s):
-                tasks.start_soon(life.stop, f"it was idle for {idle_s:g} s")
+            idle_s = self._config.idle_s if own is None else own
+            if life.sandbox and 0 < idle_s <= time.monotonic() - roster.used_at(workspace_id):
+                tasks.start_soon(stop_if_idle, life, idle_s)
 
     async def _expire(self) -> None:
         async def delete(workspace_id: str) -> None:
@@ -72,24 +84,29 @@ class Janitor:
                 await self._attempt("flush", workspace_id, partial(self._worker.copies.flush, workspace_id))
 
     async def _evict(self) -> None:
-        too_old = now() - timedelta(seconds=self._config.evict_after_s)
-        records, short = self._facilities.records.all, self._short_of_space()
-        due = [
-            each
-            for each, record in records.items()
-            if short or (self._config.evict_after_s and record.used_at < too_old)
-        ]
-        for workspace_id in sorted(due, key=lambda each: records[each].used_at):
-            if (record := records.get(workspace_id)) and workspace_id not in self._worker.roster.lives:
-                if self._config.evict_after_s and record.used_at < too_old:
-                    reason = f"it was unused for {self._config.evict_after_s:g} s"
-                elif self._short_of_space():
-                    reason = f"the disk had under {self._config.evict_below_mb} MB free"
-                else:
-                    return
-                await self._attempt(
-                    "evict", workspace_id, partial(self._worker.evict_if_stopped, workspace_id, reason)
+        age_s, short = self._config.evict_after_s, self._short_of_space()
+        too_old = now() - timedelta(seconds=age_s) if age_s else datetime.min.replace(tzinfo=UTC)
+        records = self._facilities.records.all
+        due = sorted(
+            (each.used_at, name) for name, each in records.items() if short or each.used_at < too_old
+        )
+        for used_at, workspace_id in due:
+            if used_at >= too_old and not self._short_of_space():
+                return
+            if (
+                workspace_id in records
+                and records[workspace_id].used_at == used_at
+                and workspace_id not in self._worker.roster.lives
+            ):
+                reason = (
+                    f"it was unused for {age_s:g} s" if used_at < too_old else "the disk was short of space"
                 )
+                await self._attempt("evict", workspace_id, partial(self._evict_now, workspace_id, reason))
+
+    async def _evict_now(self, workspace_id: str, reason: str) -> None:
+        if (await self._workspaces.get(workspace_id)).attach:
+            raise _NotNow
+        await self._worker.evict_if_stopped(workspace_id, reason)
 
     async def _collect(self) -> None:
         every_s = min(
@@ -107,16 +124,17 @@ class Janitor:
         return self._facilities.storage.free_bytes() < self._config.evict_below_mb * 2**20
 
     async def _attempt(self, verb: str, subject: str, chore: Chore) -> None:
-        not_before, wait_s = self._retries.get((verb, subject), (0, _FIRST_RETRY_S / 2))
+        not_before, wait_s = self._retries.get((verb, subject), (0, 0))
         if time.monotonic() < not_before:
             return
         try:
             await chore()
         except NotFound:
             pass
-        except RoostError as error:
-            logger.warning("cannot %s %s yet: %s", verb, subject, error)
-            wait_s = min(2 * wait_s, _LONGEST_RETRY_S)
+        except (RoostError, _NotNow) as error:
+            if isinstance(error, RoostError) and not wait_s:
+                logger.warning("cannot %s %s yet: %s", verb, subject, error)
+            wait_s = min(2 * wait_s or _FIRST_RETRY_S, _LONGEST_RETRY_S[verb])
             self._retries[verb, subject] = time.monotonic() + wait_s, wait_s
             return
         self._retries.pop((verb, subject), None)

@@ -151,7 +151,8 @@ class Life:
     async def stop(self, reason: str, *, flush: bool = True) -> None:
         """Let its processes finish what they are writing, save it, and end it. Returns once it is gone."""
         with anyio.CancelScope(shield=True):
-            await self.ready.wait()
+            if not self.ready.is_set():  # else without a pause, in which an idle one could be taken into use
+                await self.ready.wait()
             while self.copy.thawed:
                 await self.copy.thawed.wait()
             if sandbox := self.sandbox:

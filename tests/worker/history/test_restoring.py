@@ -151,6 +151,7 @@ def test_a_diff_compares_any_two_states(server, workspace, sh):
     }
     assert found["text"]["patch"].endswith("@@\n a\r\n-b\r\n+c\n\\ No newline at end of file\n")
     assert (found["binary"]["patch"], found["mode"]["new_mode"]) == (None, 0o755)
+    assert (found["mode"]["patch"], found["text"]["recoded"]) == ("", False)
     assert list(diff(server, workspace)) == ["d/later"]
     assert list(diff(server, workspace, path="d", **{"from": "one"})) == ["d/later"]
 
@@ -158,6 +159,17 @@ def test_a_diff_compares_any_two_states(server, workspace, sh):
     while (page := server.call("GET", f"/workspaces/{workspace}/diff", params=query))["next_cursor"]:
         paths, query = paths + page["items"], query | {"cursor": page["next_cursor"]}
     assert paths + page["items"] == list(diff(server, workspace, **{"from": "one"}).values())
+
+
+def test_a_diff_says_when_a_patch_cannot_apply(server, workspace, sh, put):
+    sh("ln -s a swap")
+    put("legacy", "这是第一行中文\n".encode("gbk"))
+    server.snapshot(workspace)
+    sh("rm swap; echo a > swap")
+    put("legacy", "这是另外一行中文\n".encode("gbk"))
+    found = diff(server, workspace)
+    assert (found["swap"]["old_type"], found["swap"]["type"]) == ("symlink", "file")
+    assert (found["legacy"]["recoded"], found["legacy"]["patch"][-10:]) == (True, "+这是另外一行中文\n")
 
 
 @pytest.mark.parametrize("form", ["tar", "tar.gz", "tar.zst", "zip"])

@@ -106,8 +106,10 @@ class _Restore:
             try:
                 plan = self._stage()
             except RoostError:
-                self._enter("abandoned")
-                self._abandon()
+                try:
+                    self._abandon()  # first, since the staged files may have taken the database's last room
+                except RoostError:
+                    self._enter("abandoned")
                 raise
             self._enter("staged")
         failures = guest.apply(self._link, steps.bare(plan.commit), persevere=True)

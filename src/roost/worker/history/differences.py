@@ -1,21 +1,21 @@
 """Changes, as callers see them."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
 
 from anyio import from_thread
 
 from roost.db.paging import bad_cursor
 from roost.sandbox.text import TextFormat
 from roost.schema.base import Page
-from roost.schema.snapshots import Difference, Restored
+from roost.schema.snapshots import Difference, PathType, Restored
 from roost.store import patches, trees
 from roost.store.changes import Change
 from roost.store.store import Store
-from roost.store.trees import File, Folder
+from roost.store.trees import File, Folder, Symlink
 
 _PATCHES_PER_PAGE = 4 * 2**20
 _LISTED = 1000
+_TYPES: dict[type, PathType] = {File: "file", Folder: "directory", Symlink: "symlink"}
 
 
 def page(
@@ -44,7 +44,7 @@ def page(
         if len(items) == limit or size >= _PATCHES_PER_PAGE:
             return Page(items=items, next_cursor=last.hex())
         from_thread.check_cancelled()
-        items.append(_difference(change, _patch(store, change) if with_patches else None))
+        items.append(_with_patch(store, change) if with_patches else _difference(change))
         size, last = size + len(items[-1].patch or ""), change.path
     return Page(items=items)
 
@@ -56,29 +56,28 @@ def summary(changes: Iterable[Change]) -> Restored:
     for change in (each for each in changes if each.visible):
         counts[change.word] += 1
         if len(kind := others if change.new else deletions) < _LISTED:
-            kind.append(_difference(change, None))
+            kind.append(_difference(change))
     return Restored(
         snapshot_id=None, safety_snapshot_id=None, files=[*deletions, *others][:_LISTED], **counts
     )
 
 
-def _difference(change: Change, patch: str | None) -> Difference:
-    entry = change.new or change.old
-    kind: Literal["file", "directory", "symlink"] = (
-        "file" if isinstance(entry, File) else "directory" if isinstance(entry, Folder) else "symlink"
-    )
+def _difference(change: Change) -> Difference:
+    old, new = (_TYPES[type(entry)] if entry else None for entry in (change.old, change.new))
     return Difference(
         path=trees.shown(change.path),
         change=change.word,
-        type=kind,
+        type=new or old or "file",
+        old_type=old,
         old_mode=change.old.mode if change.old else None,
         new_mode=change.new.mode if change.new else None,
-        patch=patch,
     )
 
 
-def _patch(store: Store, change: Change) -> str | None:
-    if (sides := patches.sides(store, change)) is None:
-        return None
+def _with_patch(store: Store, change: Change) -> Difference:
+    found = _difference(change)
+    if "directory" in (found.type, found.old_type) or (sides := patches.sides(store, change)) is None:
+        return found
     old, new = (data.decode(TextFormat.detected(sniffed).encoding, "replace") for data, sniffed in sides)
-    return patches.patch(change, old, new)
+    recoded = [each.encode() for each in (old, new, found.path)] != [sides[0][0], sides[1][0], change.path]
+    return found.model_copy(update={"patch": patches.patch(change, old, new), "recoded": recoded})
