@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import _thread
 import os
-import threading
 
-from . import wire
+from . import threads, wire
 from .faults import Fault
 from .lean import decode, encode
 
@@ -35,7 +34,7 @@ class Channel:
     def __init__(self, link: Link, number: int) -> None:
         self._link = link
         self._number = number
-        self._changed = threading.Condition()
+        self._changed = threads.Condition()
         self._inbox: list[bytes] = []
         self._ended = False
         self._credit = wire.WINDOW
@@ -126,7 +125,7 @@ class Link:
     def __init__(self, incoming: int, outgoing: int) -> None:
         self._incoming = os.fdopen(incoming, "rb")
         self._outgoing = outgoing
-        self._writing = threading.Lock()
+        self._writing = threads.Lock()
         self.channels: dict[int, Channel] = {}
 
     def requests(self) -> Iterator[tuple[Channel, Json]]:

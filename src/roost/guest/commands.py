@@ -5,7 +5,6 @@ from __future__ import annotations
 import _signal  # type: ignore[import-not-found]
 import errno
 import os
-import threading
 import time
 
 from .channels import Closed, in_thread
@@ -181,6 +180,8 @@ def end_largest(guest: Guest, channel: Channel, *, cause: str) -> None:
 
 def end_all(guest: Guest, channel: Channel, *, cause: str, grace_s: float) -> None:
     """Give every process the chance to save its work before the sandbox stops."""
+    import threading
+
     endings = [
         threading.Thread(target=process.end, args=[cause], kwargs={"grace_s": grace_s}, daemon=True)
         for process in guest.processes.running()

@@ -6,9 +6,8 @@ import _signal  # type: ignore[import-not-found]
 import _socket
 import marshal
 import os
-import threading
 
-from . import keeper, lineage
+from . import keeper, lineage, threads
 from .channels import in_thread
 from .lean import LINUX
 
@@ -50,7 +49,7 @@ class Job:
         """The program's wait status, once it has exited."""
         self.finished = False
         """Nothing of it is left."""
-        self._signalling = threading.Lock()
+        self._signalling = threads.Lock()
 
     def advance(self) -> None:
         report = self._keeper.report()
@@ -85,9 +84,9 @@ class Job:
 class Keepers:
     def __init__(self, cgroups: list[int], max_processes: int | None) -> None:
         self._confinement = cgroups, max_processes
-        self._lock = threading.Lock()
+        self._lock = threads.Lock()
         self._spare = [Keeper(*self._confinement)]
-        self._forked = threading.Event()
+        self._forked = threads.Event()
         in_thread(self._reap)
 
     def start(

@@ -9,7 +9,6 @@ import _socket
 import errno
 import os
 import sys
-import threading
 
 from . import lineage, wire
 from .channels import Closed
@@ -119,6 +118,8 @@ def _dial(family: int, address: str, port: int) -> _socket.socket:
 
 def _carry(connection: _socket.socket, channel: Channel) -> None:
     """Copy both ways until both have ended, or the worker closes the channel."""
+    import threading
+
     sending = threading.Thread(target=_send, args=[connection, channel], daemon=True)
     try:
         connection.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)

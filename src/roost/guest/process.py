@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import os
-import threading
 import time
 
-from . import lineage, wire
+from . import lineage, threads, wire
 from .channels import Closed, in_thread
 from .lean import readable
 from .output import Output
@@ -40,7 +39,7 @@ class Process:
         self.job = job
         self.stdio = stdio
         self.outputs = [Output(os.path.join(logs, f"{self.id}.{name}")) for name in wire.STREAMS]
-        self.changed = threading.Condition()
+        self.changed = threads.Condition()
         self.ending: Json | None = None
         """How the command itself ended, once all that it wrote is in `outputs`."""
         self.running = True

@@ -8,10 +8,9 @@ and now and then in case another sandbox's deletions have hidden some.
 from __future__ import annotations
 
 import os
-import threading
 import time
 
-from . import usage
+from . import threads, usage
 from .faults import Fault
 
 TYPE_CHECKING = False
@@ -36,7 +35,7 @@ class Quota:
         """A cap on any one file. It holds on all mounts, and so is only for those that have no others."""
         self._limited = bool(disk_mb or files)
         self._reserve = reserve_mb * _MB
-        self._lock = threading.RLock()
+        self._lock = threads.RLock()
         self._fullness = self._growth = (0, 0)
         self._stale_at = self._counting_s = 0.0
         self.size = self.files = 0

@@ -5,8 +5,8 @@ from __future__ import annotations
 import errno
 import os
 import select
-import threading
 
+from . import threads
 from .faults import Fault
 
 
@@ -16,10 +16,10 @@ class Stdio:
         self.terminal: str | None = None
         self.outputs = {fd: stream for stream, fd in enumerate(outputs)}
         """The descriptors that are still open, with each one's index in `wire.STREAMS`."""
-        self.turn = threading.Lock()
+        self.turn = threads.Lock()
         """Held for the whole of one input, so that two never interleave."""
         self._stdin = stdin
-        self._lock = threading.Lock()
+        self._lock = threads.Lock()
         for fd in outputs if stdin is None else [stdin, *outputs]:
             os.set_blocking(fd, False)
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import threading
-
+from . import lineage, threads
 from .faults import Fault
-from .lineage import threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +17,7 @@ _MAX_WEIGHT = 8 * 2**20
 
 class ProcessTable:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threads.Lock()
         self._all: dict[str, Process] = {}
 
     def get(self, process_id: str) -> Process:
@@ -44,7 +42,9 @@ class ProcessTable:
 
     def largest(self) -> Process | None:
         """The one with the most processes and threads."""
-        return max(self.running(), key=lambda each: sum(map(threads, each.job.members())), default=None)
+        return max(
+            self.running(), key=lambda each: sum(map(lineage.threads, each.job.members())), default=None
+        )
 
     def check_room(self) -> None:
         if len(self.running()) >= MAX_RUNNING:

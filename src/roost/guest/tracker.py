@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import threading
 import time
 
-from . import inotify
+from . import inotify, threads
 from .lean import readable
 from .treewire import join
 
@@ -16,7 +15,7 @@ _MAX_TOUCHED = 20_000
 
 class Tracker:
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threads.Lock()
         self._inotify: inotify.Inotify | None = None
         self._paths: dict[int, bytes] = {}
         # By number, because a folder's path is known again only once a walk has found where it has moved.

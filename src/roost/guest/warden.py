@@ -8,10 +8,9 @@ and file systems that keep no such count, the suspects are paused, and let go on
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
-import threading
 import time
 
-from . import lineage
+from . import lineage, threads
 from .channels import in_thread
 
 TYPE_CHECKING = False
@@ -45,7 +44,7 @@ class Warden:
     def __init__(self, quota: Quota, processes: ProcessTable) -> None:
         self._quota = quota
         self._processes = processes
-        self._wanted = threading.Event()
+        self._wanted = threads.Event()
         self._baseline: _Baseline | None = None
         in_thread(self._watch)
 

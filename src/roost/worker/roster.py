@@ -1,7 +1,6 @@
 """Which sandboxes live, who is using them, and whether there is room for one more."""
 
 import time
-from collections import Counter
 
 import anyio
 
@@ -18,7 +17,7 @@ class Roster:
         self.lives: dict[str, Life] = {}
         # The ids of running sandboxes by name, which keeps the database off the path of a warm command.
         self._ids: dict[str, str] = {}
-        self._users: Counter[str] = Counter()
+        self._users: dict[str, int] = {}
         self._left_at: dict[str, float] = {}
         self._queue = anyio.Lock(fast_acquire=True)
 
@@ -40,7 +39,7 @@ class Roster:
         self._ids = {name: each for name, each in self._ids.items() if each != life.workspace.id}
 
     def enter(self, workspace_id: str) -> None:
-        self._users[workspace_id] += 1
+        self._users[workspace_id] = self._users.get(workspace_id, 0) + 1
 
     def leave(self, workspace_id: str) -> None:
         self._users[workspace_id] -= 1
