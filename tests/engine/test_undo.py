@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.chat import Chat
 from tests.support.model import call
+from tests.support.needs import need_program
 from tests.support.server import error_of
 from tests.support.trees import last_checkpoint, listing, texts
 from tests.support.waiting import wait_for
@@ -172,3 +173,27 @@ def test_artifacts_are_kept_at_each_runs_end_once_for_each_content(chat, model):
     for each, content in zip(kept, (b"1\n", b"1\n", b"2\n"), strict=True):
         assert server.api.get(f"{route}/{each['id']}").content == content
         assert each["sha256"] == hashlib.sha256(content).hexdigest()
+
+
+def test_what_anothers_background_process_may_have_written_is_a_conflict_but_a_sleeper_is_no_suspect(
+    chat, model
+):
+    chat.server.run(chat.workspace, "touch /tmp/asleep; exec sleep 600", background=True)
+    chat.sh("until test -e /tmp/asleep && pgrep -x sleep; do sleep 0.02; done")
+    work(chat, model, "echo > own")
+    assert undo(chat).json()["conflicts"] == []
+    chat.server.run(
+        chat.workspace, "until test -e /tmp/go; do sleep 0.02; done; echo > theirs", background=True
+    )
+    work(chat, model, "touch /tmp/go; until test -e theirs; do sleep 0.02; done")
+    assert "theirs" in error_of(undo(chat), 409, "conflict")["message"]
+
+
+@pytest.mark.parametrize("option", ["skip_conflicts", "force"])
+def test_a_repository_that_someone_has_committed_to_since_stays_sound(chat, model, option):
+    need_program("git")
+    chat.sh("git init -q; git commit -qm first --allow-empty")
+    work(chat, model, "echo > f; git add -A; git commit -qm run")
+    chat.sh("git switch -qc mine; echo u > u; git add u; git commit -qm mine")
+    assert undo(chat, **{option: True}).json()["conflicts"] == [".git"]
+    assert chat.sh("git fsck >&2; git log --format=%s mine; ls") == "mine\nrun\nfirst\nu\n"

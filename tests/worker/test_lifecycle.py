@@ -217,3 +217,13 @@ def test_long_work_reports_its_progress(server, workspace, sh):
         ]
     )[0]
     assert 0 < last["done"] <= last["total"] == 100 * 2**20
+
+
+def test_a_sparse_artifact_of_a_terabyte_holds_up_no_expiry(server):
+    workspace = server.create(settings={"artifacts": ["*"]})
+    server.sh(workspace, "truncate -s 1T image; echo > report")
+    server.change(workspace, ttl_s=0.1)
+    wait_for(lambda: is_gone(server, workspace))
+    assert [each["path"] for each in server.call("GET", f"/workspaces/{workspace}/artifacts")["items"]] == [
+        "report"
+    ]

@@ -39,7 +39,7 @@ def stop(server, workspace):
 
 
 def test_it_is_filled_at_a_start_and_written_back_at_a_flush(server, create, prefix):
-    odd, large = "in/文 50% #1*.txt", os.urandom(9 * 2**20)
+    odd, large = "in/文 50% #1*\u202fPM.txt", os.urandom(9 * 2**20)
     prefix.put({"same": b"1", "edit": b"1", "gone": b"1", odd: b"1", "large": large})
     workspace = create(mounts=[prefix.mount])
     assert (server.get(workspace, f"data/{odd}"), server.get(workspace, "data/large")) == (b"1", large)
@@ -53,6 +53,10 @@ def test_it_is_filled_at_a_start_and_written_back_at_a_flush(server, create, pre
     assert prefix.objects() == {"same": b"1", "edit": b"2", odd: b"12", "in/moved": large}
     synced = server.events(workspace, "mount.synced")[-1]
     assert (synced["copied"], synced["deleted"], synced["skipped"]) == (3, 2, ["link"])
+
+    assert "link" in error_of(server.api.delete(f"/sandboxes/{workspace}"), 409, "conflict")["message"]
+    server.sh(workspace, "rm data/link")
+    stop(server, workspace)
 
     prefix.client.delete(["same", odd, "in/moved"])
     prefix.put({"edit": b"3", "in": b"now a file", "same/now": b"a folder"})

@@ -26,6 +26,7 @@ _WHY_SKIPPED = {
     "hidden": "the settings hide it",
     "mount": "it is a mount",
     "covered": "a mount covers the workspace's own files there",
+    "postponed": "it is large and kept changing, so this has an older version",
 }
 
 
@@ -57,9 +58,11 @@ def report(workspace: str, result: Restored, what: str, *, dry_run: bool, json: 
     if json:
         terminal.print_model(result)
         return
+    for path in result.spared:
+        terminal.note(f"{path} differs too, and is left as it is")
     counts = {"added": result.added, "modified": result.modified, "deleted": result.deleted}
     _list(result.files if dry_run else result.files[:_LISTED], sum(counts.values()), sys.stdout)
-    tally = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count) or "no file differs"
+    tally = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count) or "no file changed"
     print(terminal.one_line(f"{what}: {tally}" + " (a dry run: nothing was changed)" * dry_run))
     if safety := result.safety_snapshot_id:
         back = shlex.join(["roost", "snapshot", "restore", workspace, safety])

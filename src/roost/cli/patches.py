@@ -22,6 +22,8 @@ def show(difference: Difference) -> bool:
     text = "".join(f"{line}\n" for line in _header(difference)) + (
         "" if _is_another_kind(difference) else difference.patch or ""
     )
+    if difference.recoded and gap and not sys.stdout.isatty():
+        text = ""  # or the whole patch would be refused
     if sys.stdout.isatty():
         print(terminal.styled(remark, sys.stdout, fg="yellow"), *_for_people(text), sep="", end="")
     else:
@@ -38,7 +40,7 @@ def _gap(difference: Difference) -> str | None:
     if difference.patch is None:
         return "it is binary or too large to compare"
     return (
-        "its text or its name is not UTF-8, so this will not apply"
+        "its text or its name is not UTF-8, which a patch cannot carry"
         if difference.recoded and difference.patch
         else None
     )

@@ -9,6 +9,7 @@ from roost.cli import changes, terminal
 from roost.cli.connect import connect
 from roost.cli.options import DryRun, Json, MayDelete, WorkspaceArgument, Yes
 from roost.cli.progress import Waiting
+from roost.guest.lean import shown
 from roost.schema.snapshots import Actor, Restored, Snapshot
 
 app = Typer(name="snapshot", help="Save a workspace's files, see their history, and go back.")
@@ -94,11 +95,11 @@ def restore(
 ) -> None:
     """Make the files as a snapshot has them, after taking a safety snapshot."""
     with connect() as client:
-        handle = client.workspace(workspace)
+        handle, spelt = client.workspace(workspace), [*map(shown, paths or [])]
 
         def go(*, dry_run: bool, allowed: bool = False) -> Restored:
             with changes.in_flags(), Waiting("comparing" if dry_run else "restoring", handle.sandbox):
-                return handle.restore(snapshot, paths=paths or None, dry_run=dry_run, allow_deletions=allowed)
+                return handle.restore(snapshot, paths=spelt or None, dry_run=dry_run, allow_deletions=allowed)
 
         if not (yes or dry_run) and (folder := handle.info().attach):
             yes = changes.agree_to_deletions(folder, lambda: go(dry_run=True))

@@ -1,6 +1,7 @@
 """From arguments to requests, and from responses to models and errors."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -53,6 +54,8 @@ def json_body(document: Mapping[str, object]) -> bytes:
 def _plain(value: object) -> object:
     if isinstance(value, Model):
         return value.model_dump(mode="json", exclude_unset=True)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if isinstance(value, Mapping):
         return dict(value)
     raise TypeError(f"{type(value).__name__} has no JSON form")

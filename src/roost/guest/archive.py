@@ -17,7 +17,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from . import wire
-from .drafts import Draft, new_folders
+from .drafts import Draft, new_folders, thawed
 from .faults import Fault
 from .kernel import sync_file_system
 
@@ -52,6 +52,7 @@ def upload(guest: Guest, channel: Channel, *, path: str) -> Json:
     real = guest.tree.resolve(located)
 
     def admit(size: int, files: int) -> None:
+        thawed.wait()
         with guest.quota.claim(real, files=files) as claim:
             claim.add(size)
 

@@ -27,10 +27,15 @@ _WRITE_BACK = 16 * 2**20
 _locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
 _making_lock = threading.Lock()
 
+thawed = threading.Event()
+"""Clear while the sandbox is frozen. An upload that was under way then must not land beneath a restore."""
+thawed.set()
+
 
 @contextmanager
 def locked(*paths: str) -> Iterator[None]:
     """Be the only operation that changes these real paths."""
+    thawed.wait()
     with _making_lock:
         locks = [_locks.setdefault(path, threading.RLock()) for path in sorted(paths)]
     with ExitStack() as held:

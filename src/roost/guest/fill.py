@@ -132,6 +132,7 @@ class _Filler:
             source, source_name = self._sources.parent(step.argument)
             moving = os.lstat(source_name, dir_fd=source)
         except FileNotFoundError:
+            os.lstat(name, dir_fd=folder)  # unless it has been moved, someone has cleared the drafts away
             return
         if stat.S_ISDIR(moving.st_mode):
             self._unlink(folder, name, step)

@@ -7,6 +7,7 @@ import time
 from typing import TYPE_CHECKING
 
 from . import lineage
+from .drafts import thawed
 
 if TYPE_CHECKING:
     from .channels import Channel
@@ -24,6 +25,7 @@ def hold(guest: Guest, channel: Channel) -> None:
 
     frozen: set[int] = set()
     deadline = time.monotonic() + _PATIENCE_S
+    thawed.clear()
     try:
         # Parents stop first and go on last, or a shell would take its job for suspended.
         while lineage.send(sorted(found := running()), _signal.SIGSTOP):
@@ -35,4 +37,5 @@ def hold(guest: Guest, channel: Channel) -> None:
         for _ in channel.chunks():
             pass
     finally:
+        thawed.set()
         lineage.send(sorted(frozen, reverse=True), _signal.SIGCONT)

@@ -44,7 +44,8 @@ class Process:
         """How the command itself ended, once all that it wrote is in `outputs`."""
         self.running = True
         self.finished_at = float("inf")
-        self.typed_at = 0.0
+        self.typed_at = self.stirred_at = 0.0
+        self._effort: object = None
         self._facts = {**facts, "pid": job.pid, "started_at": time.time()}
         self._timeout_s = timeout_s
         self._deadline = time.monotonic() + timeout_s if timeout_s else None
@@ -111,6 +112,12 @@ class Process:
             "streams": streams,
         }
 
+    def look(self) -> None:
+        """Note whether it has written or started anything since the last look. A sleeper is no suspect."""
+        effort = {pid: lineage.proc_file(pid, "io").split()[3:4] for pid in self.job.members()}
+        if effort != self._effort or not any(effort.values()):
+            self._effort, self.stirred_at = effort, time.time()
+
     def as_suspect(self, since: float) -> Json:
         awaited = not self.background and (self.ending is None or self.ending["ended_at"] > since)
         awaited, facts = awaited or self.typed_at > since - _TYPING_S, self._facts
@@ -119,6 +126,7 @@ class Process:
             "command": facts["command"][:200],
             "terminal": facts["terminal"],
             "awaited": awaited,
+            "stirred": self.stirred_at > since or not self.running,
             "running": self.running,
         }
 

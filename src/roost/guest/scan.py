@@ -26,6 +26,7 @@ _WORTH_A_WAIT = 2**20
 
 
 def pending(guest: Guest, channel: Channel) -> Json:
+    guest.processes.look()
     return {"pending": guest.tracker.pending()}
 
 
@@ -53,6 +54,7 @@ def walk(
     """List the folders that may have changed; all of them if `whole`, or if nobody knows which."""
     root, tracker = (guest.tree.home, None) if home else (guest.tree.root, guest.tracker)
     left_out, since = _left_out(guest, root, leave_out), since or guest.tracker.calm_at
+    guest.processes.look()
     blind, touched, arrived = tracker.take(watch=watch) if tracker else (None, set(), set())
     if tracker and tracker.left_out != left_out:
         blind, tracker.left_out = blind or "a hidden path leads somewhere else", left_out

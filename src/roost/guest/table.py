@@ -36,8 +36,13 @@ class ProcessTable:
     def running(self) -> list[Process]:
         return [process for process in self.all() if process.running]
 
+    def look(self) -> None:
+        for process in self.running():
+            process.look()
+
     def alive_since(self, moment: float) -> list[Json]:
         """Those that may have written anything since then."""
+        self.look()
         return [process.as_suspect(moment) for process in self.all() if process.finished_at > moment]
 
     def largest(self) -> Process | None:

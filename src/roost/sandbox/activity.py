@@ -35,6 +35,8 @@ class Suspect(Model):
     terminal: bool
     awaited: bool
     """It was in the foreground."""
+    stirred: bool
+    """It has written something, somewhere, or started another process."""
     running: bool
 
 

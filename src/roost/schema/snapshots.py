@@ -14,7 +14,7 @@ from roost.schema.workspaces import Labels
 Reason = Literal["requested", "safety", "start", "tool_call", "change", "run_end", "flush", "restore", "fork"]
 ChangeKind = Literal["added", "modified", "deleted"]
 PathType = Literal["file", "directory", "symlink"]
-SkipReason = Literal["special", "unreadable", "too_deep", "hidden", "mount", "covered"]
+SkipReason = Literal["special", "unreadable", "too_deep", "hidden", "mount", "covered", "postponed"]
 ArchiveFormat = Literal["tar", "tar.gz", "tar.zst", "zip"]
 ImportMode = Literal["merge", "replace"]
 VersionReason = Literal["created", "image", "settings", "snapshot", "restore", "import"]
@@ -122,6 +122,8 @@ class Restored(Model):
     deleted: int
     files: list[Difference]
     """The first 1,000, deletions first, without patches."""
+    spared: list[str] = []
+    """What differs and was left as it is: hidden paths, mounts, and the `.git` of an attached folder."""
 
 
 class Undone(Restored):

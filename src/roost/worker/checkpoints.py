@@ -35,8 +35,10 @@ async def end_run(
         try:
             async with copies.locked(workspace_id) as copy:
                 await save(copy, Occasion("run_end", ending=run))
-                if copy.workspace.settings.artifacts:
-                    await copies.facilities.in_thread(artifacts.keep, copy, run.run_id)
+                if copy.workspace.settings.artifacts and (
+                    complaint := await copies.facilities.in_thread(artifacts.keep, copy, run.run_id)
+                ):
+                    await warn(complaint)
             return
         except StoreUnavailable:
             with suppress(RoostError):

@@ -21,7 +21,8 @@ logger = logging.getLogger(__name__)
 _TICK_S = 0.5
 _FIRST_RETRY_S = 2
 _LONGEST_RETRY_S = {"flush": 30, "delete": 30, "evict": 3600, "collect": 3600}
-_FIRST_COLLECTION_S = 60
+_FIRST_COLLECTION_S = _AFTER_A_FAULT_S = 60
+_EXPIRING_AT_ONCE = 16
 _COLLECTION_WHEN_SHORT_S = 60
 
 Chore = Callable[[], Awaitable[object]]
@@ -42,13 +43,14 @@ class Janitor:
         self._config = self._facilities.config
         self._retries: dict[tuple[str, str], tuple[float, float]] = {}
         """For each chore that has failed: when to try again, and how long that wait is."""
+        self._expiring: set[str] = set()
         self._collected_at = time.monotonic() - max(self._config.gc_every_s - _FIRST_COLLECTION_S, 0)
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
             for duty in (
                 partial(self._stop_idle, tasks),
-                self._expire,
+                partial(self._expire, tasks),
                 self._flush,
                 self._evict,
                 self._collect,
@@ -68,14 +70,26 @@ class Janitor:
             if life.sandbox and 0 < idle_s <= time.monotonic() - roster.used_at(workspace_id):
                 tasks.start_soon(stop_if_idle, life, idle_s)
 
-    async def _expire(self) -> None:
+    async def _expire(self, tasks: TaskGroup) -> None:
         async def delete(workspace_id: str) -> None:
             if workspace_id in await self._workspaces.expired():  # it may have been extended meanwhile
                 await self._end_runs(workspace_id)
                 await self._worker.delete(workspace_id, only_if_expired=True)
 
+        async def attempt(workspace_id: str) -> None:
+            await _logging_faults(
+                partial(self._attempt, "delete", workspace_id, partial(delete, workspace_id))
+            )
+            self._expiring.remove(workspace_id)
+
         for workspace_id in await self._workspaces.expired():
-            await self._attempt("delete", workspace_id, partial(delete, workspace_id))
+            if (
+                workspace_id not in self._expiring
+                and len(self._expiring) < _EXPIRING_AT_ONCE
+                and self._is_due("delete", workspace_id)
+            ):
+                self._expiring.add(workspace_id)
+                tasks.start_soon(attempt, workspace_id)
 
     async def _flush(self) -> None:
         """After a crash, or a flush that failed."""
@@ -123,10 +137,13 @@ class Janitor:
     def _short_of_space(self) -> bool:
         return self._facilities.storage.free_bytes() < self._config.evict_below_mb * 2**20
 
+    def _is_due(self, verb: str, subject: str) -> bool:
+        return time.monotonic() >= self._retries.get((verb, subject), (0, 0))[0]
+
     async def _attempt(self, verb: str, subject: str, chore: Chore) -> None:
-        not_before, wait_s = self._retries.get((verb, subject), (0, 0))
-        if time.monotonic() < not_before:
+        if not self._is_due(verb, subject):
             return
+        wait_s = self._retries.get((verb, subject), (0, 0))[1]
         try:
             await chore()
         except NotFound:
@@ -142,9 +159,13 @@ class Janitor:
 
 async def _again_and_again(duty: Chore) -> None:
     while True:
-        try:
-            await duty()
-        except Exception:  # a bug must cost one round, not the server
-            logger.exception("the janitor failed")
-            await anyio.sleep(_FIRST_COLLECTION_S)
+        await _logging_faults(duty)
         await anyio.sleep(_TICK_S)
+
+
+async def _logging_faults(chore: Chore) -> None:
+    try:
+        await chore()
+    except Exception:  # a bug must cost one round, not the server
+        logger.exception("the janitor failed")
+        await anyio.sleep(_AFTER_A_FAULT_S)

@@ -8,12 +8,13 @@ import sqlalchemy as sa
 from anyio import from_thread
 
 from roost.db import tables
-from roost.db.database import Database, Transaction
+from roost.db.database import Transaction
 from roost.errors import NotFound, RoostError
 from roost.schema.store import Checked, Collected, StoreUsage
 from roost.store import checking, collection
-from roost.store.store import FORMAT, Store
+from roost.store.store import FORMAT
 from roost.worker.copies.copies import Copies
+from roost.worker.copies.copy import Facilities
 from roost.worker.copies.saving import Occasion, save
 from roost.workspaces import artifacts, footprints, snapshots
 from roost.workspaces.roots import roots
@@ -58,16 +59,17 @@ async def collect(copies: Copies, *, thorough: bool) -> Collected:
         artifacts.expire(tx)
 
     await db.write(expire)
-    return await facilities.in_thread(
+    return await anyio.to_thread.run_sync(
         lambda: collection.collect(
             facilities.store, partial(db.read_now, roots), from_thread.check_cancelled, thorough=thorough
-        )
+        ),
+        limiter=facilities.tending,
     )
 
 
 async def check(copies: Copies, *, rebuild: bool) -> Checked:
     facilities = copies.facilities
-    checked = await check_store(facilities.db, facilities.store, rebuild=rebuild)
+    checked = await _check_store(facilities, rebuild=rebuild)
     if checked.ok or not rebuild:
         return checked
     for workspace_id in list(facilities.records.all):
@@ -77,11 +79,13 @@ async def check(copies: Copies, *, rebuild: bool) -> Checked:
                     copy.scanner.index.erase()
                     await facilities.db.write(partial(copy.update_record, flushed=False))
                     await save(copy, Occasion("flush"))
-    again = await check_store(facilities.db, facilities.store, rebuild=False)
+    again = await _check_store(facilities, rebuild=False)
     return again.model_copy(update={"repairs": checked.repairs})
 
 
-async def check_store(db: Database, store: Store, *, rebuild: bool) -> Checked:
+async def _check_store(facilities: Facilities, *, rebuild: bool) -> Checked:
+    db, store = facilities.db, facilities.store
+
     def work() -> Checked:
         findings = db.read_now(
             lambda connection: list(connection.exec_driver_sql("PRAGMA integrity_check(20)").scalars())
@@ -92,4 +96,4 @@ async def check_store(db: Database, store: Store, *, rebuild: bool) -> Checked:
         problems = [f"the database: {each}" for each in findings if each != "ok"] + checked.problems
         return checked.model_copy(update={"ok": not problems, "problems": problems})
 
-    return await anyio.to_thread.run_sync(work)
+    return await anyio.to_thread.run_sync(work, limiter=facilities.tending)

@@ -1,5 +1,6 @@
 """The sandboxes of this process. Any use of a workspace starts its sandbox."""
 
+import logging
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -29,6 +30,8 @@ from roost.worker.objects import mounts
 from roost.worker.plans import needs_restart
 from roost.worker.roster import Roster
 from roost.workspaces.records import Workspaces, patched
+
+logger = logging.getLogger(__name__)
 
 
 class Worker:
@@ -181,7 +184,8 @@ class Worker:
             if copy.workspace.settings.artifacts:
                 await recover(copy)
                 await self.copies.bring_up_to_date(copy, Occasion("change", exact=True))
-                await self._facilities.in_thread(artifacts.keep, copy, None)
+                if complaint := await self._facilities.in_thread(artifacts.keep, copy, None):
+                    logger.warning("workspace %s: %s", copy.id, complaint)
         except RoostError as error:
             raise type(error)(
                 f"nothing was deleted, since its artifacts or S3 mounts cannot be saved: {error.message}",

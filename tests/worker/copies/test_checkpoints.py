@@ -142,8 +142,11 @@ def test_a_large_file_that_keeps_changing_is_put_off_and_then_saved(server, work
     saved = [who(after(server, workspace, f"echo {n} >> large; echo {n} > small")) for n in range(4)]
     assert all("small" in each for each in saved)
     assert not all("large" in each for each in saved)
+    stale = next(each for each in server.snapshots(workspace) if each["skipped"])
+    assert stale["skipped"] == [{"path": "large", "reason": "postponed"}]
     size = sum(each.stat().st_size for each in server.copy_of(workspace).iterdir())
     wait_for(lambda: server.snapshots(workspace)[-1]["size"] == size, timeout=90)
+    assert server.restore(workspace, stale["id"], dry_run=True)["spared"] == ["large"]
 
 
 def test_what_modes_keep_from_the_sandbox_is_saved_all_the_same(site):

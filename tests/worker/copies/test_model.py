@@ -44,9 +44,10 @@ class Pair:
         result = self.server.tool(self.workspace, "exec", command=f"python -IS ~/edits.py {seed} {count}")
         assert result["ok"], result["text"]
         checkpoint = self.server.snapshots(self.workspace)[-1:]
-        if checkpoint and checkpoint[0]["reason"] == "tool_call":
-            self.fast_checkpoints += checkpoint[0]["walked"] is None
-            assert self._unpacked(checkpoint[0]["id"]) == self._expected()
+        self.fast_checkpoints += any(
+            each["reason"] == "tool_call" and not each["walked"] for each in checkpoint
+        )
+        assert (self._unpacked(checkpoint[0]["id"]) if checkpoint else {}) == self._expected()
 
     def snapshot(self):
         """It walks, and must find nothing that the checkpoints have missed."""

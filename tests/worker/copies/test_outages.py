@@ -188,3 +188,16 @@ def test_collecting_beside_writers_who_reuse_what_is_garbage_loses_nothing(start
             server.check()
         for each in writers:
             each.result()
+
+
+def test_collections_that_wait_for_a_reader_keep_nobody_from_saving(start_server):
+    server = start_server()
+    server.sh(workspace := server.create(), "yes | head -c 100M > large")
+    with ThreadPoolExecutor(40) as pool:
+        with server.api.stream("GET", f"/workspaces/{workspace}/export"):
+            collections = [pool.submit(server.collect) for _ in range(40)]
+            for _ in range(20):
+                server.snapshot(workspace)
+            assert not any(each.done() for each in collections)
+        for each in collections:
+            each.result()

@@ -1,11 +1,13 @@
 import io
 import os
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.server import error_of
 from tests.support.trees import exported, listing, tar_of, texts
+from tests.support.waiting import wait_for
 
 
 def diff(server, workspace, **query):
@@ -98,9 +100,55 @@ def test_in_an_attached_folder_deletions_are_previewed_and_git_is_left_alone(ser
     error_of(post(server, workspace, "import?mode=replace", content=tar_of({"x": b""})), 409, "conflict")
     assert server.evict(workspace)["state"] == "stopped"
     assert listing(tmp_path) == before
-    server.restore(workspace, "one", allow_deletions=True)
+    assert server.restore(workspace, "one", allow_deletions=True)["spared"] == [".git", "clone/.git"]
     assert texts(tmp_path) == {".git/HEAD": "new", "clone/.git/HEAD": "new", "file": "old"}
     assert sorted(os.listdir(tmp_path)) == [".git", "clone", "file"]
+    server.snapshot(workspace, "two")
+    server.sh(workspace, "rm -r clone")
+    server.restore(workspace, "two")
+    assert texts(tmp_path / "clone") == {".git/HEAD": "new"}
+
+
+@pytest.mark.parametrize("attached", [False, True], ids=["an upload", "the owner's edit"])
+def test_a_write_that_comes_while_a_restore_stages_its_files_is_not_lost(server, create, tmp_path, attached):
+    workspace = create(attach=tmp_path if attached else None)
+    folder = tmp_path if attached else server.copy_of(workspace)
+    server.sh(workspace, "echo old > a; yes | head -c 200M > large")
+    server.snapshot(workspace, "one")
+    server.sh(workspace, "echo new > a; rm large")
+
+    def late():
+        yield b"la"
+        wait_for(lambda: restoring and (any(folder.glob(".roost-*")) or restoring[0].done()))
+        yield b"te"
+
+    with ThreadPoolExecutor(2) as pool:
+        restoring = []
+        writing = pool.submit(
+            lambda: (
+                (folder / "a").write_bytes(b"".join(late()))
+                if attached
+                else server.put(workspace, "a", late())
+            )
+        )
+        server.sh(workspace, "true")
+        restoring.append(pool.submit(server.restore, workspace, "one"))
+        writing.result(), restoring[0].result()
+    safeties = [each["id"] for each in server.snapshots(workspace) if each["reason"] == "safety"]
+    assert b"late" in [
+        server.get(workspace, "a"),
+        *(exported(server, workspace, each)["a"] for each in safeties),
+    ]
+
+
+def test_what_a_hidden_symlink_led_to_in_an_earlier_snapshot_stays_out_of_sight(server, workspace, sh):
+    sh("mkdir real; echo secret > real/env; ln -s real in; ln -s /workspace/in/env .env; touch other")
+    server.snapshot(workspace, "before")
+    server.change(workspace, hidden=[".env"])
+    assert exported(server, workspace, "before") == {"other": b""}
+    assert "secret" not in str(diff(server, workspace, **{"from": "before"}))
+    fork = post(server, workspace, "fork", json={"snapshot": "before"}).json()["id"]
+    assert server.sh(fork, "ls real") == ""
 
 
 def test_names_are_unique_and_a_repeated_request_makes_one_snapshot(server, workspace):

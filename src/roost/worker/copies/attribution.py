@@ -1,7 +1,7 @@
 """Who changed which files.
 
 inotify does not say. But a file that was written by name is its writer's, and the rest are put down to the
-commands that were alive meanwhile: first those that someone was waiting for or typing into, then the others.
+commands that were at work meanwhile: waited for, typed into, or seen to write something.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,7 +28,7 @@ class Blame:
     others: Sequence[Actor]
     """Those who may have changed any path that is not claimed."""
     firm: bool
-    """Otherwise the others are a guess, which is good enough for a run only if it is alone and not over."""
+    """Otherwise the others are a guess, which is good enough for a run only while it goes on."""
 
     def of(self, path: bytes) -> Sequence[Actor]:
         while self.claims:
@@ -59,15 +59,17 @@ def blame(
     ending: Actor | None,
 ) -> Blame:
     by_path = {path.encode(): actor for path, actor in claims.items()}
-    actors = [(each.awaited, activity.actor_of(each)) for each in suspects] if activity else []
-    if awaited := [actor for is_awaited, actor in actors if is_awaited]:
-        return Blame(by_path, awaited[-_MAX_ACTORS:], firm=True)
+    at_work = [each for each in suspects if each.awaited or each.stirred] or suspects
+    actors = [activity.actor_of(each) for each in at_work[-_MAX_ACTORS:]] if activity else []
+    if any(each.awaited for each in suspects):
+        return Blame(by_path, actors, firm=True)
     if interrupted:
         return Blame(by_path, [*interrupted, OUTSIDE], firm=True)
-    background = [actor for _, actor in actors][-_MAX_ACTORS:]
-    return Blame(
-        by_path, [*background, OUTSIDE] if attached else background or [ending or OUTSIDE], firm=False
-    )
+    if attached:
+        return Blame(
+            by_path, [*(actors if any(each.stirred for each in suspects) else []), OUTSIDE], firm=False
+        )
+    return Blame(by_path, actors or [ending or OUTSIDE], firm=False)
 
 
 def account(source: Trees, before: Id, after: Id, culprits: Blame) -> Account:
@@ -92,9 +94,11 @@ def footprints(
     suspected = {actor.run_id for actor in culprits.others}
     for run_id in runs:
         own = [path for path, actor in culprits.claims.items() if actor.run_id == run_id]
-        if run_id in suspected and (culprits.firm or len(suspected) == 1):
-            foreign = culprits.claims.keys() - own
-            start = graft(writer, before, after, foreign) if foreign else before
-            yield run_id, Footprint(start, after, shared=len(suspected) > 1), culprits.firm or bool(own)
-        elif own:
-            yield run_id, Footprint(before, graft(writer, before, after, own), shared=False), True
+        start, shared = before, len(suspected) > 1
+        if own and (shared or run_id not in suspected):
+            start = graft(writer, before, after, own)
+            yield run_id, Footprint(before, start, shared=False), True
+        if run_id in suspected:
+            if foreign := culprits.claims.keys() - own:
+                start = graft(writer, start, after, foreign)
+            yield run_id, Footprint(start, after, shared), culprits.firm or bool(own and not shared)

@@ -55,6 +55,8 @@ class Facilities:
     """By workspace, who was at work when the server was killed."""
     errors: dict[str, RoostError] = field(default_factory=dict)
     """By workspace, why it could not be saved."""
+    tending: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(1))
+    """The thread of collections and checks. They wait for writers, and so must not take those' threads."""
     _threads: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(_THREADS))
 
     async def in_thread(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:

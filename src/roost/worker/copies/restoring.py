@@ -54,14 +54,14 @@ async def restore(copy: Copy, target: Id, restoring: Restoring) -> str | None:
     if copy.record is None:  # there are no files to change, only the head
         await facilities.in_thread(_conclude, copy, target, restoring)
     else:
-        await _carry_out(copy, resumed=False)
+        await _carry_out(copy)
     return safety.id if safety else None
 
 
 async def resume(copy: Copy) -> None:
     """After a crash. If the restore cannot be done and has not touched the tree, it is given up."""
     try:
-        await _carry_out(copy, resumed=True)
+        await _carry_out(copy)
     except RoostError as error:
         if copy.record and copy.record.state != "ready":
             raise
@@ -69,10 +69,10 @@ async def resume(copy: Copy) -> None:
         copy.facilities.log.emit(CheckpointFailed(workspace_id=copy.id, error=ErrorDetail.of(error)))
 
 
-async def _carry_out(copy: Copy, *, resumed: bool) -> None:
+async def _carry_out(copy: Copy) -> None:
     try:
         async with copy.maintenance() as link:
-            await copy.facilities.in_thread(_Restore(copy, link).run, resumed)
+            await copy.facilities.in_thread(_Restore(copy, link).run)
     finally:
         if tenant := copy.tenant:
             if copy.record and copy.record.state != "ready":  # nothing may run on half a tree
@@ -95,16 +95,16 @@ class _Restore:
         self._restoring = copy.record.restore
         self._staging = self._restoring.staging.encode()
 
-    def run(self, resumed: bool) -> None:
+    def run(self) -> None:
         if self._restoring.phase == "abandoned":
             return self._abandon()
-        if resumed and self._copy.attached:
-            self._save_what_the_host_did()
         if self._restoring.phase == "staged":
+            self._save_what_the_host_did()
             plan = self._plan()
         else:
             try:
                 plan = self._stage()
+                self._save_what_the_host_did()
             except RoostError:
                 try:
                     self._abandon()  # first, since the staged files may have taken the database's last room
@@ -141,14 +141,16 @@ class _Restore:
         self._facilities.commit(partial(self._copy.update_record, state="ready", target=None, restore=None))
 
     def _save_what_the_host_did(self) -> None:
-        """Its owner may have worked in the folder since the crash. This is a snapshot, but never the head."""
+        """Its owner may have worked in the folder meanwhile. This is a snapshot, but never the head."""
         copy, facilities = self._copy, self._facilities
+        if not copy.attached:
+            return
         with (
             writing(facilities.store) as writer,
             facilities.progresses.of(copy.id, "snapshot", None) as advance,
         ):
             request = Request(
-                self._link, copy.leave_out(running=False), advance, whole="a restore was resumed"
+                self._link, copy.leave_out(running=False), advance, whole="a restore was under way"
             )
             found = copy.head._replace(tree=copy.scanner.scan(writer, copy.head.tree, request).tree)
             writer.finish()

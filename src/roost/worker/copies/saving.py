@@ -29,10 +29,10 @@ from roost.workspaces.heads import Head
 _LISTED_SKIPS = 100
 _THIN_EVERY = 25
 _THOROUGH: dict[Reason, str] = {
-    "requested": "a snapshot that is asked for always is",
-    "run_end": "it always is at a run's end",
-    "flush": "it always is at a flush",
-    "fork": "it always is for a fork",
+    "requested": "a snapshot was asked for",
+    "run_end": "a run ended",
+    "flush": "the copy was flushed",
+    "fork": "a fork was asked for",
 }
 
 
@@ -201,7 +201,8 @@ class _Saving:
             prints = list(attribution.footprints(writer, old.tree, head.tree, culprits, account.runs))
         except Corrupt:  # the old state cannot be read, which is all the more reason to save the new
             account, prints = Account(changed=1), []
-        skipped = [
+        skipped = [Skipped(path=trees.shown(path), reason="postponed") for path in copy.scanner.postponed()]
+        skipped += [
             Skipped(path=prefix + trees.shown(skip.path), reason=skip.reason)
             for prefix, scan in zip(("", "~/"), scans, strict=False)
             for skip in scan.skips

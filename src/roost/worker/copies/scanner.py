@@ -54,6 +54,7 @@ class Scanner:
         """When the first of the files that were put off should be read, by the monotonic clock."""
         self._unsaved_since: float | None = None
         """Set while the guest has handed over changes that the head does not have."""
+        self._put_off: set[bytes] = set()
         self._large: dict[bytes, tuple[int, float]] = {}
         """How often in a row each was read, and when that may happen again."""
 
@@ -91,13 +92,17 @@ class Scanner:
         ) as walk:
             self._unsaved_since, whole = walk.extent.since, walk.extent.whole or bool(request.whole)
             if whole and not request.home:
-                self.due_at = math.inf
+                self.due_at, self._put_off = math.inf, set()
             postpone = self._postpone if request.back_off else lambda path, size: False
             policy = Policy(request.home, whole, postpone, request.just_filled, request.unsure)
             builder = Builder(request.link, writer, self.index, policy, request.advance)
             tree, end = builder.build(base, walk.reports()), walk.result()
         walked = request.whole or walk.extent.cause
         return Scanned(tree, walked, end.watching, end.suspects, builder.skips, builder.skip_reasons)
+
+    def postponed(self) -> list[bytes]:
+        """The files of which the head has an older version."""
+        return sorted(self._put_off)
 
     def _postpone(self, path: bytes, size: int) -> bool:
         """A large file that keeps changing, such as a database or a download, is read only now and then."""
@@ -110,6 +115,8 @@ class Scanner:
         reads, not_before = self._large.get(path, (0, 0))
         if reads >= _FREE_READS and moment < not_before:
             self.due_at = min(self.due_at, not_before)
+            self._put_off.add(path)
             return True
+        self._put_off.discard(path)
         self._large[path] = reads + 1 if moment < not_before + pause_s else 1, moment + pause_s
         return False

@@ -20,16 +20,22 @@ from roost.worker.copies.copy import Copy
 from roost.workspaces import artifacts
 
 _ANNOUNCED = 100
+_MAX_HOLES = 4 * 2**30  # they cost nothing to make, and have to be hashed
 
 
-def keep(copy: Copy, run_id: str | None) -> None:
-    """From the head, in a thread. What is kept already is passed over, so this can be repeated."""
+def keep(copy: Copy, run_id: str | None) -> str | None:
+    """From the head, in a thread. What is kept already is passed over, so this can be repeated.
+
+    Returns a complaint if any file was left out.
+    """
     facilities, store = copy.facilities, copy.facilities.store
     with store.holds.hold():
         kept = facilities.db.read_now(lambda connection: artifacts.latest(connection, copy.id))
-        new, unseen = [], copy.unseen()
+        new, unseen, complaint = [], copy.unseen(), None
         for path, file in _matching(store, copy.head.tree, [*map(_glob, copy.workspace.settings.artifacts)]):
-            if kept.get(trees.shown(path)) != file.content and not any(
+            if sum(each for each in file.content if isinstance(each, int)) > _MAX_HOLES:
+                complaint = f"{trees.shown(path)} cannot be an artifact: it has over 4 GiB of holes or zeros"
+            elif kept.get(trees.shown(path)) != file.content and not any(
                 trees.within(path, each) for each in unseen
             ):
                 digest = hashlib.sha256()
@@ -50,6 +56,7 @@ def keep(copy: Copy, run_id: str | None) -> None:
 
         if new:
             facilities.commit(change)
+    return complaint
 
 
 def read(store: Store, artifact: Artifact, content: Content) -> Generator[bytes, None, None]:

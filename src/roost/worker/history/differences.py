@@ -58,7 +58,12 @@ def summary(changes: Iterable[Change]) -> Restored:
         if len(kind := others if change.new else deletions) < _LISTED:
             kind.append(_difference(change))
     return Restored(
-        snapshot_id=None, safety_snapshot_id=None, files=[*deletions, *others][:_LISTED], **counts
+        snapshot_id=None,
+        safety_snapshot_id=None,
+        files=[*deletions, *others][:_LISTED],
+        added=counts["added"],
+        modified=counts["modified"],
+        deleted=counts["deleted"],
     )
 
 

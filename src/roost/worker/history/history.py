@@ -102,10 +102,12 @@ class History:
 
         def found() -> Iterable[Change]:
             tops = [paths.locate(self._store, path, (old, new)) for path in only] or [b""]
+            hidden = paths.hidden_in(copy, old) + paths.hidden_in(copy, new)
             return (
                 each
                 for each in changes(self._store, old, new)
                 if any(trees.within(each.path, top) for top in tops)
+                and not any(trees.within(each.path, top) for top in hidden)
             )
 
         return await self._page(copy, found, with_patches, cursor, limit)
@@ -125,18 +127,21 @@ class History:
         self, ref: str, snapshot: str, form: ArchiveFormat
     ) -> AsyncIterator[tuple[str, AsyncIterator[bytes]]]:
         """The workspace's name, and the archive."""
-        async with self.copies.locked(ref) as copy:
-            if snapshot == NOW:
-                await self.copies.bring_up_to_date(copy, _EXACT)
-            tree = await self._facilities.in_thread(paths.in_sight, copy, await self._tree(copy, snapshot))
+        with self._store.holds.hold():  # retention may let the tree go while it is being sent
+            async with self.copies.locked(ref) as copy:
+                if snapshot == NOW:
+                    await self.copies.bring_up_to_date(copy, _EXACT)
+                tree = await self._facilities.in_thread(
+                    paths.in_sight, copy, await self._tree(copy, snapshot)
+                )
 
-        def pieces() -> Generator[bytes, None, None]:
-            size = trees.totals(self._store.tree(tree)).size
-            with self._facilities.progresses.of(copy.id, "export", size) as advance:
-                yield from exporting.export(self._store, tree, form, advance)
+            def pieces() -> Generator[bytes, None, None]:
+                size = trees.totals(self._store.tree(tree)).size
+                with self._facilities.progresses.of(copy.id, "export", size) as advance:
+                    yield from exporting.export(self._store, tree, form, advance)
 
-        async with self._streamed(pieces()) as stream:
-            yield copy.workspace.name, stream
+            async with self._streamed(pieces()) as stream:
+                yield copy.workspace.name, stream
 
     @asynccontextmanager
     async def artifact(

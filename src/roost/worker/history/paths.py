@@ -1,5 +1,6 @@
 """From the paths that callers write to paths in a stored tree."""
 
+import posixpath
 import re
 from collections.abc import Iterable
 
@@ -8,9 +9,12 @@ from roost.guest.tree import beneath
 from roost.schema.mounts import WORKSPACE, absolute
 from roost.store import trees
 from roost.store.editor import graft
-from roost.store.trees import EMPTY, Id, Trees
+from roost.store.trees import EMPTY, Id, Symlink, Trees
 from roost.store.writer import writing
 from roost.worker.copies.copy import Copy
+
+_TOP = f"{WORKSPACE}/".encode()
+_MAX_LINKS = 40
 
 
 def locate(source: Trees, path: str, among: Iterable[Id]) -> bytes:
@@ -26,13 +30,34 @@ def locate(source: Trees, path: str, among: Iterable[Id]) -> bytes:
     raise PathNotFound(f"{path} is in neither state", hint="a diff without paths lists what differs")
 
 
+def hidden_in(copy: Copy, tree: Id) -> list[bytes]:
+    """What the settings hide in `tree`: each path, and where its symlinks lead."""
+    found = []
+    for path in map(absolute, copy.workspace.settings.hidden):
+        for each in {path.encode(), _resolved(copy.facilities.store, tree, path.encode())}:
+            inner = each.removeprefix(_TOP)
+            found += (
+                [inner] if each.startswith(_TOP) and trees.find(copy.facilities.store, tree, inner) else []
+            )
+    return found
+
+
 def in_sight(copy: Copy, tree: Id) -> Id:
     """`tree` without what the settings have since come to hide. The caller holds the store."""
-    store = copy.facilities.store
-    hidden = [absolute(path)[len(WORKSPACE) + 1 :].encode() for path in copy.workspace.settings.hidden]
-    if not (present := [path for path in hidden if trees.find(store, tree, path)]):
+    if not (hidden := hidden_in(copy, tree)):
         return tree
-    with writing(store) as writer:
-        tree = graft(writer, tree, EMPTY, present)
+    with writing(copy.facilities.store) as writer:
+        tree = graft(writer, tree, EMPTY, hidden)
         writer.finish()
     return tree
+
+
+def _resolved(source: Trees, tree: Id, path: bytes) -> bytes:
+    reached, rest, links = b"/", path.split(b"/"), 0
+    while rest and links < _MAX_LINKS:
+        reached = posixpath.normpath(posixpath.join(reached, rest.pop(0)))
+        entry = trees.find(source, tree, reached.removeprefix(_TOP)) if reached.startswith(_TOP) else None
+        if isinstance(entry, Symlink):
+            reached = b"/" if entry.target.startswith(b"/") else posixpath.dirname(reached)
+            rest, links = entry.target.split(b"/") + rest, links + 1
+    return reached

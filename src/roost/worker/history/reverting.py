@@ -1,7 +1,7 @@
 """Restore, undo and import. Each works out a tree from the current one, and has the copy become it."""
 
 import tempfile
-from collections.abc import AsyncIterable, Callable
+from collections.abc import AsyncIterable, Callable, Sequence
 from typing import IO
 
 import anyio
@@ -48,8 +48,15 @@ async def restore(copies: Copies, ref: str, request: Restore) -> Restored:
 
         some = f"{_some(request.paths)} of " if request.paths else ""
         intent = restoring.intent("restore", f"{some}snapshot {snapshot.name or snapshot.id}")
+        postponed = [each.path.encode() for each in snapshot.skipped if each.reason == "postponed"]
         return await _go(
-            copies, copy, aim, intent, dry_run=request.dry_run, allow_deletions=request.allow_deletions
+            copies,
+            copy,
+            aim,
+            intent,
+            dry_run=request.dry_run,
+            allow_deletions=request.allow_deletions,
+            postponed=postponed,
         )
 
 
@@ -66,13 +73,21 @@ async def undo(copies: Copies, ref: str, request: Undo) -> Undone:
         def aim(writer: Writer, current: Id) -> Id:
             unseen = copy.unseen()
             wanted = [
-                edit
-                for edit in undoing.edits(writer, prints)
-                if not (copy.attached and _GIT in trees.in_order(edit.change.path))
-                and not any(trees.within(edit.change.path, each) for each in unseen)
+                each
+                for each in undoing.edits(writer, prints)
+                if not any(trees.within(each.change.path, top) for top in unseen)
             ]
+            repositories: list[bytes] = []
+            if prints and not copy.attached:  # there they are spared in any case
+                wanted, repositories = undoing.without_repositories(
+                    writer, wanted, prints[-1].after, current, force=request.force
+                )
             tree, found = undoing.reverted(writer, current, wanted, force=request.force)
-            conflicts.extend(map(trees.shown, found))
+            conflicts.extend(
+                map(
+                    trees.shown, [*repositories, *(path for path in found if not undoing.repository_of(path))]
+                )
+            )
             if conflicts and not (request.force or request.skip_conflicts or request.dry_run):
                 raise Conflict(
                     f"someone besides run {run_id} has changed {_some(conflicts)}, so nothing was undone",
@@ -112,24 +127,30 @@ async def import_archive(
                     "import", f"{mode} of a {archive.format} with {archive.entries} entries"
                 )
                 done = await _go(copies, copy, aim, intent, dry_run=dry_run, allow_deletions=allow_deletions)
-                notes = await facilities.in_thread(_notes_on_what_was_spared, copy, archive.tree)
     facts = {
         "format": archive.format,
         "entries": archive.entries,
         "bytes": archive.bytes,
         "skipped": archive.skipped,
     }
-    return Imported.model_validate(dict(done) | facts | {"notes": archive.notes + notes})
+    return Imported.model_validate(dict(done) | facts | {"notes": archive.notes})
 
 
 async def _go(
-    copies: Copies, copy: Copy, aim: Aim, intent: Restoring, *, dry_run: bool, allow_deletions: bool
+    copies: Copies,
+    copy: Copy,
+    aim: Aim,
+    intent: Restoring,
+    *,
+    dry_run: bool,
+    allow_deletions: bool,
+    postponed: Sequence[bytes] = (),
 ) -> Restored:
     facilities = copy.facilities
     with facilities.store.holds.hold():
         async with copy.frozen():
             saved = await copies.bring_up_to_date(copy, Occasion("change", exact=True))
-            target, summary = await facilities.in_thread(_work_out, copy, aim, saved)
+            target, summary = await facilities.in_thread(_work_out, copy, aim, saved, postponed)
             if dry_run:
                 return summary
             if copy.attached and summary.deleted and not allow_deletions:
@@ -146,36 +167,36 @@ async def _go(
     return summary.model_copy(update={"snapshot_id": intent.snapshot_id, "safety_snapshot_id": safety_id})
 
 
-def _work_out(copy: Copy, aim: Aim, saved: Saved) -> tuple[Id, Restored]:
+def _work_out(copy: Copy, aim: Aim, saved: Saved, postponed: Sequence[bytes]) -> tuple[Id, Restored]:
     """What no snapshot holds is not touched, since that could not be taken back."""
     current = copy.head.tree
     with writing(copy.facilities.store) as writer:
-        target = aim(writer, current)
-        spared = [*copy.unseen(), *(skip.path for skip in saved.skips if skip.reason != "special")]
-        if copy.attached:
-            spared += [
-                each.path for each in changes(writer, current, target) if trees.split(each.path)[1] == _GIT
-            ]
-        target = graft(writer, target, current, spared) if spared else target
+        wanted = aim(writer, current)
+        spared = [*copy.unseen(), *paths.hidden_in(copy, wanted), *postponed]
+        spared += [skip.path for skip in saved.skips if skip.reason != "special"]
+        if copy.attached:  # but one within the project that has gone altogether can only gain by coming back
+            differing = (
+                each for each in changes(writer, current, wanted) if trees.split(each.path)[1] == _GIT
+            )
+            spared += [each.path for each in differing if each.old or each.path == _GIT]
+        spared = [
+            path
+            for path in dict.fromkeys(spared)
+            if _differs(writer, current, wanted, path) or path in postponed
+        ]
+        target = graft(writer, wanted, current, spared) if spared else wanted
         writer.finish()
         try:
-            return target, differences.summary(changes(writer, current, target))
+            summary = differences.summary(changes(writer, current, target))
         except Corrupt:
             if copy.record:
                 raise
-            return target, differences.summary(changes(writer, EMPTY, target))  # it is all that is left
+            summary = differences.summary(changes(writer, EMPTY, target))  # it is all that is left
+    return target, summary.model_copy(update={"spared": [*map(trees.shown, spared[:_LISTED])]})
 
 
-def _notes_on_what_was_spared(copy: Copy, tree: Id) -> list[str]:
-    store = copy.facilities.store
-    notes = [
-        f"{trees.shown(path)} is hidden or a mount, and was left as it is"
-        for path in copy.unseen()
-        if trees.find(store, tree, path)
-    ]
-    if copy.attached and any(trees.split(path)[1] == _GIT for path, _ in store.walk(tree)):
-        notes.append("in an attached folder, every .git is left as it is")
-    return notes
+def _differs(writer: Writer, first: Id, second: Id, path: bytes) -> bool:
+    return trees.find(writer, first, path) != trees.find(writer, second, path)
 
 
 async def _spool(copies: Copies, body: AsyncIterable[bytes], spool: IO[bytes]) -> int:

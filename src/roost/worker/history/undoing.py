@@ -31,6 +31,34 @@ def edits(source: Trees, footprints: Iterable[Footprint]) -> list[Edit]:
     return [edit for edit in in_order if not alike(edit.change.old, edit.change.new)]
 
 
+def without_repositories(
+    source: Trees, wanted: list[Edit], left: Id, current: Id, *, force: bool
+) -> tuple[list[Edit], list[bytes]]:
+    """A `.git` is reverted whole or not at all, since half of one is damage. Returns the conflicting ones.
+
+    With `force` they are reverted too, but keep their objects, on which later work may rest.
+    """
+    repositories = {repository_of(edit.change.path) for edit in wanted} - {b""}
+    conflicts = {repository_of(edit.change.path) for edit in wanted if edit.contested} & repositories
+    if repositories:
+        conflicts |= {
+            repository_of(each.path) for each in changes(source, left, current) if each.visible
+        } & repositories
+
+    def stays(change: Change) -> bool:
+        repository = repository_of(change.path)
+        an_object = change.old is None and trees.within(change.path, trees.join(repository, b"objects"))
+        return repository in conflicts and (an_object or not force)
+
+    return [edit for edit in wanted if not stays(edit.change)], sorted(conflicts)
+
+
+def repository_of(path: bytes) -> bytes:
+    """The `.git` that `path` is or lies in; empty if there is none."""
+    names = trees.in_order(path)
+    return b"/".join(names[: names.index(b".git") + 1]) if b".git" in names else b""
+
+
 def reverted(writer: Writer, current: Id, wanted: list[Edit], *, force: bool) -> tuple[Id, list[bytes]]:
     """The tree, and the conflicts: paths that are not as the run left them. Only `force` touches those."""
     editor, conflicts = Editor(writer, current), set()

@@ -1,6 +1,7 @@
 """Carrying files between an S3 prefix and a folder that is a maintenance guest's workspace. It blocks."""
 
 import hashlib
+import re
 import stat
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -27,6 +28,7 @@ from roost.worker.objects.ledger import Exchanged, Stamp
 
 _SMALL = 2**20
 _AT_ONCE = 16
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class _Object(NamedTuple):
@@ -149,7 +151,7 @@ class Exchange:
                     continue
                 for name, found in guest.parse(report.records, report.path).items():
                     key = trees.shown(path := trees.join(report.path, name))
-                    if key.encode() != path or not key.isprintable() or stat.S_ISLNK(found.mode):
+                    if key.encode() != path or _CONTROL.search(key) or stat.S_ISLNK(found.mode):
                         skipped.append(key)
                     elif stat.S_ISDIR(found.mode):
                         folders.add(key)
@@ -227,7 +229,7 @@ def _stamp(found: Stat) -> Stamp:
 def _is_a_path(key: str) -> bool:
     names = key.encode().split(b"/")
     return (
-        key.isprintable()
+        not _CONTROL.search(key)
         and not treewire.too_deep(key.encode())
         and all(0 < len(name) <= trees.MAX_NAME and name not in (b".", b"..") for name in names)
     )

@@ -21,6 +21,8 @@ class Ledger(Model):
     writable: bool
     filling: bool = False
     """The folder holds nothing that the prefix lacks, and may be thrown away."""
+    unsent: str | None = None
+    """Something in the folder that cannot be an object, and so exists nowhere else."""
     keys: dict[str, Exchanged]
 
     @classmethod

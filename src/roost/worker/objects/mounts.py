@@ -7,7 +7,7 @@ import anyio
 from anyio import from_thread
 
 from roost.backends.storage import remove
-from roost.errors import RoostError
+from roost.errors import Conflict, RoostError
 from roost.sandbox.link import Link
 from roost.schema.events import MountSynced
 from roost.schema.mounts import S3Mount
@@ -51,6 +51,12 @@ async def write_back(copy: Copy) -> None:
 
 def discard_all(copy: Copy) -> None:
     """After `write_back`. This blocks."""
+    for _, ledger in _ledgers(copy):
+        if ledger.unsent:
+            raise Conflict(
+                f"the copy cannot be evicted: {ledger.unsent} cannot be written to {ledger.url}",
+                hint="the sandbox is stopped and the rest is saved; move or delete that to evict it",
+            )
     for folder, _ in _ledgers(copy):
         _discard(folder)
 
@@ -76,7 +82,10 @@ async def _exchange(copy: Copy, folder: Path, ledger: Ledger, direction: Literal
                 if direction == "out":
                     exchange.write_back()
             finally:
-                ledger.model_copy(update={"filling": False, "keys": exchange.keys}).store(folder)
+                unsent = next(iter(exchange.report.skipped), None) if direction == "out" else None
+                ledger.model_copy(update={"filling": False, "keys": exchange.keys, "unsent": unsent}).store(
+                    folder
+                )
         if any(vars(report := exchange.report).values()):
             listed = {"conflicts": report.conflicts[:_LISTED], "skipped": report.skipped[:_LISTED]}
             event = (
