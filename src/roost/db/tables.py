@@ -43,6 +43,7 @@ workspaces = sa.Table(
     sa.Column("updated_at", Time, nullable=False),
     sa.Column("expires_at", Time, index=True),
     sa.Column("forked_from", sa.String),
+    sa.Column("parent_id", sa.String, index=True),
     sa.Index(None, "created_at", "id"),
 )
 
@@ -198,6 +199,7 @@ artifacts = sa.Table(
     sa.Column("id", sa.String, primary_key=True),
     sa.Column("workspace_id", sa.String, nullable=False),
     sa.Column("former_name", sa.String, index=True),
+    sa.Column("sandbox_id", sa.String),
     sa.Column("run_id", sa.String),
     sa.Column("path", sa.String, nullable=False),
     sa.Column("size", sa.BigInteger, nullable=False),

@@ -20,6 +20,8 @@ class BaseEvent(Model):
     """Its place in the workspace's log, from 1 and without gaps."""
     time: datetime = Field(default_factory=now)
     workspace_id: str
+    sandbox_id: str | None = None
+    """The child workspace in which it happened. Null for the workspace's own sandbox."""
     session_id: str | None = None
     run_id: str | None = None
 

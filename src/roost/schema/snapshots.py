@@ -160,6 +160,8 @@ class Version(Model):
 class Artifact(Model):
     id: str
     workspace_id: str
+    sandbox_id: str | None = None
+    """The child workspace that it was kept from."""
     run_id: str | None
     """The run at whose end this content was first kept."""
     path: str

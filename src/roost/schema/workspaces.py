@@ -44,3 +44,10 @@ class Workspace(Model):
     """When `ttl_s` will have it deleted."""
     forked_from: str | None = None
     """The id of the workspace that it is a fork of."""
+    parent_id: str | None = None
+    """Set in a child: a session's or run's private fork, with its parent's settings, labels and event log."""
+
+    @property
+    def root_id(self) -> str:
+        """The workspace that has its events and its artifacts: its parent, or else itself."""
+        return self.parent_id or self.id

@@ -53,14 +53,17 @@ _ALWAYS_MOUNTED = ("workspace", "home", "tmp", "system")
 class Life:
     """One task runs `live`. Others wait for `ready`, use `sandbox`, and may ask it to `stop`."""
 
-    def __init__(self, copies: Copies, copy: Copy, dialer: Dialer, used_at: Callable[[], float]) -> None:
-        self.workspace = copy.workspace
+    def __init__(
+        self, copies: Copies, copy: Copy, workspace: Workspace, dialer: Dialer, used_at: Callable[[], float]
+    ) -> None:
+        self.workspace = workspace
+        """As the sandbox has taken it on. The copy's may be ahead, when a parent or a profile has changed."""
         self.copy = copy
         self._copies = copies
         self._dialer = dialer
         self._used_at = used_at
         self._emit = copy.facilities.log.emit
-        self._settings_at_launch = copy.workspace.settings
+        self._settings_at_launch = workspace.settings
         self._unsaved_at_launch = self._flushed = False
         self.sandbox: Sandbox | None = None
         """Set for as long as it takes new work."""

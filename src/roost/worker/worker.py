@@ -10,7 +10,7 @@ import anyio
 from anyio.abc import TaskGroup
 from pydantic import JsonValue
 
-from roost.errors import RoostError, SandboxFailed, SandboxLost, Unavailable
+from roost.errors import NotFound, RoostError, SandboxFailed, SandboxLost, Unavailable
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail, now
 from roost.schema.events import SandboxFailure
@@ -32,6 +32,8 @@ from roost.worker.roster import Roster
 from roost.workspaces.records import Workspaces, patched
 
 logger = logging.getLogger(__name__)
+
+_CATCHING_UP = 8
 
 
 class Worker:
@@ -141,16 +143,34 @@ class Worker:
                 await life.vet(patched(life.workspace, patch).settings)
             with anyio.CancelScope(shield=True):  # a sandbox must never outlive the settings that allowed it
                 old, copy.workspace = copy.workspace, await self._workspaces.patch(copy.id, patch)
-                if life := self.roster.lives.get(copy.id):
-                    await self._reconfigure(life, copy.workspace)
-                elif needs_restart(old.settings, copy.workspace.settings):  # other paths may be in sight now
-                    async with copy.lock:
-                        if copy.record:
-                            await self._facilities.db.write(partial(copy.update_record, flushed=False))
+                drastic = needs_restart(old.settings, copy.workspace.settings)
+                await self._take_on(copy, drastic)
+                await self.catch_up(dict.fromkeys(await self._workspaces.children(copy.id), drastic))
         return copy.workspace
 
-    async def delete(self, workspace_id: str, *, only_if_expired: bool = False) -> None:
-        """Keep its artifacts, and delete all else. An attached folder is left as it is."""
+    async def catch_up(self, changed: Mapping[str, bool]) -> None:
+        """Have these workspaces take on what they have inherited. True is a change that needs a restart."""
+        limiter = anyio.Semaphore(_CATCHING_UP)
+
+        async def one(workspace_id: str) -> None:
+            async with self._turn(workspace_id), limiter:
+                with suppress(NotFound):
+                    await self._take_on(await self.copies.get(workspace_id), changed[workspace_id])
+
+        with anyio.CancelScope(shield=True):
+            async with anyio.create_task_group() as tasks:
+                for each, drastic in changed.items():
+                    awake = each in self.roster.lives or each in self._turns
+                    if awake or (drastic and each in self._facilities.records.all):
+                        tasks.start_soon(one, each)
+
+    async def delete(
+        self, workspace_id: str, *, only_if_expired: bool = False, run_id: str | None = None
+    ) -> None:
+        """Keep its artifacts, as those of `run_id`, and delete all else, its children too.
+
+        An attached folder is left as it is.
+        """
         async with self._turn(workspace_id):
             copy = await self.copies.get(workspace_id)
             if only_if_expired and not (copy.workspace.expires_at and copy.workspace.expires_at <= now()):
@@ -158,7 +178,11 @@ class Worker:
             with anyio.CancelScope(shield=True):
                 await self._stop(workspace_id, "its workspace was deleted", flush=False)
                 async with self.copies.holding(copy):
-                    await self._save_what_outlives(copy)
+                    await self._save_what_outlives(copy, run_id)
+                    while children := await self._workspaces.children(workspace_id):
+                        for child_id in children:
+                            with suppress(NotFound):
+                                await self.delete(child_id)
                     await self._workspaces.doom(workspace_id)  # so that a crash only delays the rest
                     copy.scanner.index.close()
                     await anyio.to_thread.run_sync(self._facilities.storage.destroy_copy, workspace_id)
@@ -177,14 +201,22 @@ class Worker:
     def _turn(self, workspace_id: str) -> anyio.Lock:
         return self._turns.setdefault(workspace_id, anyio.Lock(fast_acquire=True))
 
-    async def _save_what_outlives(self, copy: Copy) -> None:
+    async def _take_on(self, copy: Copy, drastic: bool) -> None:
+        if life := self.roster.lives.get(copy.id):
+            await self._reconfigure(life, copy.workspace)
+        elif drastic:  # other paths may be in sight now
+            async with copy.lock:
+                if copy.record:
+                    await self._facilities.db.write(partial(copy.update_record, flushed=False))
+
+    async def _save_what_outlives(self, copy: Copy, run_id: str | None) -> None:
         try:
             if any(isinstance(each, S3Mount) for each in copy.workspace.settings.mounts):
                 await mounts.write_back(copy)
             if copy.workspace.settings.artifacts:
                 await recover(copy)
                 await self.copies.bring_up_to_date(copy, Occasion("change", exact=True))
-                if complaint := await self._facilities.in_thread(artifacts.keep, copy, None):
+                if complaint := await self._facilities.in_thread(artifacts.keep, copy, run_id):
                     logger.warning("workspace %s: %s", copy.id, complaint)
         except RoostError as error:
             raise type(error)(
@@ -215,7 +247,7 @@ class Worker:
         await self.roster.make_room(patient=patient)
         if self._closing:
             raise Unavailable("the server is shutting down", hint="try again once it is back")
-        life = Life(self.copies, copy, self._dialer, partial(self.roster.used_at, workspace.id))
+        life = Life(self.copies, copy, workspace, self._dialer, partial(self.roster.used_at, workspace.id))
         self.roster.add(life)
         self._errors.pop(workspace.id, None)
 

@@ -13,6 +13,7 @@ from roost.db.tables import artifacts, workspaces
 from roost.errors import NotFound
 from roost.schema.base import Page, now
 from roost.schema.snapshots import Artifact
+from roost.schema.workspaces import Workspace
 from roost.store import index
 from roost.store.trees import Content
 
@@ -24,9 +25,16 @@ def add(tx: Transaction, new: Sequence[tuple[Artifact, Content]]) -> None:
     tx.execute(sa.insert(artifacts), rows)
 
 
-def latest(connection: sa.Connection, workspace_id: str) -> dict[str, Content]:
-    """The content that was last kept at each path."""
-    query = sa.select(artifacts.c.path, artifacts.c.content).where(artifacts.c.workspace_id == workspace_id)
+def latest(connection: sa.Connection, workspace: Workspace) -> dict[str, Content]:
+    """The content that was last kept at each path. A child goes on from where its parent was at the fork."""
+    own: sa.ColumnElement[bool] = artifacts.c.sandbox_id.is_(None)
+    if workspace.parent_id:
+        own = (own & (artifacts.c.created_at <= workspace.created_at)) | (
+            artifacts.c.sandbox_id == workspace.id
+        )
+    query = sa.select(artifacts.c.path, artifacts.c.content).where(
+        artifacts.c.workspace_id == workspace.root_id, own
+    )
     return {
         path: content_of(stored)
         for path, stored in connection.execute(query.order_by(artifacts.c.created_at))
@@ -34,8 +42,12 @@ def latest(connection: sa.Connection, workspace_id: str) -> dict[str, Content]:
 
 
 def owner(connection: sa.Connection, ref: str) -> str:
-    """The id of the workspace that has this id or name, or last had it and has left artifacts."""
-    living = sa.select(workspaces.c.id).where((workspaces.c.id == ref) | (workspaces.c.name == ref))
+    """The id of the workspace that has this id or name, or last had it and has left artifacts.
+
+    For a child, its parent's.
+    """
+    root = sa.func.coalesce(workspaces.c.parent_id, workspaces.c.id)
+    living = sa.select(root).where((workspaces.c.id == ref) | (workspaces.c.name == ref))
     former = sa.select(artifacts.c.workspace_id).where(
         (artifacts.c.workspace_id == ref) | (artifacts.c.former_name == ref), _unexpired()
     )

@@ -7,7 +7,7 @@ token. Every append and every read takes the waiting events along, so the order 
 
 import logging
 from collections import defaultdict, deque
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import TypeVar
@@ -32,9 +32,12 @@ _UNWATCHED_BATCHES = 6
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _RESERVE = (
     sa.update(workspaces)
-    .where(workspaces.c.id == sa.bindparam("workspace"))
+    .where(workspaces.c.id == sa.bindparam("workspace"), workspaces.c.parent_id.is_(None))
     .values(last_event=workspaces.c.last_event + sa.bindparam("count"))
     .returning(workspaces.c.last_event)
+)
+_PARENTS = sa.select(workspaces.c.id, workspaces.c.parent_id).where(
+    workspaces.c.id.in_(sa.bindparam("ids", expanding=True)), workspaces.c.parent_id.is_not(None)
 )
 
 
@@ -77,15 +80,31 @@ class EventLog:
         return outcome
 
     def append(self, tx: Transaction, *new: Event) -> None:
-        """Log events as part of `tx`, which `write` began. Those of a deleted workspace are dropped."""
+        """Log events as part of `tx`, which `write` began. Those of a deleted workspace are dropped.
+
+        A child's go to its parent's log.
+        """
+        ids = list({event.workspace_id for event in new})
+        if not ids or (len(ids) == 1 and self._insert(tx, ids[0], new)):
+            return
+        parents = {row.id: row.parent_id for row in tx.execute(_PARENTS, {"ids": ids})}
         by_workspace = defaultdict(list)
         for event in new:
-            by_workspace[event.workspace_id].append(event)
+            if parent_id := parents.get(event.workspace_id):
+                moved = {"workspace_id": parent_id, "sandbox_id": event.workspace_id}
+                by_workspace[parent_id].append(event.model_copy(update=moved))
+            else:
+                by_workspace[event.workspace_id].append(event)
         for workspace_id, batch in by_workspace.items():
-            last = tx.execute(_RESERVE, {"workspace": workspace_id, "count": len(batch)}).scalar()
-            if last is not None:
-                tx.execute(sa.insert(events), list(_rows(batch, first=last - len(batch) + 1)))
-                self.wake_followers(tx, workspace_id)
+            self._insert(tx, workspace_id, batch)
+
+    def _insert(self, tx: Transaction, workspace_id: str, batch: Sequence[Event]) -> bool:
+        """False if the workspace has no log: it is deleted, or a child."""
+        last = tx.execute(_RESERVE, {"workspace": workspace_id, "count": len(batch)}).scalar()
+        if last is not None:
+            tx.execute(sa.insert(events), list(_rows(batch, first=last - len(batch) + 1)))
+            self.wake_followers(tx, workspace_id)
+        return last is not None
 
     def wake_followers(self, tx: Transaction, workspace_id: str) -> None:
         tx.after_commit(partial(self._wake, workspace_id))
@@ -144,7 +163,7 @@ async def open_event_log(db: Database) -> AsyncIterator[EventLog]:
             await log.flush()
 
 
-def _rows(batch: list[Event], first: int) -> Iterable[dict[str, object]]:
+def _rows(batch: Sequence[Event], first: int) -> Iterable[dict[str, object]]:
     for seq, event in enumerate(batch, first):
         body = event.model_copy(update={"seq": seq}).model_dump_json()
         yield {"workspace_id": event.workspace_id, "seq": seq, "session_id": event.session_id, "body": body}

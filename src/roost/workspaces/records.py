@@ -88,10 +88,28 @@ class Workspaces:
             if row := tx.execute(_FIND, {"ref": name}).first():
                 if attach not in (None, row.attach):
                     raise Conflict(f"workspace {name} is not attached to {attach}", hint="use another name")
-                return _workspace(row), False
+                return _get(tx.connection, row.id), False
             return self._insert(tx, new_id("w"), request, attach), True
 
         return await self._log.write(change)
+
+    async def create_child(self, child_id: str, origin: Origin) -> Workspace:
+        """The child of a child is its sibling."""
+
+        def change(tx: Transaction) -> Workspace:
+            parent_id, created = _get(tx.connection, origin.workspace_id).root_id, now()
+            if tx.execute(_FIND, {"ref": child_id}).first() is None:
+                row = {"id": child_id, "name": child_id, "labels": {}, "settings": {}, "last_event": 0}
+                kin = {"parent_id": parent_id, "forked_from": origin.workspace_id}
+                tx.execute(sa.insert(workspaces), row | kin | {"created_at": created, "updated_at": created})
+                self._begin(tx, child_id, child_id, origin)
+            return _get(tx.connection, child_id)
+
+        return await self._log.write(change)
+
+    async def children(self, parent_id: str) -> list[str]:
+        query = sa.select(workspaces.c.id).where(workspaces.c.parent_id == parent_id)
+        return await self._db.read(lambda connection: list(connection.scalars(query)))
 
     async def get(self, ref: str) -> Workspace:
         """The workspace whose id or name is `ref`."""
@@ -100,8 +118,9 @@ class Workspaces:
     async def page(
         self, *, labels: Mapping[str, str | None], attach: str | None, cursor: str | None, limit: int
     ) -> Page[Workspace]:
-        """Workspaces that have all of `labels`; None matches any value."""
+        """Workspaces that have all of `labels`; None matches any value. Children are left out."""
         conditions = [_has_label(name, value) for name, value in labels.items()]
+        conditions.append(workspaces.c.parent_id.is_(None))
         if attach is not None:
             conditions.append(workspaces.c.attach == attach)
         return await self._db.read(
@@ -205,7 +224,11 @@ class Workspaces:
             _check_attachment(tx, Path(attach))
         self._vet(workspace)
         tx.execute(sa.insert(workspaces), _columns(workspace) | {"last_event": 0})
-        self._log.append(tx, WorkspaceCreated(workspace_id=new, name=workspace.name))
+        self._begin(tx, new, workspace.name, origin)
+        return workspace
+
+    def _begin(self, tx: Transaction, new: str, name: str, origin: Origin | None) -> None:
+        self._log.append(tx, WorkspaceCreated(workspace_id=new, name=name))
         heads.create(tx, new, origin.head if origin else Head())
         if origin:
             snapshots.add(
@@ -214,17 +237,23 @@ class Workspaces:
         versions.add(
             tx, new, "created", origin.detail if origin else "", origin.snapshot.id if origin else None
         )
-        return workspace
 
 
 def _get(connection: sa.Connection, ref: str) -> Workspace:
     if row := connection.execute(_FIND, {"ref": ref}).first():
-        return _workspace(row)
+        own = _workspace(row)
+        return _as_child(own, _get(connection, own.parent_id)) if own.parent_id else own
     raise NotFound(f"there is no workspace {ref!r}", hint="`roost ws list` shows those that exist")
 
 
 def _workspace(row: sa.Row[Any]) -> Workspace:
     return Workspace.model_validate(row._mapping)
+
+
+def _as_child(own: Workspace, parent: Workspace) -> Workspace:
+    settings = parent.settings.model_copy(update={"ttl_s": None})
+    updated_at = max(own.updated_at, parent.updated_at)
+    return own.model_copy(update={"labels": parent.labels, "settings": settings, "updated_at": updated_at})
 
 
 def _columns(workspace: Workspace) -> dict[str, Any]:
@@ -264,6 +293,11 @@ def _check_attachment(tx: Transaction, folder: Path) -> None:
 
 
 def patched(workspace: Workspace, patch: Mapping[str, JsonValue]) -> WorkspaceFields:
+    if workspace.parent_id:
+        raise Conflict(
+            f"{workspace.id} is a child, and has its parent's settings and labels",
+            hint=f"change workspace {workspace.parent_id}",
+        )
     if unknown := patch.keys() - WorkspaceFields.model_fields.keys():
         raise InvalidRequest(f"{min(unknown)} cannot be changed", hint="name, labels and settings can")
     current = {

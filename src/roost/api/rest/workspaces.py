@@ -94,8 +94,8 @@ async def delete_workspace(server: Server, workspace: str) -> None:
 async def list_events(
     server: Server, workspace: str, stream: WantsStream, after: After, limit: Limit = DEFAULT_PAGE
 ) -> Page[Event] | Response:
-    """A page of the event log; as a stream, all that follows."""
-    workspace_id = await server.worker.id_of(workspace)
+    """A page of the event log; as a stream, all that follows. A child has its parent's."""
+    workspace_id = (await server.workspaces.get(workspace)).root_id
     if stream:
         return sse(aclosing(server.log.follow(workspace_id, after=after)))
     events = await server.log.read(workspace_id, after=after, limit=limit)

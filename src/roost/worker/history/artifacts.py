@@ -30,8 +30,9 @@ def keep(copy: Copy, run_id: str | None) -> str | None:
     """
     facilities, store = copy.facilities, copy.facilities.store
     with store.holds.hold():
-        kept = facilities.db.read_now(lambda connection: artifacts.latest(connection, copy.id))
+        kept = facilities.db.read_now(lambda connection: artifacts.latest(connection, copy.workspace))
         new, unseen, complaint = [], copy.unseen(), None
+        place = {"workspace_id": copy.workspace.root_id, "sandbox_id": copy.workspace.parent_id and copy.id}
         for path, file in _matching(store, copy.head.tree, [*map(_glob, copy.workspace.settings.artifacts)]):
             if sum(each for each in file.content if isinstance(each, int)) > _MAX_HOLES:
                 complaint = f"{trees.shown(path)} cannot be an artifact: it has over 4 GiB of holes or zeros"
@@ -43,7 +44,7 @@ def keep(copy: Copy, run_id: str | None) -> str | None:
                     from_thread.check_cancelled()
                     digest.update(data)
                 facts = {"path": trees.shown(path), "size": file.size, "sha256": digest.hexdigest()}
-                given = {"id": new_id("a"), "workspace_id": copy.id, "run_id": run_id, "expires_at": None}
+                given = {"id": new_id("a"), "run_id": run_id, "expires_at": None} | place
                 new.append((Artifact.model_validate(facts | given | {"created_at": now()}), file.content))
 
         def change(tx: Transaction) -> None:

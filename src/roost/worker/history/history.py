@@ -1,12 +1,13 @@
 """Taking, comparing, forking and handing out a workspace's states. None of it starts a sandbox."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterable, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
 
 import anyio
 
 from roost.db import idempotency
+from roost.errors import NotFound
 from roost.schema.base import Page
 from roost.schema.settings import Settings
 from roost.schema.snapshots import NOW, ArchiveFormat, Artifact, Difference, Fork, NewSnapshot, Snapshot
@@ -56,18 +57,7 @@ class History:
         """Only records are written: the fork's head names its parent's trees."""
         async with self.copies.locked(ref) as copy:
             with self._store.holds.hold():
-                if request.snapshot == NOW:
-                    async with copy.frozen():
-                        await self.copies.bring_up_to_date(copy, Occasion("fork"))
-                    detail, tree, home = "", copy.head.tree, copy.head.home
-                else:
-                    found, tree, home = await self._find(copy, request.snapshot)
-                    detail = f" at snapshot {found.name or found.id}"
-                head, parent = (
-                    Head(await self._facilities.in_thread(paths.in_sight, copy, tree), home),
-                    copy.workspace,
-                )
-                first = await self._facilities.in_thread(describe, self._store, copy, head, "fork")
+                origin, parent = await self.origin(copy, request.snapshot), copy.workspace
                 settings = Settings.model_validate(
                     parent.settings.model_dump(exclude_unset=True, exclude={"ttl_s"})
                 )
@@ -75,8 +65,29 @@ class History:
                 return await self._workspaces.create(
                     NewWorkspace(name=request.name, labels=labels, settings=settings),
                     idempotency_key=idempotency_key,
-                    origin=Origin(copy.id, f"fork of {parent.name}{detail}", head, first),
+                    origin=origin,
                 )
+
+    async def fork_child(self, parent_id: str, child_id: str) -> Workspace:
+        """A private fork of the files and the home as they are now. A child that exists is returned."""
+        with suppress(NotFound):
+            return await self._workspaces.get(child_id)
+        async with self.copies.locked(parent_id) as copy:
+            with self._store.holds.hold():
+                return await self._workspaces.create_child(child_id, await self.origin(copy, NOW))
+
+    async def origin(self, copy: Copy, snapshot: str) -> Origin:
+        """The caller has the copy `locked`, and a hold on the store until a record names the trees."""
+        if snapshot == NOW:
+            async with copy.frozen():
+                await self.copies.bring_up_to_date(copy, Occasion("fork"))
+            detail, tree, home = "", copy.head.tree, copy.head.home
+        else:
+            found, tree, home = await self._find(copy, snapshot)
+            detail = f" at snapshot {found.name or found.id}"
+        head = Head(await self._facilities.in_thread(paths.in_sight, copy, tree), home)
+        first = await self._facilities.in_thread(describe, self._store, copy, head, "fork")
+        return Origin(copy.id, f"fork of {copy.workspace.name}{detail}", head, first)
 
     async def diff(
         self,
