@@ -15,6 +15,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 import anyio
 import uvicorn
 
+from roost.api.access.visits import Visits
 from roost.api.app import create_app
 from roost.api.gate import Keys
 from roost.api.previews.access import Previews
@@ -129,6 +130,7 @@ async def _open_services(
                     engine,
                     volumes,
                     previews,
+                    Visits(db),
                     system,
                 )
                 chores.cancel_scope.cancel()

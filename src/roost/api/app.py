@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.middleware import Middleware
 
+from roost.api.access.guard import Guard
 from roost.api.failures import HANDLERS
 from roost.api.gate import Gate, Keys
 from roost.api.previews.relay import PreviewRelay
@@ -20,6 +21,7 @@ from roost.api.rest import (
     store,
     system,
     terminals,
+    tokens,
     tools,
     volumes,
     workspaces,
@@ -47,6 +49,7 @@ _ROUTES = (
     history,
     artifacts,
     volumes,
+    tokens,
     store,
     system,
 )
@@ -74,8 +77,8 @@ def create_app(services: Services, keys: Keys) -> FastAPI:
         redirect_slashes=False,
         exception_handlers=HANDLERS,
         middleware=[
-            Middleware(PreviewRelay, services.previews, services.worker),
-            Middleware(Gate, services.config, keys),
+            Middleware(PreviewRelay, services),
+            Middleware(Gate, services.config, keys, Guard(services.db, services.visits)),
         ],
         generate_unique_id_function=lambda route: route.name,
     )

@@ -11,6 +11,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from roost.access import tokens
+from roost.api.access.guard import Guard
 from roost.api.failures import respond
 from roost.config import Config
 from roost.datadir import OPERATOR_HEADER
@@ -34,21 +36,25 @@ class Keys:
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, config: Config, keys: Keys) -> None:
+    def __init__(self, app: ASGIApp, config: Config, keys: Keys, guard: Guard) -> None:
         self._app = app
         self._names = [name.lower() for name in ("localhost", config.host, *config.allowed_hosts)]
         self._keys = keys
+        self._guard = guard
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(scope=scope)
+        headers, scoped = Headers(scope=scope), None
         try:
             self._check_host(headers.get("host", ""))
             if scope["path"] not in _PUBLIC:
-                self._check_token(headers.get("authorization") or _offered_by_a_browser(scope))
+                scoped = self._check_token(headers.get("authorization") or _offered_by_a_browser(scope))
             if scope["type"] == "http" and not _STREAMED.fullmatch(scope["path"]):
                 receive = _as_bounded_json(scope, headers, receive)
         except RoostError as error:
             await respond(error)(scope, receive, send)
+            return
+        if scoped:
+            await self._guard.serve(scoped, self._app, scope, receive, send)
             return
         scope[BY_OPERATOR] = _same(headers.get(OPERATOR_HEADER, ""), self._keys.operator_key)
         await self._app(scope, receive, send)
@@ -62,13 +68,18 @@ class Gate:
                 hint="use its address, or add the name to allowed_hosts",
             )
 
-    def _check_token(self, header: str) -> None:
+    def _check_token(self, header: str) -> str | None:
+        """None for the admin's token. One that may be a scoped token is returned, for the guard to judge."""
         scheme, _, token = header.partition(" ")
-        if not (scheme.lower() == "bearer" and _same(token.strip(), self._keys.token)):
-            raise Unauthorized(
-                "the token is wrong" if header else "the request has no token",
-                hint="send `Authorization: Bearer TOKEN`; `roost env` prints the token",
-            )
+        if scheme.lower() == "bearer":
+            if _same(token := token.strip(), self._keys.token):
+                return None
+            if token.startswith(tokens.PREFIX):
+                return token
+        raise Unauthorized(
+            "the token is wrong" if header else "the request has no token",
+            hint="send `Authorization: Bearer TOKEN`; `roost env` prints the token",
+        )
 
 
 def _offered_by_a_browser(scope: Scope) -> str:

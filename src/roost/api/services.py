@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from roost.api.access.visits import Visits
 from roost.api.previews.access import Previews
 from roost.config import Config
 from roost.db.database import Database
@@ -27,4 +28,5 @@ class Services:
     engine: Engine
     volumes: Volumes
     previews: Previews
+    visits: Visits
     system: System

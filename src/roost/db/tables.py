@@ -199,6 +199,7 @@ artifacts = sa.Table(
     sa.Column("id", sa.String, primary_key=True),
     sa.Column("workspace_id", sa.String, nullable=False),
     sa.Column("former_name", sa.String, index=True),
+    sa.Column("former_labels", sa.JSON),
     sa.Column("sandbox_id", sa.String),
     sa.Column("run_id", sa.String),
     sa.Column("path", sa.String, nullable=False),
@@ -208,4 +209,34 @@ artifacts = sa.Table(
     sa.Column("created_at", Time, nullable=False),
     sa.Column("expires_at", Time, index=True),
     sa.Index(None, "workspace_id", "created_at", "id"),
+)
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("digest", sa.String, nullable=False, unique=True),
+    sa.Column("name", sa.String),
+    sa.Column("label", sa.String),
+    sa.Column("permissions", sa.JSON, nullable=False),
+    sa.Column("settings", sa.JSON, nullable=False),
+    sa.Column("created_at", Time, nullable=False),
+    sa.Column("expires_at", Time),
+)
+
+# A row outlives its workspace, as the artifacts that it still opens do.
+token_workspaces = sa.Table(
+    "token_workspaces",
+    metadata,
+    _owner("token_id", "tokens", primary_key=True),
+    sa.Column("workspace_id", sa.String, primary_key=True),
+)
+
+secrets = sa.Table(
+    "secrets",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
+    sa.Column("created_at", Time, nullable=False),
+    sa.Column("updated_at", Time, nullable=False),
 )

@@ -83,9 +83,11 @@ def delete(tx: Transaction, ref: str, artifact_id: str) -> None:
     index.note_deletion(tx)
 
 
-def orphan(tx: Transaction, workspace_id: str, name: str, expires_at: datetime) -> None:
-    owned = sa.update(artifacts).where(artifacts.c.workspace_id == workspace_id)
-    tx.execute(owned.values(former_name=name, expires_at=expires_at))
+def orphan(tx: Transaction, workspace: Workspace, expires_at: datetime) -> None:
+    owned = sa.update(artifacts).where(artifacts.c.workspace_id == workspace.id)
+    tx.execute(
+        owned.values(former_name=workspace.name, former_labels=workspace.labels, expires_at=expires_at)
+    )
 
 
 def expire(tx: Transaction) -> None:

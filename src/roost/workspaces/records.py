@@ -10,6 +10,7 @@ import anyio
 import sqlalchemy as sa
 from pydantic import JsonValue, ValidationError
 
+from roost.access.grants import Grant, within
 from roost.config import Config
 from roost.db import idempotency
 from roost.db.database import Database, Transaction
@@ -116,11 +117,18 @@ class Workspaces:
         return await self._db.read(lambda connection: _get(connection, ref))
 
     async def page(
-        self, *, labels: Mapping[str, str | None], attach: str | None, cursor: str | None, limit: int
+        self,
+        *,
+        labels: Mapping[str, str | None],
+        attach: str | None,
+        cursor: str | None,
+        limit: int,
+        grant: Grant | None = None,
     ) -> Page[Workspace]:
         """Workspaces that have all of `labels`; None matches any value. Children are left out."""
         conditions = [_has_label(name, value) for name, value in labels.items()]
         conditions.append(workspaces.c.parent_id.is_(None))
+        conditions.append(within(grant, workspaces.c.id))
         if attach is not None:
             conditions.append(workspaces.c.attach == attach)
         return await self._db.read(
@@ -184,9 +192,7 @@ class Workspaces:
 
         def change(tx: Transaction) -> None:
             tx.execute(sa.delete(workspaces).where(workspaces.c.id == workspace.id))
-            artifacts.orphan(
-                tx, workspace.id, workspace.name, now() + timedelta(days=self._config.artifact_days)
-            )
+            artifacts.orphan(tx, workspace, now() + timedelta(days=self._config.artifact_days))
             index.note_deletion(tx)
             self._log.wake_followers(tx, workspace.id)
 

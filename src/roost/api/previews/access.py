@@ -1,4 +1,7 @@
-"""Preview URLs and their tokens. A token opens one port of one sandbox until it expires, and nothing else."""
+"""Preview URLs and their tokens. A token opens one port of one sandbox until it expires, and nothing else.
+
+One that a scoped token asked for names that token, and lasts no longer than its right to the workspace.
+"""
 
 import hmac
 import re
@@ -10,19 +13,28 @@ from http.cookies import SimpleCookie
 from starlette.datastructures import URL
 from starlette.requests import HTTPConnection
 
+from roost.access.grants import Grant
 from roost.errors import Unauthorized
 from roost.schema.network import Preview
 
 PARAMETER = COOKIE = "roost_preview"
 HEADER = "roost-preview-token"
 
-_TOKEN = re.compile(r"([0-9]{1,12})\.[0-9a-f]{32}")
+_TOKEN = re.compile(r"([0-9]{1,12})\.[0-9a-f]{32}(?:\.([a-z0-9]{1,40}))?")
 
 
 @dataclass(frozen=True)
 class Place:
     workspace_id: str
     port: int
+
+
+@dataclass(frozen=True)
+class Admission:
+    issuer: str | None
+    """The id of the scoped token that asked for the preview."""
+    cookie: str | None = None
+    """To keep a token in that came in the URL."""
 
 
 class Previews:
@@ -36,10 +48,12 @@ class Previews:
         found = self._host.fullmatch(host.lower())
         return Place(found[2], int(found[1])) if found and int(found[1]) < 2**16 else None
 
-    def issue(self, place: Place, ttl_s: int, asked: HTTPConnection) -> Preview:
+    def issue(self, place: Place, ttl_s: int, asked: HTTPConnection, issuer: Grant | None) -> Preview:
         """Its URL has the scheme and port by which the caller reached this server."""
         expires = int(time.time()) + ttl_s
-        token = self._token(place, expires)
+        if issuer and issuer.expires_at:
+            expires = min(expires, int(issuer.expires_at.timestamp()))
+        token = self._token(place, expires, issuer.token_id if issuer else None)
         port = f":{asked.url.port}" if asked.url.port else ""
         origin = f"{_scheme(asked)}://{place.port}-{place.workspace_id}.{self._domain}{port}"
         return Preview(
@@ -49,12 +63,12 @@ class Previews:
             expires_at=datetime.fromtimestamp(expires, UTC),
         )
 
-    def admit(self, place: Place, connection: HTTPConnection) -> str | None:
-        """Raise unless the request has a token. If that came in the URL, return the cookie to keep it in."""
+    def admit(self, place: Place, connection: HTTPConnection) -> Admission:
+        """Raise unless the request has a token."""
         in_url = connection.query_params.get(PARAMETER)
         token = in_url or connection.headers.get(HEADER) or _from_cookie(connection)
         found = _TOKEN.fullmatch(token)
-        if not (found and hmac.compare_digest(token, self._token(place, int(found[1])))):
+        if not (found and hmac.compare_digest(token, self._token(place, int(found[1]), found[2]))):
             raise Unauthorized(
                 f"the request has no token for port {place.port} of this sandbox",
                 hint="open the whole URL that `roost ports` prints",
@@ -62,14 +76,16 @@ class Previews:
         if (left := int(found[1]) - int(time.time())) <= 0:
             raise Unauthorized("this preview's token has expired", hint="`roost ports` prints a new URL")
         if not in_url:
-            return None
+            return Admission(found[2])
         cookie = SimpleCookie({COOKIE: token})[COOKIE]
         cookie.update({"path": "/", "max-age": str(left), "samesite": "Lax"})
-        return cookie.OutputString() + "; HttpOnly" + "; Secure" * (_scheme(connection) == "https")
+        flags = "; HttpOnly" + "; Secure" * (_scheme(connection) == "https")
+        return Admission(found[2], cookie.OutputString() + flags)
 
-    def _token(self, place: Place, expires: int) -> str:
-        claim = f"preview {place.workspace_id} {place.port} {expires}".encode()
-        return f"{expires}.{hmac.new(self._secret, claim, 'sha256').hexdigest()[:32]}"
+    def _token(self, place: Place, expires: int, issuer: str | None) -> str:
+        suffix = f".{issuer}" if issuer else ""
+        claim = f"preview {place.workspace_id} {place.port} {expires}{suffix}".encode()
+        return f"{expires}.{hmac.new(self._secret, claim, 'sha256').hexdigest()[:32]}{suffix}"
 
 
 def _from_cookie(connection: HTTPConnection) -> str:

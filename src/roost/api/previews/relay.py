@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import partial
 
 import anyio
 import h11
@@ -9,15 +10,16 @@ from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from roost.access import tokens
 from roost.api.failures import respond
 from roost.api.previews import access
-from roost.api.previews.access import Place, Previews
+from roost.api.previews.access import Place
 from roost.api.previews.websocket import relay_websocket
 from roost.api.rest.streams import cancel_on_disconnect
+from roost.api.services import Services
 from roost.errors import RoostError, Unavailable
 from roost.sandbox.http import BROKEN, Headers, Peer, end_to_end
 from roost.sandbox.ports import Socket
-from roost.worker.worker import Worker
 
 _OUR_COOKIE = f"{access.COOKIE}=".encode()
 _OUR_PARAMETER = f"{access.PARAMETER}=".encode()
@@ -27,10 +29,12 @@ _DOMAIN = re.compile(rb";\s*domain\s*=[^;]*", re.IGNORECASE)
 class PreviewRelay:
     """Stands before all else: a request to a preview's origin never reaches the API."""
 
-    def __init__(self, app: ASGIApp, previews: Previews, worker: Worker) -> None:
+    def __init__(self, app: ASGIApp, services: Services) -> None:
         self._app = app
-        self._previews = previews
-        self._worker = worker
+        self._previews = services.previews
+        self._worker = services.worker
+        self._db = services.db
+        self._visits = services.visits
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         connection = HTTPConnection(scope)
@@ -38,12 +42,20 @@ class PreviewRelay:
             await self._app(scope, receive, send)
             return
         try:
-            await self._serve(place, connection, receive, send)
+            admission = self._previews.admit(place, connection)
+            serve = partial(self._serve, place, admission.cookie)
+            if admission.issuer is None:
+                await serve(scope, receive, send)
+            else:
+                grant = await self._db.read(partial(tokens.grant_of, token_id=admission.issuer))
+                await self._visits.serve(grant, place.workspace_id, serve, scope, receive, send)
         except RoostError as error:
             await respond(error)(scope, receive, send)
 
-    async def _serve(self, place: Place, connection: HTTPConnection, receive: Receive, send: Send) -> None:
-        scope, cookie = connection.scope, self._previews.admit(place, connection)
+    async def _serve(
+        self, place: Place, cookie: str | None, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        connection = HTTPConnection(scope)
         query = b"&".join(
             each for each in scope["query_string"].split(b"&") if not each.startswith(_OUR_PARAMETER)
         )

@@ -8,6 +8,7 @@ from functools import partial
 from fastapi import APIRouter
 from starlette.responses import Response
 
+from roost.api.access.rules import Subject, needs
 from roost.api.rest.params import DEFAULT_PAGE, Cursor, Limit, Server
 from roost.api.rest.streams import BYTES, Body, Streamed, never_a_page
 from roost.schema.base import Page
@@ -16,8 +17,11 @@ from roost.workspaces import artifacts
 
 router = APIRouter(prefix="/workspaces/{workspace}/artifacts", tags=["artifacts"])
 
+_ALSO_DELETED = Subject("workspace", "workspace", artifacts.owner)
+
 
 @router.get("")
+@needs("read", of=_ALSO_DELETED)
 async def list_artifacts(
     server: Server, workspace: str, cursor: Cursor = None, limit: Limit = DEFAULT_PAGE
 ) -> Page[Artifact]:
@@ -26,6 +30,7 @@ async def list_artifacts(
 
 
 @router.get("/{artifact}", response_class=Response, responses=BYTES)
+@needs("read", of=_ALSO_DELETED)
 async def download_artifact(server: Server, workspace: str, artifact: str) -> Response:
     """Download an artifact. Its `ETag` is its SHA-256."""
 
@@ -39,6 +44,7 @@ async def download_artifact(server: Server, workspace: str, artifact: str) -> Re
 
 
 @router.delete("/{artifact}", status_code=204)
+@needs("write", of=_ALSO_DELETED)
 async def delete_artifact(server: Server, workspace: str, artifact: str) -> None:
     """Delete an artifact."""
     await server.db.write(partial(artifacts.delete, ref=workspace, artifact_id=artifact))

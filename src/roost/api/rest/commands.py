@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
+from roost.api.access.rules import needs
 from roost.api.rest.params import RAW_BODY, Server, WantsStream
 from roost.api.rest.streams import ALSO_STREAMS, sse, while_connected
 from roost.schema.base import Page
@@ -19,6 +20,7 @@ Offset = Annotated[int, Query(ge=0, lt=2**63, description="As the previous answe
 
 
 @router.post("/commands", response_model=CommandResult, responses=ALSO_STREAMS)
+@needs("execute")
 async def run_command(
     server: Server, request: Request, sandbox: str, command: Command, stream: WantsStream
 ) -> CommandResult | Response:
@@ -36,6 +38,7 @@ async def run_command(
 
 
 @router.get("/processes")
+@needs("read")
 async def list_processes(server: Server, sandbox: str) -> Page[Process]:
     """List the commands that are running, and those that finished lately."""
     async with server.worker.use(sandbox) as running:
@@ -43,6 +46,7 @@ async def list_processes(server: Server, sandbox: str) -> Page[Process]:
 
 
 @router.get("/processes/{process}")
+@needs("read")
 async def get_process(server: Server, sandbox: str, process: str) -> Process:
     """Show a command, and what is alive of it."""
     async with server.worker.use(sandbox) as running:
@@ -50,6 +54,7 @@ async def get_process(server: Server, sandbox: str, process: str) -> Process:
 
 
 @router.delete("/processes/{process}")
+@needs("execute")
 async def kill_process(server: Server, sandbox: str, process: str) -> Process:
     """End a command and all that it started: SIGTERM, and a second later SIGKILL."""
     async with server.worker.use(sandbox) as running:
@@ -57,6 +62,7 @@ async def kill_process(server: Server, sandbox: str, process: str) -> Process:
 
 
 @router.get("/processes/{process}/output", response_model=ProcessOutput, responses=ALSO_STREAMS)
+@needs("read")
 async def get_output(
     server: Server,
     request: Request,
@@ -87,6 +93,7 @@ async def get_output(
 
 
 @router.post("/processes/{process}/input", status_code=204, openapi_extra=RAW_BODY)
+@needs("execute")
 async def send_input(
     server: Server, request: Request, sandbox: str, process: str, close: bool = False
 ) -> None:
@@ -96,6 +103,7 @@ async def send_input(
 
 
 @router.post("/processes/{process}/signal", status_code=204)
+@needs("execute")
 async def send_signal(server: Server, sandbox: str, process: str, body: Signal) -> None:
     """Signal a command and all that it started."""
     async with server.worker.use(sandbox) as running:

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Header, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
+from roost.api.access.rules import needs
 from roost.api.rest.params import RAW_BODY, Cursor, Limit, Server
 from roost.api.rest.streams import ALSO_STREAMS, BYTES, Body, Streamed, never_a_page, sse
 from roost.errors import InvalidRequest, PreconditionFailed, RangeNotSatisfiable
@@ -29,6 +30,7 @@ _ONE_RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})")
 
 
 @router.get("", response_class=Response, responses=BYTES)
+@needs("read")
 async def download_file(
     server: Server,
     sandbox: str,
@@ -61,6 +63,7 @@ async def download_file(
 
 
 @router.put("", openapi_extra=RAW_BODY)
+@needs("write")
 async def upload_file(
     server: Server,
     request: Request,
@@ -91,6 +94,7 @@ async def upload_file(
 
 
 @router.delete("", status_code=204)
+@needs("write")
 async def delete_file(
     server: Server, sandbox: str, path: PathQuery, recursive: bool = False, if_match: Tags = None
 ) -> None:
@@ -102,6 +106,7 @@ async def delete_file(
 
 
 @router.get("/stat")
+@needs("read")
 async def stat_file(server: Server, sandbox: str, path: PathQuery, follow: bool = True) -> FileEntry:
     """Describe what is at a path; without `follow`, a symlink itself."""
     async with server.worker.use(sandbox) as running:
@@ -109,6 +114,7 @@ async def stat_file(server: Server, sandbox: str, path: PathQuery, follow: bool 
 
 
 @router.get("/list")
+@needs("read")
 async def list_folder(
     server: Server, sandbox: str, path: PathQuery = ".", cursor: Cursor = None, limit: Limit = MAX_PAGE
 ) -> Page[FileEntry]:
@@ -118,6 +124,7 @@ async def list_folder(
 
 
 @router.post("/mkdir")
+@needs("write")
 async def make_folder(server: Server, sandbox: str, body: NewFolder) -> FileEntry:
     """Make a folder and its parents. One that exists is no error."""
     async with server.worker.use(sandbox) as running:
@@ -125,6 +132,7 @@ async def make_folder(server: Server, sandbox: str, body: NewFolder) -> FileEntr
 
 
 @router.post("/move")
+@needs("write")
 async def move_file(server: Server, sandbox: str, body: Move) -> MovedFile:
     """Move or rename a file or a folder."""
     async with server.worker.use(sandbox) as running:
@@ -132,6 +140,7 @@ async def move_file(server: Server, sandbox: str, body: Move) -> MovedFile:
 
 
 @router.get("/archive", response_class=Response, responses=BYTES)
+@needs("read")
 async def download_folder(server: Server, sandbox: str, path: PathQuery = ".") -> Response:
     """Download a folder's contents as a tar, without hidden paths, sockets, pipes and devices."""
 
@@ -144,6 +153,7 @@ async def download_folder(server: Server, sandbox: str, path: PathQuery = ".") -
 
 
 @router.put("/archive", openapi_extra=RAW_BODY)
+@needs("write")
 async def upload_folder(server: Server, request: Request, sandbox: str, path: PathQuery = ".") -> Unpacked:
     """Lay a tar, plain or compressed, over a folder. All of it is checked before anything changes."""
     async with server.worker.use(sandbox) as running:
@@ -151,6 +161,7 @@ async def upload_folder(server: Server, request: Request, sandbox: str, path: Pa
 
 
 @router.get("/watch", response_model=WatchEvent, responses=ALSO_STREAMS)
+@needs("read")
 async def watch_folder(
     server: Server, sandbox: str, path: PathQuery = ".", recursive: bool = True
 ) -> Response:

@@ -9,7 +9,18 @@ from fastapi import APIRouter, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
-from roost.api.rest.params import DEFAULT_PAGE, RAW_BODY, Cursor, IdempotencyKey, Limit, Patches, Server
+from roost.api.access import creation
+from roost.api.access.rules import needs
+from roost.api.rest.params import (
+    DEFAULT_PAGE,
+    RAW_BODY,
+    Caller,
+    Cursor,
+    IdempotencyKey,
+    Limit,
+    Patches,
+    Server,
+)
 from roost.api.rest.streams import BYTES, Body, Streamed, never_a_page
 from roost.api.rest.workspaces import with_state
 from roost.schema.base import MAX_PAGE, Page, SandboxPath
@@ -40,6 +51,7 @@ _UNNAMED, _FROM_NOW, _LAST_RUN = NewSnapshot(), Fork(), Undo()
 
 
 @router.post("/snapshots", status_code=201)
+@needs("write")
 async def create_snapshot(
     server: Server, workspace: str, idempotency_key: IdempotencyKey = None, body: NewSnapshot = _UNNAMED
 ) -> Snapshot:
@@ -48,6 +60,7 @@ async def create_snapshot(
 
 
 @router.get("/snapshots")
+@needs("read")
 async def list_snapshots(
     server: Server,
     workspace: str,
@@ -65,6 +78,7 @@ async def list_snapshots(
 
 
 @router.get("/snapshots/{snapshot}")
+@needs("read")
 async def get_snapshot(server: Server, workspace: str, snapshot: str) -> Snapshot:
     """Show a snapshot, with who changed which files."""
     workspace_id = await server.worker.id_of(workspace)
@@ -72,32 +86,43 @@ async def get_snapshot(server: Server, workspace: str, snapshot: str) -> Snapsho
 
 
 @router.delete("/snapshots/{snapshot}", status_code=204)
+@needs("write")
 async def delete_snapshot(server: Server, workspace: str, snapshot: str) -> None:
     """Delete a snapshot or a checkpoint. The next collection removes what nothing else holds."""
     await server.history.delete_snapshot(workspace, snapshot)
 
 
 @router.post("/restore")
+@needs("write")
 async def restore_snapshot(server: Server, workspace: str, body: Restore) -> Restored:
     """Take a safety snapshot, and make `/workspace`, or some paths in it, as a snapshot has them."""
     return await reverting.restore(server.history.copies, workspace, body)
 
 
 @router.post("/undo")
+@needs("write")
 async def undo_run(server: Server, workspace: str, body: Undo = _LAST_RUN) -> Undone:
     """Revert what a run changed, and nothing else. Refused if someone has changed those files since."""
     return await reverting.undo(server.history.copies, workspace, body)
 
 
 @router.post("/fork", status_code=201)
+@needs("create", "read")
 async def fork_workspace(
-    server: Server, workspace: str, idempotency_key: IdempotencyKey = None, body: Fork = _FROM_NOW
+    server: Server,
+    caller: Caller,
+    workspace: str,
+    idempotency_key: IdempotencyKey = None,
+    body: Fork = _FROM_NOW,
 ) -> Workspace:
     """Make a workspace with this one's settings, and its files and home as of a snapshot."""
+    if caller:
+        return with_state(server, await creation.fork(server, caller, workspace, body, idempotency_key))
     return with_state(server, await server.history.fork(workspace, body, idempotency_key=idempotency_key))
 
 
 @router.get("/diff")
+@needs("read")
 async def diff_workspace(
     server: Server,
     workspace: str,
@@ -125,6 +150,7 @@ async def diff_workspace(
 
 
 @router.get("/export", response_class=Response, responses=BYTES)
+@needs("read")
 async def export_archive(
     server: Server, workspace: str, format: ArchiveFormat = "tar", snapshot: State = NOW
 ) -> Response:
@@ -139,6 +165,7 @@ async def export_archive(
 
 
 @router.post("/import", openapi_extra=RAW_BODY)
+@needs("write")
 async def import_archive(
     server: Server,
     request: Request,
@@ -159,6 +186,7 @@ async def import_archive(
 
 
 @router.get("/versions")
+@needs("read")
 async def list_versions(
     server: Server, workspace: str, cursor: Cursor = None, limit: Limit = DEFAULT_PAGE
 ) -> Page[Version]:

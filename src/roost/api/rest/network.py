@@ -5,8 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query
 from starlette.requests import Request
 
+from roost.api.access.rules import needs
 from roost.api.previews.access import Place
-from roost.api.rest.params import Server
+from roost.api.rest.params import Caller, Server
 from roost.schema.base import Page
 from roost.schema.network import Network, NetworkStatus, Port, Preview
 
@@ -18,6 +19,7 @@ Lifetime = Annotated[int, Query(ge=1, le=30 * _DAY_S, description="How long the 
 
 
 @router.get("/network")
+@needs("read")
 async def get_network(server: Server, sandbox: str) -> NetworkStatus:
     """Show the rules and the open connections, without starting the sandbox."""
     return await server.worker.network(sandbox)
@@ -31,23 +33,30 @@ async def set_network(server: Server, sandbox: str, network: Network) -> Network
 
 
 @router.get("/ports")
-async def list_ports(server: Server, request: Request, sandbox: str, ttl_s: Lifetime = _DAY_S) -> Page[Port]:
+@needs("execute")
+async def list_ports(
+    server: Server, caller: Caller, request: Request, sandbox: str, ttl_s: Lifetime = _DAY_S
+) -> Page[Port]:
     """List the ports on which the sandbox's commands listen, each with a preview URL."""
     async with server.worker.use(sandbox) as running:
         listeners = await running.ports.listening()
-    previews = [server.previews.issue(Place(running.id, each.port), ttl_s, request) for each in listeners]
+    previews = [
+        server.previews.issue(Place(running.id, each.port), ttl_s, request, caller) for each in listeners
+    ]
     return Page(
         items=[Port(**dict(each) | dict(preview)) for each, preview in zip(listeners, previews, strict=True)]
     )
 
 
 @router.get("/ports/{port}")
+@needs("execute")
 async def get_preview(
     server: Server,
+    caller: Caller,
     request: Request,
     sandbox: str,
     port: Annotated[int, Path(ge=1, le=65535)],
     ttl_s: Lifetime = _DAY_S,
 ) -> Preview:
     """Make a preview URL for a port, whether or not anything listens there yet."""
-    return server.previews.issue(Place(await server.worker.id_of(sandbox), port), ttl_s, request)
+    return server.previews.issue(Place(await server.worker.id_of(sandbox), port), ttl_s, request, caller)

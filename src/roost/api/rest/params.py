@@ -7,6 +7,8 @@ from fastapi import Depends, Header, Query
 from fastapi.dependencies.models import Dependant
 from starlette.requests import HTTPConnection
 
+from roost.access.grants import Grant
+from roost.api.access.guard import GRANT
 from roost.api.gate import BY_OPERATOR
 from roost.api.services import Services
 from roost.errors import InvalidRequest
@@ -46,6 +48,10 @@ async def _by_operator(connection: HTTPConnection) -> bool:
     return bool(connection.scope.get(BY_OPERATOR))
 
 
+async def _caller(connection: HTTPConnection) -> Grant | None:
+    return connection.scope.get(GRANT)
+
+
 async def _resume_point(
     after: Annotated[int, Query(ge=0, lt=2**63, description="Start past the event with this `seq`.")] = 0,
     cursor: Annotated[int, Query(ge=0, lt=2**63, description="The previous page's `next_cursor`.")] = 0,
@@ -56,6 +62,8 @@ async def _resume_point(
 
 Server = Annotated[Services, Depends(_services)]
 ByOperator = Annotated[bool, Depends(_by_operator)]
+Caller = Annotated[Grant | None, Depends(_caller)]
+"""What a scoped token covers; None for the admin."""
 WantsStream = Annotated[bool, Depends(_wants_stream)]
 After = Annotated[int, Depends(_resume_point)]
 Cursor = Annotated[str | None, Query(max_length=4096, description="The previous page's `next_cursor`.")]

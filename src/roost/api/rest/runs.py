@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter
 
+from roost.api.access.rules import needs
 from roost.api.rest.params import DEFAULT_PAGE, Cursor, Limit, Patches, Server
 from roost.schema.base import MAX_PAGE, Page
 from roost.schema.sessions import Message, Run
@@ -11,12 +12,14 @@ router = APIRouter(prefix="/runs", tags=["runs"])
 
 
 @router.get("/{run_id}")
+@needs("read")
 async def get_run(server: Server, run_id: str) -> Run:
     """Show a run's status, output, usage and error."""
     return await server.engine.runs.get(run_id)
 
 
 @router.get("/{run_id}/steps")
+@needs("read")
 async def list_steps(
     server: Server, run_id: str, cursor: Cursor = None, limit: Limit = DEFAULT_PAGE
 ) -> Page[Message]:
@@ -25,6 +28,7 @@ async def list_steps(
 
 
 @router.get("/{run_id}/diff")
+@needs("read")
 async def diff_run(
     server: Server, run_id: str, patches: Patches = True, cursor: Cursor = None, limit: Limit = MAX_PAGE
 ) -> Page[Difference]:
@@ -36,6 +40,7 @@ async def diff_run(
 
 
 @router.post("/{run_id}/cancel")
+@needs("execute")
 async def cancel_run(server: Server, run_id: str) -> Run:
     """Cancel a run, and answer once it has ended; one that had ended already stays as it is."""
     return await server.engine.cancel(run_id)

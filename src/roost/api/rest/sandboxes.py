@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter
 
+from roost.api.access.rules import needs
 from roost.api.rest.params import Server
 from roost.schema.sandboxes import LiveEnvironment, SandboxStatus
 
@@ -9,12 +10,14 @@ router = APIRouter(prefix="/sandboxes/{sandbox}", tags=["sandboxes"])
 
 
 @router.get("")
+@needs("read")
 async def get_sandbox(server: Server, sandbox: str) -> SandboxStatus:
     """Show the sandbox's state, without starting it."""
     return await server.worker.status(sandbox)
 
 
 @router.delete("")
+@needs("execute")
 async def evict_sandbox(server: Server, sandbox: str) -> SandboxStatus:
     """Stop, flush, and remove the copy from the worker's disk. The workspace stays, and any use wakes it."""
     await server.worker.evict(sandbox)
@@ -22,6 +25,7 @@ async def evict_sandbox(server: Server, sandbox: str) -> SandboxStatus:
 
 
 @router.post("/start")
+@needs("execute")
 async def start_sandbox(server: Server, sandbox: str) -> SandboxStatus:
     """Start the sandbox, as any use of it would."""
     async with server.worker.use(sandbox):
@@ -29,6 +33,7 @@ async def start_sandbox(server: Server, sandbox: str) -> SandboxStatus:
 
 
 @router.post("/stop")
+@needs("execute")
 async def stop_sandbox(server: Server, sandbox: str) -> SandboxStatus:
     """End its processes, with SIGTERM and three seconds' grace, and flush. Files stay, but not in /tmp."""
     await server.worker.stop(sandbox)
@@ -36,6 +41,7 @@ async def stop_sandbox(server: Server, sandbox: str) -> SandboxStatus:
 
 
 @router.get("/environment")
+@needs("read")
 async def get_environment(server: Server, sandbox: str) -> LiveEnvironment:
     """Show what commands find around them: user, mounts, what is writable, tools, limits and their use."""
     async with server.worker.use(sandbox) as running:

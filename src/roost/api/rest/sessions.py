@@ -5,6 +5,7 @@ from contextlib import aclosing
 from fastapi import APIRouter
 from starlette.responses import Response
 
+from roost.api.access.rules import needs
 from roost.api.rest.params import DEFAULT_PAGE, After, Cursor, IdempotencyKey, Limit, Server, WantsStream
 from roost.api.rest.streams import ALSO_STREAMS, sse
 from roost.schema.base import Page
@@ -17,6 +18,7 @@ _PLAIN = NewSession()
 
 
 @router.post("/workspaces/{workspace}/sessions", status_code=201)
+@needs("execute")
 async def create_session(
     server: Server, workspace: str, idempotency_key: IdempotencyKey = None, body: NewSession = _PLAIN
 ) -> Session:
@@ -26,6 +28,7 @@ async def create_session(
 
 
 @router.get("/workspaces/{workspace}/sessions")
+@needs("read")
 async def list_sessions(
     server: Server, workspace: str, cursor: Cursor = None, limit: Limit = DEFAULT_PAGE
 ) -> Page[Session]:
@@ -34,18 +37,21 @@ async def list_sessions(
 
 
 @router.get("/sessions/{session_id}")
+@needs("read")
 async def get_session(server: Server, session_id: str) -> Session:
     """Show a session."""
     return await server.engine.sessions.get(session_id)
 
 
 @router.delete("/sessions/{session_id}", status_code=204)
+@needs("execute")
 async def delete_session(server: Server, session_id: str) -> None:
     """Cancel a session's runs and delete its history; the workspace's files and events stay."""
     await server.engine.delete_session(session_id)
 
 
 @router.post("/sessions/{session_id}/messages", status_code=202)
+@needs("execute")
 async def send_message(
     server: Server, session_id: str, body: NewMessage, idempotency_key: IdempotencyKey = None
 ) -> Accepted:
@@ -54,6 +60,7 @@ async def send_message(
 
 
 @router.get("/sessions/{session_id}/messages")
+@needs("read")
 async def list_messages(
     server: Server, session_id: str, cursor: Cursor = None, limit: Limit = DEFAULT_PAGE
 ) -> Page[Message]:
@@ -62,6 +69,7 @@ async def list_messages(
 
 
 @router.get("/sessions/{session_id}/runs")
+@needs("read")
 async def list_runs(
     server: Server, session_id: str, cursor: Cursor = None, limit: Limit = DEFAULT_PAGE
 ) -> Page[Run]:
@@ -70,6 +78,7 @@ async def list_runs(
 
 
 @router.get("/sessions/{session_id}/events", response_model=Page[Event], responses=ALSO_STREAMS)
+@needs("read")
 async def session_events(
     server: Server,
     session_id: str,

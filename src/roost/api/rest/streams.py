@@ -132,12 +132,12 @@ async def while_connected(request: Request, work: Callable[[], Awaitable[T]]) ->
 async def _frames(events: AsyncIterator[Tagged]) -> AsyncGenerator[bytes, None]:
     try:
         async for event in events:
-            yield _frame(event)
+            yield frame(event)
     except RoostError as error:
-        yield _frame(StreamFailed(error=ErrorDetail.of(error)))
+        yield frame(StreamFailed(error=ErrorDetail.of(error)))
 
 
-def _frame(event: Tagged) -> bytes:
+def frame(event: Tagged) -> bytes:
     position = f"id: {event.seq}\n" if isinstance(event, BaseEvent) else ""
     return f"{position}event: {event.type}\ndata: {event.model_dump_json()}\n\n".encode()
 

@@ -3,8 +3,9 @@
 from fastapi import APIRouter
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 
+from roost.api.access.rules import NO_WORKSPACE, needs
 from roost.api.rest import reference
-from roost.api.rest.params import Server
+from roost.api.rest.params import Caller, Server
 from roost.schema.sandboxes import System
 
 router = APIRouter(tags=["system"])
@@ -12,9 +13,10 @@ public = APIRouter(include_in_schema=False, default_response_class=PlainTextResp
 
 
 @router.get("/system")
-async def get_system(server: Server) -> System:
+@needs(of=NO_WORKSPACE)
+async def get_system(server: Server, caller: Caller) -> System:
     """Show the version, the model, and whether each backend could run when the server started."""
-    return server.system
+    return server.system.model_copy(update={"backends": []}) if caller else server.system
 
 
 @public.get("/")

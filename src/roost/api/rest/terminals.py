@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query
 from pydantic import ValidationError
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from roost.api.access.rules import needs
 from roost.api.rest.params import Server
 from roost.errors import InvalidRequest, RoostError
 from roost.sandbox.terminals import Terminal, attach
@@ -25,6 +26,7 @@ _GONE = (WebSocketDisconnect, RuntimeError, OSError)
 
 
 @router.websocket("/terminal")
+@needs("execute")
 async def open_terminal(
     server: Server, socket: WebSocket, sandbox: str, wanted: Annotated[Attachment, Query()]
 ) -> None:

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from starlette.requests import Request
 from starlette.responses import Response
 
+from roost.api.access.rules import needs
 from roost.api.rest.params import Server
 from roost.api.rest.streams import while_connected
 from roost.schema.base import Page
@@ -19,6 +20,7 @@ router = APIRouter(prefix="/sandboxes/{sandbox}", tags=["tools"])
 
 
 @router.get("/tools")
+@needs("read")
 async def list_tools(server: Server, sandbox: str) -> Page[ToolInfo]:
     """List the tools, each with the JSON Schema of its arguments."""
     await server.worker.id_of(sandbox)
@@ -26,6 +28,7 @@ async def list_tools(server: Server, sandbox: str) -> Page[ToolInfo]:
 
 
 @router.post("/tools/{name}")
+@needs("execute")
 async def call_tool(
     server: Server,
     request: Request,
@@ -42,6 +45,7 @@ async def call_tool(
 
 
 @router.post("/mcp")
+@needs("execute")
 async def exchange_mcp(server: Server, sandbox: str) -> Response:
     """The same tools over MCP's streamable HTTP, without sessions."""
     workspace_id = await server.worker.id_of(sandbox)

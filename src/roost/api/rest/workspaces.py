@@ -7,10 +7,13 @@ from fastapi import APIRouter, Body, Query
 from pydantic import JsonValue
 from starlette.responses import Response
 
+from roost.api.access import creation
+from roost.api.access.rules import NO_WORKSPACE, needs
 from roost.api.rest.params import (
     DEFAULT_PAGE,
     After,
     ByOperator,
+    Caller,
     Cursor,
     IdempotencyKey,
     Limit,
@@ -29,30 +32,45 @@ _PLAIN = NewWorkspace()
 
 
 @router.post("", status_code=201)
+@needs("create", of=NO_WORKSPACE)
 async def create_workspace(
     server: Server,
+    caller: Caller,
     by_operator: ByOperator,
     idempotency_key: IdempotencyKey = None,
     body: NewWorkspace = _PLAIN,
 ) -> Workspace:
     """Create a workspace. Its sandbox starts at the first use."""
+    if caller:
+        return with_state(server, await creation.create(server, caller, body, idempotency_key))
     created = await server.workspaces.create(body, idempotency_key=idempotency_key, by_operator=by_operator)
     return with_state(server, created)
 
 
 @router.put("/{name}", responses={201: {"model": Workspace}})
+@needs("create", "read", of=NO_WORKSPACE)
 async def get_or_create_workspace(
-    server: Server, by_operator: ByOperator, name: Name, response: Response, body: NewWorkspace = _PLAIN
+    server: Server,
+    caller: Caller,
+    by_operator: ByOperator,
+    name: Name,
+    response: Response,
+    body: NewWorkspace = _PLAIN,
 ) -> Workspace:
     """Return the workspace of this name as it is, or create it from the body."""
-    workspace, created = await server.workspaces.get_or_create(name, body, by_operator=by_operator)
+    if caller:
+        workspace, created = await creation.get_or_create(server, caller, name, body)
+    else:
+        workspace, created = await server.workspaces.get_or_create(name, body, by_operator=by_operator)
     response.status_code = 201 if created else 200
     return with_state(server, workspace)
 
 
 @router.get("")
+@needs("read", of=NO_WORKSPACE)
 async def list_workspaces(
     server: Server,
+    caller: Caller,
     label: Annotated[
         list[LabelFilter] | None, Query(max_length=64, description="`KEY=VALUE` or `KEY`; all must hold.")
     ] = None,
@@ -64,11 +82,14 @@ async def list_workspaces(
     labels = {
         name: value if sign else None for name, sign, value in (each.partition("=") for each in label or [])
     }
-    page = await server.workspaces.page(labels=labels, attach=attach, cursor=cursor, limit=limit)
+    page = await server.workspaces.page(
+        labels=labels, attach=attach, cursor=cursor, limit=limit, grant=caller
+    )
     return Page(items=[with_state(server, each) for each in page.items], next_cursor=page.next_cursor)
 
 
 @router.get("/{workspace}")
+@needs("read")
 async def get_workspace(server: Server, workspace: str) -> Workspace:
     """Show a workspace."""
     return with_state(server, await server.workspaces.get(workspace))
@@ -79,10 +100,14 @@ async def change_workspace(
     server: Server, workspace: str, patch: Annotated[dict[str, JsonValue], Body()]
 ) -> Workspace:
     """Apply a JSON merge patch to `name`, `labels` and `settings`, restarting the sandbox if need be."""
-    return with_state(server, await server.worker.change(workspace, patch))
+    changed = await server.worker.change(workspace, patch)
+    if "labels" in patch:
+        await server.visits.review()
+    return with_state(server, changed)
 
 
 @router.delete("/{workspace}", status_code=204)
+@needs("create", "write")
 async def delete_workspace(server: Server, workspace: str) -> None:
     """Delete a workspace with its files and history. Its artifacts stay, and so does an attached folder."""
     workspace_id = await server.worker.id_of(workspace)
@@ -91,6 +116,7 @@ async def delete_workspace(server: Server, workspace: str) -> None:
 
 
 @router.get("/{workspace}/events", response_model=Page[Event], responses=ALSO_STREAMS)
+@needs("read")
 async def list_events(
     server: Server, workspace: str, stream: WantsStream, after: After, limit: Limit = DEFAULT_PAGE
 ) -> Page[Event] | Response:

@@ -53,12 +53,14 @@ class History:
         async with self.copies.locked(ref) as copy:
             await log.write(lambda tx: snapshots.delete(tx, log, copy.id, snapshot))
 
-    async def fork(self, ref: str, request: Fork, *, idempotency_key: str | None) -> Workspace:
+    async def fork(
+        self, ref: str, request: Fork, *, idempotency_key: str | None, settings: Settings | None = None
+    ) -> Workspace:
         """Only records are written: the fork's head names its parent's trees."""
         async with self.copies.locked(ref) as copy:
             with self._store.holds.hold():
                 origin, parent = await self.origin(copy, request.snapshot), copy.workspace
-                settings = Settings.model_validate(
+                settings = settings or Settings.model_validate(
                     parent.settings.model_dump(exclude_unset=True, exclude={"ttl_s"})
                 )
                 labels = parent.labels if request.labels is None else request.labels
