@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 
+from roost.catalog.sources import MAX_BYTES, Source
 from roost.errors import Forbidden, InvalidRequest, PathNotFound
 from roost.sandbox.sandbox import Sandbox
-from roost.sandbox.text import decode_text
 from roost.schema.base import MAX_PAGE
 
 NAME = "AGENTS.md"
 MAX_CHARACTERS = 50_000
 """Every request to the model pays for these."""
-MAX_BYTES = 2**20
-"""A file is decoded whole or not at all: bytes cut inside a character can pass for another encoding."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +42,15 @@ async def _read(sandbox: Sandbox, name: str) -> Instructions:
         return _left_out(name, error.message)
     if entry.size > MAX_BYTES:
         return _left_out(name, f"it has {entry.size:,} bytes, and the limit is {MAX_BYTES:,}")
-    text = decode_text(data).replace("\r\n", "\n").replace("\r", "\n").strip()
-    if "\0" in text:
-        return _left_out(name, "it is not text")
+    return instructions_in(Source(name, data))
+
+
+def instructions_in(source: Source) -> Instructions:
+    name = source.path
+    try:
+        text = source.text().strip()
+    except ValueError as error:
+        return _left_out(name, str(error))
     if len(text) > MAX_CHARACTERS:
         problem = f"{name} is cut after {MAX_CHARACTERS:,} of its {len(text):,} characters"
         return Instructions(name, text[:MAX_CHARACTERS], problem)

@@ -27,6 +27,10 @@ def acting(actor: Actor) -> Iterator[None]:
         _acting.reset(token)
 
 
+def current_actor() -> Actor | None:
+    return _acting.get()
+
+
 class Suspect(Model):
     """A command that was alive while files changed."""
 

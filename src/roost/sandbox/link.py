@@ -96,6 +96,11 @@ class Channel:
             raise self.broken("left out a message")
         return self._parse(model, payload)
 
+    async def next_message(self, model: type[M]) -> M | None:
+        """The same, or None when the result is next."""
+        payload = await self._next(wire.MESSAGE)
+        return None if payload is None else self._parse(model, payload)
+
     async def messages(self, model: type[M], *, limit: int) -> list[M]:
         """All the messages that come before the result."""
         found: list[M] = []

@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 from roost.schema.base import ErrorDetail, Model, now
 from roost.schema.commands import Ending
 from roost.schema.files import FileAction
+from roost.schema.hooks import HookEvent, HookSource
 from roost.schema.network import Connection
 from roost.schema.sandboxes import MountInfo
 from roost.schema.sessions import RunStatus, Usage
@@ -189,6 +190,18 @@ class ToolFinished(BaseEvent):
     duration_s: float
 
 
+class HookFinished(BaseEvent):
+    type: Literal["hook.finished"] = "hook.finished"
+    hook: str
+    source: HookSource
+    event: HookEvent
+    subject: str
+    outcome: Literal["passed", "rewrote", "blocked", "failed"]
+    detail: str | None
+    """Why it blocked or failed, or which keys it rewrote."""
+    duration_s: float
+
+
 class SessionDeleted(BaseEvent):
     """Ends the session's stream."""
 
@@ -257,6 +270,7 @@ Event = Annotated[
     | NetworkFailed
     | ToolStarted
     | ToolFinished
+    | HookFinished
     | SessionDeleted
     | RunQueued
     | RunStarted

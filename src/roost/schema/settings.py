@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field
 
 from roost.schema.base import Input, SandboxPath, Variables
 from roost.schema.commands import Seconds
+from roost.schema.hooks import Hook
 from roost.schema.limits import Limits
 from roost.schema.mounts import WORKSPACE, Mount, WorkspacePath, absolute
 from roost.schema.network import Network
@@ -41,5 +42,7 @@ class Settings(Input):
     """Delete the workspace this long after this was last given."""
     artifacts: list[Annotated[SandboxPath, AfterValidator(_a_glob)]] = Field([], max_length=64)
     """Globs. The files that match are kept at each run's end, and outlive the workspace."""
+    hooks: list[Hook] = Field([], max_length=32)
+    """The operator's. They run after those that the workspace declares, and no file can turn them off."""
     protect_git: bool = True
     """Keep an attached project's `.git/hooks` and `.git/config` read-only, since the host executes them."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
+from pydantic import JsonValue
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
@@ -34,11 +35,14 @@ class Tool(Generic[A]):
     """Does the work. A RoostError that it raises becomes a result that is not ok."""
     read_only: bool = False
     """It changes nothing, so a call that a crash interrupted can be repeated."""
+    input_schema: dict[str, JsonValue] | None = None
+    """What callers are shown, where that cannot be derived from `arguments`."""
 
     @cached_property
     def info(self) -> ToolInfo:
-        schema = self.arguments.model_json_schema(schema_generator=_PlainSchema)
-        del schema["title"]
+        if (schema := self.input_schema) is None:
+            schema = self.arguments.model_json_schema(schema_generator=_PlainSchema)
+            del schema["title"]
         return ToolInfo(
             name=self.name, description=self.description, input_schema=schema, read_only=self.read_only
         )

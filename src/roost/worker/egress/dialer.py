@@ -1,14 +1,17 @@
 """From a place that a sandbox names to a connection. Names resolve once: what is judged is dialled."""
 
 import socket
+import ssl
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from ipaddress import ip_address
 
 import anyio
 from anyio.abc import ByteStream
 
+from roost.backends.authorities import bundle
 from roost.config import Config
 from roost.errors import Forbidden, Unavailable
 from roost.sandbox.http import BROKEN
@@ -38,6 +41,11 @@ class Dialer:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._upstream = Upstream.of(config)
+
+    @cached_property
+    def tls(self) -> ssl.SSLContext:
+        """Trusts the machine's authorities and the operator's. The first use blocks for some milliseconds."""
+        return ssl.create_default_context(cadata=bundle(self._config) or None)
 
     def rules(self, network: Network) -> Rules:
         return Rules(network, self._config.allowed_private)

@@ -1,0 +1,125 @@
+"""HTTP from the server to a URL that a workspace chose, under the rules that its sandbox has."""
+
+import ssl
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import anyio
+import httpcore2
+import httpx2
+from anyio.abc import ByteStream
+from anyio.streams.tls import TLSStream
+
+from roost.errors import RoostError
+from roost.sandbox.http import BROKEN
+from roost.schema.destinations import Destination
+from roost.schema.network import Network
+from roost.worker.egress.dialer import Dialer
+from roost.worker.egress.rules import Attempt
+
+
+def http_client(
+    dialer: Dialer, network: Callable[[], Network], *, timeout: httpx2.Timeout | float | None = 600
+) -> httpx2.AsyncClient:
+    """No connection is reused, so each request is judged by what `network` gives at that time.
+
+    A refusal is an `httpx2.ConnectError`, in which `refusal` finds the reason.
+    """
+    transport = _Transport(dialer, network)
+    return httpx2.AsyncClient(transport=transport, trust_env=False, follow_redirects=False, timeout=timeout)
+
+
+def refusal(error: BaseException | None) -> RoostError | None:
+    """The dialer's Forbidden or Unavailable behind `error`, however often that has been wrapped."""
+    while error and not isinstance(error, RoostError):
+        error = error.__cause__ or error.__context__
+    return error
+
+
+class _Transport(httpx2.AsyncHTTPTransport):
+    def __init__(self, dialer: Dialer, network: Callable[[], Network]) -> None:
+        super().__init__(verify=dialer.tls, trust_env=False)
+        # httpx2 has no parameter for its pool's network backend.
+        self._pool = httpcore2.AsyncConnectionPool(
+            ssl_context=dialer.tls,
+            max_connections=None,
+            max_keepalive_connections=0,
+            network_backend=_Backend(dialer, network),
+        )
+
+
+class _Backend(httpcore2.AsyncNetworkBackend):
+    def __init__(self, dialer: Dialer, network: Callable[[], Network]) -> None:
+        self._dialer = dialer
+        self._network = network
+
+    async def connect_tcp(
+        self,
+        host: str,
+        port: int,
+        timeout: float | None = None,  # noqa: ASYNC109 - httpcore's interface
+        local_address: str | None = None,
+        socket_options: Iterable[Any] | None = None,
+    ) -> httpcore2.AsyncNetworkStream:
+        try:
+            if not 0 < port < 2**16:
+                raise ValueError(f"{port} is not a port")
+            attempt = Attempt(Destination.of(host, port))
+            with _within(timeout, httpcore2.ConnectTimeout, httpcore2.ConnectError):
+                dialled = await self._dialer.dial(attempt, self._dialer.rules(self._network()))
+        except (RoostError, ValueError) as error:
+            raise httpcore2.ConnectError(str(error)) from error
+        return _Stream(dialled.stream)
+
+
+class _Stream(httpcore2.AsyncNetworkStream):
+    def __init__(self, stream: ByteStream) -> None:
+        self._stream = stream
+
+    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:  # noqa: ASYNC109
+        with _within(timeout, httpcore2.ReadTimeout, httpcore2.ReadError):
+            try:
+                return await self._stream.receive(max_bytes)
+            except anyio.EndOfStream:
+                return b""
+
+    async def write(self, buffer: bytes, timeout: float | None = None) -> None:  # noqa: ASYNC109
+        if buffer:
+            with _within(timeout, httpcore2.WriteTimeout, httpcore2.WriteError):
+                await self._stream.send(buffer)
+
+    async def aclose(self) -> None:
+        await anyio.aclose_forcefully(self._stream)
+
+    async def start_tls(
+        self,
+        ssl_context: ssl.SSLContext,
+        server_hostname: str | None = None,
+        timeout: float | None = None,  # noqa: ASYNC109
+    ) -> httpcore2.AsyncNetworkStream:
+        try:
+            with _within(timeout, httpcore2.ConnectTimeout, httpcore2.ConnectError):
+                return _Stream(
+                    await TLSStream.wrap(
+                        self._stream,
+                        hostname=server_hostname,
+                        ssl_context=ssl_context,
+                        server_side=False,
+                        standard_compatible=False,
+                    )
+                )
+        except BaseException:
+            await self.aclose()
+            raise
+
+
+@contextmanager
+def _within(seconds: float | None, late: type[Exception], broken: type[Exception]) -> Iterator[None]:
+    try:
+        with anyio.fail_after(seconds):
+            yield
+    except TimeoutError as error:
+        raise late("timed out") from error
+    except BROKEN as error:
+        raise broken(str(error) or "the connection broke") from error
