@@ -11,6 +11,7 @@ from roost.api.gate import Gate, Keys
 from roost.api.previews.relay import PreviewRelay
 from roost.api.rest import (
     artifacts,
+    catalog,
     commands,
     files,
     history,
@@ -47,6 +48,7 @@ _ROUTES = (
     sessions,
     runs,
     history,
+    catalog,
     artifacts,
     volumes,
     tokens,

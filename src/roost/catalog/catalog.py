@@ -34,7 +34,7 @@ _remembered: WeakKeyDictionary[Sandbox, _Remembered] = WeakKeyDictionary()
 
 
 async def read_catalog(sandbox: Sandbox) -> Catalog:
-    """What the workspace's files declare now. The same object is returned for as long as they stay the same."""
+    """What the workspace's files declare now. It is the same object for as long as they stay the same."""
     last = _remembered.get(sandbox) or _remembered.setdefault(sandbox, _Remembered())
     # Most calls end here, without waiting for one another.
     if (known := last.fingerprint) and last.env == sandbox.processes.env:

@@ -34,7 +34,7 @@ class Catalog:
     problems: Sequence[Problem] = ()
 
     def model(self, ref: str) -> ModelDefinition | str:
-        """A definition; or for the server to resolve, `provider:name`, `default` or a name that is unknown."""
+        """A definition; or for the server to resolve, `provider:name`, `default` or an unknown name."""
         return resolve(ref, self.aliases, self.models)
 
     def offered(self, agent: Agent | None) -> list[Action]:
@@ -52,9 +52,11 @@ class Catalog:
             "llm_optimized": self._for_model(model, agent),
             "agent": agent.prompt if agent else "",
             "agent_switches": self._others(
-                "Agents that `switch_agent` hands over to", agent and agent.switch
+                "Agents that `switch_agent` hands over to", agent.switch if agent else ()
             ),
-            "subagents": self._others("Subagents that `delegate` gives tasks to", agent and agent.subagents),
+            "subagents": self._others(
+                "Subagents that `delegate` gives tasks to", agent.subagents if agent else ()
+            ),
             "actions": _listing(
                 "This workspace's actions, which are among your tools",
                 ((action.tool_name, action.description) for action in self.offered(agent)),
@@ -69,13 +71,13 @@ class Catalog:
         model, texts = self.model(ref), self.prompts.for_models
         own = agent.model if agent and agent.model and self.model(agent.model) in (model, "default") else None
         for name in (ref, own, *(name for name in texts if self.model(name) == model)):
-            if name in texts:
+            if name and name in texts:
                 return texts[name]
         provider = model.partition(":")[0] if isinstance(model, str) else model.provider
         return self.prompts.for_providers.get(provider, "")
 
-    def _others(self, title: str, names: Iterable[str] | None) -> str:
-        return _listing(title, ((name, self.agents[name].description) for name in names or ()))
+    def _others(self, title: str, names: Iterable[str]) -> str:
+        return _listing(title, ((name, self.agents[name].description) for name in names))
 
     def _on_notes(self, agent: Agent | None) -> str:
         can_write = agent is None or agent.tools is None or agent.tools & {"write", "edit", "exec"}

@@ -1,6 +1,6 @@
 """YAML that people typed, or that an attacker did.
 
-Values are built here from the parser's events, which bounds depth and size with aliases counted, constructs no
+Values are built here from the parser's events, which bounds depth and size with aliases counted, makes no
 objects, and remembers lines. Scalars stay text, so `command: true` and `name: 4.10` mean what they say.
 """
 
@@ -121,7 +121,7 @@ class _Builder:
     def _node(self, event: Any, depth: int) -> Node:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise yaml.MarkedYAMLError(None, None, "an alias has no anchor", event.start_mark)
+                raise _no_anchor(event)
             node, weight, height = self._anchors[event.anchor]
             self._grow(event, weight, depth + height)
             return node
@@ -167,6 +167,11 @@ class _Builder:
             raise Broken(f"it is nested more than {_MAX_DEPTH} deep", _line(event))
         if self._weight > _MAX_WEIGHT:
             raise Broken("it holds too many values, counting those that aliases repeat", _line(event))
+
+
+def _no_anchor(event: Any) -> yaml.MarkedYAMLError:
+    """As the parser's own errors are, since it is usually prose that starts with a star."""
+    return yaml.MarkedYAMLError(problem="an alias has no anchor", problem_mark=event.start_mark)
 
 
 def _scalar(event: Any) -> Scalar | None:

@@ -31,7 +31,7 @@ class InputSchema:
         """Raises ValueError."""
         if not isinstance(schema.get("$schema", ""), str):
             raise ValueError("$schema must be a URL")
-        draft = validators.validator_for(schema, default=Draft202012Validator)
+        draft: Any = validators.validator_for(schema, default=Draft202012Validator)
         patterns: list[str] = []
         self.schema: dict[str, JsonValue] = {"type": "object", "properties": {}} | _vetted(schema, patterns)
         if self.schema["type"] != "object":

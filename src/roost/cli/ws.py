@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option, Typer
 
 from roost.cli import archives, terminal
 from roost.cli.assignments import as_assignments, as_patch, without_nulls
+from roost.cli.catalog import show_catalog
 from roost.cli.connect import connect
 from roost.cli.options import FromSnapshot, Json, WorkspaceArgument, Yes
 from roost.cli.progress import Waiting
@@ -120,6 +121,7 @@ def fork(
             print(forked.id)
 
 
+app.command("catalog")(show_catalog)
 app.command("export")(archives.export_archive)
 app.command("import")(archives.import_archive)
 

@@ -55,6 +55,15 @@ from roost.errors import (
     Unsupported,
 )
 from roost.schema.base import ErrorDetail
+from roost.schema.catalog import (
+    ActionInfo,
+    AgentInfo,
+    CatalogEntry,
+    HookInfo,
+    ModelInfo,
+    Problem,
+    WorkspaceCatalog,
+)
 from roost.schema.commands import (
     Child,
     CommandResult,
@@ -74,6 +83,7 @@ from roost.schema.events import (
     CopyMaterialized,
     Event,
     FileChanged,
+    HookFinished,
     MessageCompleted,
     MessageDelta,
     MountAttached,
@@ -100,6 +110,7 @@ from roost.schema.events import (
     WorkspaceCreated,
 )
 from roost.schema.files import Change, FileEntry, MovedFile, WrittenFile
+from roost.schema.hooks import CommandHandler, Hook, HookEvent, HttpHandler
 from roost.schema.limits import Limits, ResourceUsage
 from roost.schema.mounts import Volume
 from roost.schema.network import Connection, Network, NetworkStatus, Port, Preview
@@ -132,7 +143,9 @@ from roost.schema.tools import Image, ToolInfo, ToolResult
 from roost.schema.workspaces import Workspace
 
 __all__ = [
+    "ActionInfo",
     "Actor",
+    "AgentInfo",
     "AlreadyExists",
     "Artifact",
     "ArtifactKept",
@@ -152,6 +165,7 @@ __all__ = [
     "AsyncWorkspaces",
     "BackendReport",
     "Busy",
+    "CatalogEntry",
     "Change",
     "ChangedFile",
     "Check",
@@ -161,6 +175,7 @@ __all__ = [
     "Client",
     "Collected",
     "CommandFinished",
+    "CommandHandler",
     "CommandResult",
     "Conflict",
     "Connection",
@@ -176,6 +191,11 @@ __all__ = [
     "FileEntry",
     "Files",
     "Forbidden",
+    "Hook",
+    "HookEvent",
+    "HookFinished",
+    "HookInfo",
+    "HttpHandler",
     "Image",
     "Imported",
     "InvalidConfig",
@@ -187,6 +207,7 @@ __all__ = [
     "Message",
     "MessageCompleted",
     "MessageDelta",
+    "ModelInfo",
     "ModelRefused",
     "ModelUnavailable",
     "MountAttached",
@@ -209,6 +230,7 @@ __all__ = [
     "Port",
     "PreconditionFailed",
     "Preview",
+    "Problem",
     "Process",
     "ProcessEvent",
     "ProcessHandle",
@@ -267,6 +289,7 @@ __all__ = [
     "Volume",
     "Volumes",
     "Workspace",
+    "WorkspaceCatalog",
     "WorkspaceChanged",
     "WorkspaceCreated",
     "WorkspaceHandle",

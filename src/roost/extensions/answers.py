@@ -1,4 +1,4 @@
-"""What a hook may answer. Whatever else it says is nonsense, which a guard's caller must not take for a yes."""
+"""What a hook may answer. Anything else is nonsense, which from a guard must not pass for a yes."""
 
 import json
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Regular expressions from hostile files. Python's own can take for ever, and holds the interpreter meanwhile."""
+"""Regular expressions from hostile files. Python's engine can hold the interpreter for ever."""
 
 from collections.abc import Callable
 from functools import lru_cache

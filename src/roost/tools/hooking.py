@@ -39,4 +39,4 @@ class Hooks(Protocol):
     async def __call__(
         self, declared: Sequence[Hook], workspace: Workspace, occurrence: Occurrence
     ) -> Verdict:
-        """Run those that match: first the `declared` ones, then the operator's. A hook's failure is a verdict."""
+        """Run those that match: the `declared` ones, then the operator's. A failure is a verdict too."""

@@ -17,6 +17,7 @@ from roost.client.local import LocalPath, Progress
 from roost.client.portable import async_call
 from roost.errors import AlreadyExists
 from roost.schema.base import Page
+from roost.schema.catalog import WorkspaceCatalog
 from roost.schema.events import Event
 from roost.schema.sessions import Session
 from roost.schema.settings import Settings
@@ -50,6 +51,10 @@ class AsyncWorkspaceHandle(AsyncHandle):
     async def delete(self) -> None:
         """Delete it with its files and history. Its artifacts, and an attached folder, stay."""
         await self._http.send("DELETE", self._path)
+
+    async def catalog(self) -> WorkspaceCatalog:
+        """The agents, models, actions and hooks that its files declare now, and their problems."""
+        return await self._http.call(WorkspaceCatalog, "GET", f"{self._path}/catalog")
 
     def events(self, *, after: int = 0) -> AsyncIterator[Event]:
         """The events so far whose `seq` is past `after`."""

@@ -18,6 +18,7 @@ from roost.client.sync.sessions import SessionHandle
 from roost.client.sync.snapshots import Snapshots
 from roost.errors import AlreadyExists
 from roost.schema.base import Page
+from roost.schema.catalog import WorkspaceCatalog
 from roost.schema.events import Event
 from roost.schema.sessions import Session
 from roost.schema.settings import Settings
@@ -51,6 +52,10 @@ class WorkspaceHandle(Handle):
     def delete(self) -> None:
         """Delete it with its files and history. Its artifacts, and an attached folder, stay."""
         self._http.send("DELETE", self._path)
+
+    def catalog(self) -> WorkspaceCatalog:
+        """The agents, models, actions and hooks that its files declare now, and their problems."""
+        return self._http.call(WorkspaceCatalog, "GET", f"{self._path}/catalog")
 
     def events(self, *, after: int = 0) -> Iterator[Event]:
         """The events so far whose `seq` is past `after`."""

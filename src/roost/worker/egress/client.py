@@ -32,7 +32,7 @@ def http_client(
 
 def refusal(error: BaseException | None) -> RoostError | None:
     """The dialer's Forbidden or Unavailable behind `error`, however often that has been wrapped."""
-    while error and not isinstance(error, RoostError):
+    while error is not None and not isinstance(error, RoostError):
         error = error.__cause__ or error.__context__
     return error
 

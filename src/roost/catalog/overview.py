@@ -1,0 +1,70 @@
+"""A catalog as callers see it: without prompts, commands, URLs and keys."""
+
+from collections.abc import Iterable
+
+from roost.catalog.contents import Catalog
+from roost.schema.catalog import ActionInfo, AgentInfo, HookInfo, ModelInfo, WorkspaceCatalog
+from roost.schema.hooks import Hook, HookSource
+from roost.schema.tools import ToolInfo
+
+
+def overview(catalog: Catalog, operators: Iterable[Hook], tools: Iterable[ToolInfo]) -> WorkspaceCatalog:
+    agents = [
+        AgentInfo(
+            name=agent.name,
+            description=agent.description,
+            mode=agent.mode,
+            model=agent.model,
+            tools=None if agent.tools is None else sorted(agent.tools),
+            actions=None if agent.actions is None else sorted(agent.actions),
+            switch=list(agent.switch),
+            subagents=list(agent.subagents),
+        )
+        for agent in catalog.agents.values()
+    ]
+    models = [
+        ModelInfo(
+            name=name,
+            description=model.description or f"{model.provider}:{model.name}",
+            provider=model.provider,
+            context_window=model.context_window,
+        )
+        for name, model in catalog.models.items()
+    ]
+    aliases = [
+        ModelInfo(name=name, description=f"an alias of {alias.ref}", alias_of=alias.ref)
+        for name, alias in catalog.aliases.items()
+    ]
+    actions = [
+        ActionInfo(
+            name=action.name,
+            description=action.description,
+            tool=action.tool_name if action.offered else None,
+            direct=action.direct,
+            input_schema=action.input.schema,
+        )
+        for action in catalog.actions.values()
+    ]
+    return WorkspaceCatalog(
+        default_agent=catalog.default_agent,
+        agents=agents,
+        models=models + aliases,
+        actions=actions,
+        hooks=_hooks(catalog.hooks, "workspace") + _hooks(operators, "operator"),
+        tools=list(tools),
+        problems=list(catalog.problems),
+    )
+
+
+def _hooks(hooks: Iterable[Hook], source: HookSource) -> list[HookInfo]:
+    return [
+        HookInfo(
+            name=hook.name,
+            description=hook.description,
+            source=source,
+            events=hook.events,
+            matcher=hook.matcher,
+            handler=hook.handler.type,
+        )
+        for hook in hooks
+    ]
