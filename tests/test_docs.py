@@ -19,6 +19,7 @@ from tests.support.sites import CHECKOUT
 README = CHECKOUT / "README.md"
 PAGES = [README, *sorted(CHECKOUT.glob("docs/*.md"))]
 EXAMPLES = [
+    "access",
     "api",
     "commands",
     "concepts",

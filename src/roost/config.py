@@ -79,6 +79,7 @@ class Config(BaseSettings):
     port: int = Field(8787, ge=0, le=65535)
     data_dir: HostPath = Field(default_factory=default_data_dir)
     token: Annotated[SecretStr, AfterValidator(_fits_a_header)] | None = None
+    secret_key: SecretStr | None = Field(None, min_length=32)
     allowed_hosts: Words = []
     allowed_roots: HostPaths = []
 

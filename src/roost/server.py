@@ -15,6 +15,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 import anyio
 import uvicorn
 
+from roost.access.vault import Vault
 from roost.api.access.visits import Visits
 from roost.api.app import create_app
 from roost.api.gate import Keys
@@ -29,6 +30,7 @@ from roost.datadir import ServerRecord, default_data_dir
 from roost.db.database import Database, open_database
 from roost.engine.engine import open_engine
 from roost.errors import InvalidConfig, NoSpace, RoostError, StoreUnavailable, Unsupported
+from roost.masking import MaskingFormatter
 from roost.schema.base import MAX_JSON_BYTES
 from roost.schema.sandboxes import System
 from roost.schema.store import Checked
@@ -59,7 +61,9 @@ _WANTED_FILES = 2**16
 
 def serve(config: Config, *, background: bool = False) -> None:
     """Serve until told to stop. In the `background`, also stop when idle."""
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(MaskingFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
     _allow_more_files()
     sys.setswitchinterval(0.001)  # or each turn of the event loop could wait 5 ms for a thread that saves
     with config.data.locked(), _listen(config) as listener:
@@ -75,7 +79,9 @@ def check(config: Config, *, rebuild: bool) -> Checked:
     async def work() -> Checked | RoostError:
         async with open_database(config.data.database) as db, open_event_log(db) as log:
             storage = Storage(config.data)
-            planner = Planner(config, open_backends(config, storage) if rebuild else {})
+            planner = Planner(
+                config, open_backends(config, storage) if rebuild else {}, await Vault.open(db, config)
+            )
             try:
                 facilities = await _facilities(config, db, open_store(config, db), log, storage, planner)
                 return await upkeep.check(
@@ -96,7 +102,7 @@ def check(config: Config, *, rebuild: bool) -> Checked:
 async def _open_services(
     config: Config, db: Database, storage: Storage, backends: dict[str, Backend], keys: Keys
 ) -> AsyncIterator[Services]:
-    planner, store = Planner(config, backends), open_store(config, db)
+    planner, store = Planner(config, backends, await Vault.open(db, config)), open_store(config, db)
     try:
         await anyio.to_thread.run_sync(lambda: store.bucket)
     except (StoreUnavailable, NoSpace) as error:  # the copies on disk can be worked in meanwhile
@@ -131,6 +137,7 @@ async def _open_services(
                     volumes,
                     previews,
                     Visits(db),
+                    planner.vault,
                     system,
                 )
                 chores.cancel_scope.cancel()

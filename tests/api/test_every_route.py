@@ -44,6 +44,7 @@ def things(server):
         "artifacts": server.call("GET", f"/workspaces/{workspace}/artifacts")["items"][0]["id"],
         "processes": server.run(workspace, f"sleep 600 # {CANARY}", background=True)["process_id"],
         "tokens": issue(server, name=CANARY, workspaces=[workspace])["id"],
+        "secrets": server.call("PUT", "/secrets/hoard", json={"value": "never shown"})["name"],
         "ports": "8000",
         "tools": "read",
         "volumes": "hoard",

@@ -18,6 +18,7 @@ from roost.api.rest import (
     network,
     runs,
     sandboxes,
+    secrets,
     sessions,
     store,
     system,
@@ -52,6 +53,7 @@ _ROUTES = (
     artifacts,
     volumes,
     tokens,
+    secrets,
     store,
     system,
 )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from roost.access.vault import Vault
 from roost.api.access.visits import Visits
 from roost.api.previews.access import Previews
 from roost.config import Config
@@ -29,4 +30,5 @@ class Services:
     volumes: Volumes
     previews: Previews
     visits: Visits
+    vault: Vault
     system: System

@@ -56,7 +56,9 @@ def _locate(key: str, schema: Json) -> tuple[list[str], Json]:
     for form in _forms(schema):
         entry = form.get("additionalProperties")
         if isinstance(entry, dict) and _takes_text(entry):
-            return [key], entry
+            name, _, last = key.rpartition(".")
+            inner = [each["properties"][last] for each in _forms(entry) if last in each.get("properties", {})]
+            return ([name, last], inner[0]) if name and inner else ([key], entry)
         field = form.get("properties", {}).get(first) or entry or field
     if not rest:
         return [first], field
@@ -79,7 +81,7 @@ def _takes_text(schema: Json) -> bool:
 def _forms(schema: Json) -> Iterator[Json]:
     if "$ref" in schema:
         yield from _forms(_schema()["$defs"][schema["$ref"].rpartition("/")[2]])
-    for alternative in schema.get("anyOf", []):
+    for alternative in [*schema.get("anyOf", []), *schema.get("oneOf", [])]:
         yield from _forms(alternative)
     yield schema
 

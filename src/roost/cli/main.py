@@ -12,7 +12,7 @@ from roost.errors import RoostError
 COMMANDS = (
     *("serve", "run", "exec", "shell", "cp", "ports", "mcp", "events", "env", "doctor"),
     *("diff", "undo", "usage", "check", "gc"),
-    *("ws", "snapshot", "artifact", "files", "process", "volume"),
+    *("ws", "snapshot", "artifact", "files", "process", "volume", "token", "secret"),
 )
 """Each is a module of this package, with an `app`."""
 

@@ -51,7 +51,8 @@ def suggestions(workspace: Workspace) -> Iterator[Check]:
         roots = dict.fromkeys(str(root) for root, _ in outside.values())
         mounts = [*mounts, *(HostMount(type="host", source=root, path=root) for root in roots)]
         folders = dict.fromkeys(str(folder) for _, folder in outside.values())
-        path = ":".join([*folders, workspace.settings.env.get("PATH", "$PATH")])
+        current = workspace.settings.env.get("PATH")
+        path = ":".join([*folders, current if isinstance(current, str) else "$PATH"])
         yield Check(
             name="toolchains",
             status="warning",

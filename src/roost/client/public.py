@@ -1,5 +1,6 @@
 """What the `roost` package exports."""
 
+from roost.client.aio.access import AsyncSecrets, AsyncTokens
 from roost.client.aio.artifacts import AsyncArtifacts
 from roost.client.aio.client import AsyncClient
 from roost.client.aio.files import AsyncFiles
@@ -12,6 +13,7 @@ from roost.client.aio.terminals import AsyncTerminal
 from roost.client.aio.volumes import AsyncVolumes
 from roost.client.aio.workspaces import AsyncWorkspaceHandle, AsyncWorkspaces
 from roost.client.local import Copied
+from roost.client.sync.access import Secrets, Tokens
 from roost.client.sync.artifacts import Artifacts
 from roost.client.sync.client import Client
 from roost.client.sync.files import Files
@@ -54,6 +56,7 @@ from roost.errors import (
     Unavailable,
     Unsupported,
 )
+from roost.schema.access import IssuedToken, Secret, Token
 from roost.schema.base import ErrorDetail
 from roost.schema.catalog import (
     ActionInfo,
@@ -124,7 +127,7 @@ from roost.schema.sandboxes import (
     System,
 )
 from roost.schema.sessions import Message, Run, Session, ToolCall, Usage
-from roost.schema.settings import Settings
+from roost.schema.settings import SecretRef, Settings
 from roost.schema.snapshots import (
     Actor,
     Artifact,
@@ -156,10 +159,12 @@ __all__ = [
     "AsyncProcessHandle",
     "AsyncRunHandle",
     "AsyncSandboxHandle",
+    "AsyncSecrets",
     "AsyncSessionHandle",
     "AsyncSnapshots",
     "AsyncStore",
     "AsyncTerminal",
+    "AsyncTokens",
     "AsyncVolumes",
     "AsyncWorkspaceHandle",
     "AsyncWorkspaces",
@@ -201,6 +206,7 @@ __all__ = [
     "InvalidConfig",
     "InvalidPath",
     "InvalidRequest",
+    "IssuedToken",
     "LimitReached",
     "Limits",
     "LiveEnvironment",
@@ -255,6 +261,9 @@ __all__ = [
     "SandboxStarted",
     "SandboxStatus",
     "SandboxStopped",
+    "Secret",
+    "SecretRef",
+    "Secrets",
     "ServerUnreachable",
     "Session",
     "SessionDeleted",
@@ -272,6 +281,8 @@ __all__ = [
     "System",
     "TaskProgress",
     "Terminal",
+    "Token",
+    "Tokens",
     "TooLarge",
     "TooManySandboxes",
     "ToolCall",

@@ -6,6 +6,7 @@ kind, and a new release can resume the runs of an older one whatever has changed
 """
 
 import asyncio
+import logging
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -97,6 +98,8 @@ async def open_workflows(file: Path, execute: Execute) -> AsyncIterator[Workflow
     try:
         with _translating(file):
             await anyio.to_thread.run_sync(_prepare, file, url)
+            # Or DBOS writes its log by itself, past the masking of secrets.
+            logging.getLogger("dbos").addHandler(logging.NullHandler())
             DBOS(config=config)
             DBOS.launch()  # on the event loop, because that is how DBOS learns to run the workflows there
             await DBOS.register_queue_async(_QUEUE, partition_concurrency=1)

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from pydantic import Field
 
 from roost.guest.tree import beneath
+from roost.masking import mask_clipped
 from roost.schema.base import Model
 from roost.schema.snapshots import Actor
 
@@ -69,4 +70,4 @@ class Activity:
         if starter := self._starters.pop(suspect.id, None):
             self._starters[suspect.id] = starter  # so that those which live long are forgotten last
         actor = starter or Actor(via="terminal" if suspect.terminal else "api")
-        return actor.model_copy(update={"process_id": suspect.id, "command": suspect.command})
+        return actor.model_copy(update={"process_id": suspect.id, "command": mask_clipped(suspect.command)})

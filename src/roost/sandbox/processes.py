@@ -14,6 +14,7 @@ from pydantic import Field
 
 from roost.errors import Busy, RoostError
 from roost.guest.table import MAX_RUNNING
+from roost.masking import mask
 from roost.sandbox import hints
 from roost.sandbox.activity import Activity
 from roost.sandbox.files import Content, upload
@@ -179,7 +180,7 @@ class Processes:
                 progress = await self._link.call("commands.wait", _Progress, None, process_id=process_id)
                 self._log_end(process_id, command, self._explained(progress, ""))
 
-        line = command[:_LOGGED_COMMAND]
+        line = mask(command)[:_LOGGED_COMMAND]
         self._emit(ProcessStarted(workspace_id=self._workspace_id, process_id=process_id, command=line))
         if not self._link.ended:
             self._tasks.start_soon(log_end)
@@ -282,7 +283,7 @@ class Processes:
 
     def _log_end(self, process_id: str, command: str, ending: Ending) -> None:
         fate = {name: getattr(ending, name) for name in Ending.model_fields}
-        line = command[:_LOGGED_COMMAND]
+        line = mask(command)[:_LOGGED_COMMAND]
         self._emit(
             CommandFinished(workspace_id=self._workspace_id, process_id=process_id, command=line, **fate)
         )

@@ -86,7 +86,7 @@ def matching(pattern: str, rule: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _fit_a_process(variables: dict[str, str]) -> dict[str, str]:
+def fit_a_process(variables: dict[str, T]) -> dict[str, T]:
     if sum(len(f"{name}={value}".encode()) for name, value in variables.items()) > _MAX_VARIABLES_BYTES:
         raise ValueError(f"are over {_MAX_VARIABLES_BYTES // 1024} KiB together; put the bulk in a file")
     return variables
@@ -102,11 +102,8 @@ S3Url = Annotated[
     str, matching(S3_URL, "must be s3://BUCKET/PREFIX"), AfterValidator(lambda url: url.rstrip("/"))
 ]
 VariableName = Annotated[str, matching(r"[^=\0]{1,256}", "is not a variable's name")]
-Variables = Annotated[
-    dict[VariableName, Annotated[str, Field(max_length=32_000), NoNul]],
-    Field(max_length=256),
-    AfterValidator(_fit_a_process),
-]
+VariableValue = Annotated[str, Field(max_length=32_000), NoNul]
+Variables = Annotated[dict[VariableName, VariableValue], Field(max_length=256), AfterValidator(fit_a_process)]
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:

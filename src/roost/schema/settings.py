@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Discriminator, Field, Tag
 
-from roost.schema.base import Input, SandboxPath, Variables
+from roost.schema.base import Input, Name, SandboxPath, VariableName, VariableValue, fit_a_process
 from roost.schema.commands import Seconds
 from roost.schema.hooks import Hook
 from roost.schema.limits import Limits
@@ -22,12 +22,27 @@ def _a_glob(pattern: str) -> str:
     return pattern
 
 
+class SecretRef(Input):
+    secret: Name
+    """The name of the secret whose value the variable has."""
+
+
+# Told apart beforehand, so that a fault in one kind is not reported for both.
+_Variable = Annotated[
+    Annotated[VariableValue, Tag("text")] | Annotated[SecretRef, Tag("reference")],
+    Discriminator(lambda value: "reference" if isinstance(value, dict | SecretRef) else "text"),
+]
+
+
 class Settings(Input):
     backend: BackendName | None = None
     """How the sandbox is isolated. The server's default when null."""
     limits: Limits = Limits()
-    env: Variables = {}
-    """Variables for every command. In `PATH`, `$PATH` stands for the sandbox's own."""
+    env: Annotated[dict[VariableName, _Variable], Field(max_length=256), AfterValidator(fit_a_process)] = {}
+    """Variables for every command: text, or `{"secret": NAME}`.
+
+    In `PATH`, `$PATH` stands for the sandbox's own.
+    """
     read_only: list[WorkspacePath] = Field([], max_length=64)
     """Files and folders of the workspace that nothing in the sandbox can change, move or delete."""
     hidden: list[WorkspacePath] = Field([], max_length=64)

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from pydantic import JsonValue, ValidationError
 
 from roost.errors import InvalidRequest, NotFound, RoostError, SandboxLost
+from roost.masking import mask
 from roost.sandbox.activity import acting
 from roost.schema.base import ErrorDetail, Input, explain, new_id, printable
 from roost.schema.events import ToolFinished, ToolStarted
@@ -76,12 +77,14 @@ class Dispatcher:
             "tool": printable(name[:100]),
         }
         self._log.emit(
-            ToolStarted(**call, via=origin.via, arguments=_abridged_object(arguments, _LOGGED_DEPTH))
+            ToolStarted(
+                **call, via=origin.via, arguments=_abridged_object(mask(dict(arguments)), _LOGGED_DEPTH)
+            )
         )
         began = time.monotonic()
         result = ToolResult(ok=False, text="The call was cancelled.")
         try:
-            result = await self._execute(workspace_id, name, arguments, origin)
+            result = mask(await self._execute(workspace_id, name, arguments, origin))
             result = result.model_copy(update={"text": _cut(result.text, MAX_TEXT)})
             return result
         finally:

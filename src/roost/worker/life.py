@@ -214,7 +214,7 @@ class Life:
             )
 
     async def _apply(self, sandbox: Sandbox) -> None:
-        sandbox.processes.env = self.workspace.settings.env
+        sandbox.processes.env = self.copy.facilities.planner.vault.resolve(self.workspace.settings.env)
         if self.egress:
             await self.egress.configure(self.workspace.settings.network)
 

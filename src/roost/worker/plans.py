@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from roost.access.vault import Vault
 from roost.backends.base import Backend, SandboxPlan
 from roost.config import Config
 from roost.errors import Conflict, Forbidden, InvalidRequest
@@ -16,9 +17,10 @@ _LIVE = {"env", "network", "idle_s", "keep_awake", "ttl_s", "artifacts", "hooks"
 
 
 class Planner:
-    def __init__(self, config: Config, backends: Mapping[str, Backend]) -> None:
+    def __init__(self, config: Config, backends: Mapping[str, Backend], vault: Vault) -> None:
         self._config = config
         self.backends = backends
+        self.vault = vault
 
     def backend(self, workspace: Workspace) -> Backend:
         return self.backends[workspace.settings.backend or self._config.backend]
@@ -32,6 +34,7 @@ class Planner:
     def plan(self, workspace: Workspace) -> SandboxPlan:
         """Check the settings against the host and the operator's rules as they are now. This blocks."""
         backend, attach = self.backend(workspace), self.maintenance(workspace).attach
+        self.vault.resolve(workspace.settings.env)
         mounts = [self._mount(mount, attach) for mount in workspace.settings.mounts]
         if len(urls := [each.url for each in mounts if isinstance(each, S3Mount)]) > len(set(urls)):
             raise InvalidRequest("an S3 prefix is mounted twice", hint="mount it once, and make a symlink")

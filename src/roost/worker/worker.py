@@ -18,6 +18,7 @@ from roost.schema.limits import ResourceUsage
 from roost.schema.mounts import S3Mount
 from roost.schema.network import NetworkStatus
 from roost.schema.sandboxes import SandboxStatus
+from roost.schema.settings import SecretRef
 from roost.schema.workspaces import State, Workspace
 from roost.worker.copies.copies import Copies
 from roost.worker.copies.copy import Copy
@@ -163,6 +164,12 @@ class Worker:
                     awake = each in self.roster.lives or each in self._turns
                     if awake or (drastic and each in self._facilities.records.all):
                         tasks.start_soon(one, each)
+
+    async def renew_secret(self, name: str) -> None:
+        """Give its new value to the running sandboxes that use it."""
+        wanted, lives = SecretRef(secret=name), self.roster.lives
+        users = [each for each, life in lives.items() if wanted in life.workspace.settings.env.values()]
+        await self.catch_up(dict.fromkeys(users, False))
 
     async def delete(
         self, workspace_id: str, *, only_if_expired: bool = False, run_id: str | None = None

@@ -20,6 +20,7 @@ from pydantic import TypeAdapter
 from roost.db.database import Database, Transaction
 from roost.db.tables import events, workspaces
 from roost.errors import NoSpace, NotFound
+from roost.masking import mask
 from roost.schema.base import MAX_PAGE
 from roost.schema.events import Event
 
@@ -165,7 +166,7 @@ async def open_event_log(db: Database) -> AsyncIterator[EventLog]:
 
 def _rows(batch: Sequence[Event], first: int) -> Iterable[dict[str, object]]:
     for seq, event in enumerate(batch, first):
-        body = event.model_copy(update={"seq": seq}).model_dump_json()
+        body = mask(event).model_copy(update={"seq": seq}).model_dump_json()
         yield {"workspace_id": event.workspace_id, "seq": seq, "session_id": event.session_id, "body": body}
 
 

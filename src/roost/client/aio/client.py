@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from roost.client.aio.access import AsyncSecrets, AsyncTokens
 from roost.client.aio.http import AsyncHttp
 from roost.client.aio.sandboxes import AsyncSandboxHandle
 from roost.client.aio.sessions import AsyncRunHandle, AsyncSessionHandle
@@ -23,6 +24,8 @@ class AsyncClient:
         self._http = AsyncHttp(Endpoint.find(url, token))
         self.workspaces = AsyncWorkspaces(self._http)
         self.volumes = AsyncVolumes(self._http)
+        self.tokens = AsyncTokens(self._http)
+        self.secrets = AsyncSecrets(self._http)
         self.store = AsyncStore(self._http)
 
     async def __aenter__(self) -> Self:

@@ -4,6 +4,7 @@
 from typing import Self
 
 from roost.client.endpoint import Endpoint
+from roost.client.sync.access import Secrets, Tokens
 from roost.client.sync.http import Http
 from roost.client.sync.sandboxes import SandboxHandle
 from roost.client.sync.sessions import RunHandle, SessionHandle
@@ -24,6 +25,8 @@ class Client:
         self._http = Http(Endpoint.find(url, token))
         self.workspaces = Workspaces(self._http)
         self.volumes = Volumes(self._http)
+        self.tokens = Tokens(self._http)
+        self.secrets = Secrets(self._http)
         self.store = Store(self._http)
 
     def __enter__(self) -> Self:

@@ -1,0 +1,98 @@
+"""Keeping the values of secrets out of what is recorded, or shown to a model.
+
+What is to be masked is known to the whole process, as the log is. A value stays known after its secret has
+changed or gone, since running commands still have it.
+"""
+
+import json
+import logging
+from enum import Enum
+from typing import Any, Literal, TypeVar, cast, get_args, get_origin
+from urllib.parse import quote
+
+from pydantic import BaseModel
+
+T = TypeVar("T")
+
+MASK = "[secret]"
+"""No longer than the shortest secret, so masked text still fits where it did."""
+
+_TELLING_LINE = 16
+
+# Replaced and never changed, since threads read it. Longest first, as one may hold another.
+_spellings: tuple[str, ...] = ()
+
+
+def mask(value: T) -> T:
+    """`value` without any secret: text, or lists, tuples, dicts and models that hold text.
+
+    Mask before cutting text short, since a part of a secret is not recognized.
+    """
+    return cast(T, _masked(value)) if _spellings else value
+
+
+def mask_clipped(text: str) -> str:
+    """The same for text that was cut short elsewhere, and so may end in the start of a secret."""
+    text = mask(text)
+    for spelling in _spellings:
+        start = text.rfind(spelling[: len(MASK)])
+        if start >= 0 and spelling.startswith(text[start:]):
+            return text[:start] + MASK
+    return text
+
+
+def conceal(*secrets: str) -> None:
+    """Have these masked from now on."""
+    global _spellings
+    found = {each for secret in secrets for each in _spell(secret) if len(each) >= len(MASK)}
+    _spellings = tuple(sorted({*_spellings, *found}, key=len, reverse=True))
+
+
+class MaskingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return mask(super().format(record))
+
+
+def _spell(secret: str) -> set[str]:
+    # Tools number the lines of a file, and terminals change their endings.
+    lines = {line for line in map(str.strip, secret.splitlines()) if len(line) >= _TELLING_LINE}
+    plain = {secret, secret.strip(), *lines}
+    escaped = _as_json(plain)
+    others = {each for text in plain for each in (quote(text, safe=""), repr(text)[1:-1])}
+    return plain | escaped | _as_json(escaped) | {each.replace("/", r"\/") for each in escaped} | others
+
+
+def _as_json(texts: set[str]) -> set[str]:
+    return {json.dumps(text, ensure_ascii=escape)[1:-1] for text in texts for escape in (True, False)}
+
+
+def _masked(value: object) -> object:
+    match value:
+        case Enum():
+            return value
+        case str():
+            for spelling in _spellings:
+                value = value.replace(spelling, MASK)
+            return value
+        case dict():
+            return {_masked(key): _masked(inner) for key, inner in value.items()}
+        case list():
+            return [*map(_masked, value)]
+        case tuple() if type(value) is tuple:
+            return tuple(map(_masked, value))
+        case BaseModel():
+            fields = type(value).model_fields
+            changed = {
+                name: new
+                for name, old in value
+                if (new := _masked(old)) != old and not _is_a_tag(fields[name].annotation)
+            }
+            return value.model_copy(update=changed) if changed else value
+        case _:
+            return value
+
+
+def _is_a_tag(annotation: Any) -> bool:
+    """A secret that happens to be `completed` must not make records unreadable."""
+    origins: list[object] = [get_origin(each) for each in (annotation, *get_args(annotation))]
+    return Literal in origins
