@@ -56,7 +56,7 @@ def doctor(
         terminal.print_model(system)
     else:
         _show(system, place)
-    if not any(report.usable for report in system.backends if report.name == system.default_backend):
+    if not all(report.usable for report in system.backends if report.name == system.default_backend):
         raise Exit(1)
 
 
