@@ -29,6 +29,7 @@ EXAMPLES = [
     "limits",
     "mounts",
     "network",
+    "runtimes",
     "settings",
     "store",
 ]

@@ -46,6 +46,12 @@ class Unsupported(InvalidRequest):
     code = "unsupported"
 
 
+class SetupFailed(InvalidRequest):
+    """A runtime's setup command failed. The message has the end of its output."""
+
+    code = "setup_failed"
+
+
 class Unauthorized(RoostError):
     code, status = "unauthorized", 401
 

@@ -46,11 +46,14 @@ from roost.worker.copies.watches import Watches
 from roost.worker.egress.dialer import Dialer
 from roost.worker.history.history import History
 from roost.worker.janitor import Janitor
-from roost.worker.plans import Planner
+from roost.worker.plans import Planner, needs_restart
+from roost.worker.runtimes.creation import Creation
+from roost.worker.runtimes.runtimes import Runtimes
 from roost.worker.volumes import Volumes
 from roost.worker.worker import open_worker
 from roost.workspaces import footprints
 from roost.workspaces.events import EventLog, open_event_log
+from roost.workspaces.profiles import Profiles
 from roost.workspaces.records import Workspaces
 
 __all__ = ["check", "examine", "serve"]
@@ -116,6 +119,7 @@ async def _open_services(
     )
     async with open_event_log(db) as log:
         workspaces = Workspaces(db, log, config, planner.vet)
+        await workspaces.doom_setups()
         copies = Copies(await _facilities(config, db, store, log, storage, planner), workspaces)
         async with open_worker(workspaces, copies, Dialer(config)) as worker:
             dispatcher, history = Dispatcher(worker, log, BUILTIN), History(copies, workspaces)
@@ -135,6 +139,9 @@ async def _open_services(
                     dispatcher,
                     engine,
                     volumes,
+                    Creation(copies.facilities, workspaces),
+                    Runtimes(worker, history, workspaces),
+                    Profiles(db, log, planner.vet, needs_restart),
                     previews,
                     Visits(db),
                     planner.vault,

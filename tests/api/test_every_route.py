@@ -48,6 +48,8 @@ def things(server):
         "ports": "8000",
         "tools": "read",
         "volumes": "hoard",
+        "runtimes": server.call("POST", "/runtimes", json={"name": "own", "description": CANARY})["name"],
+        "profiles": server.call("PUT", "/profiles/own", json={"settings": {"env": {"A": CANARY}}})["name"],
     }
 
 

@@ -1,10 +1,11 @@
-"""Children have no route of their own, so these tests put a worker together themselves."""
+"""Children have no route of their own, so these tests call the server's parts directly."""
 
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 import pytest
 
+from roost.api.gate import Keys
 from roost.backends.local import open_backends
 from roost.backends.storage import Storage
 from roost.config import Config
@@ -12,17 +13,10 @@ from roost.db.database import open_database
 from roost.errors import Conflict, NotFound
 from roost.schema.base import new_id
 from roost.schema.commands import Command
+from roost.schema.settings import Settings
 from roost.schema.workspaces import NewWorkspace
-from roost.server import _facilities
-from roost.store.store import open_store
-from roost.worker.copies.copies import Copies
-from roost.worker.egress.dialer import Dialer
-from roost.worker.history.history import History
-from roost.worker.plans import Planner
-from roost.worker.worker import open_worker
+from roost.server import _open_services
 from roost.workspaces import artifacts
-from roost.workspaces.events import open_event_log
-from roost.workspaces.records import Workspaces
 
 pytestmark = pytest.mark.anyio
 
@@ -32,22 +26,23 @@ async def family(folder, **settings):
     config = Config(data_dir=folder / "data")
     with config.data.locked():
         storage = Storage(config.data)
-        planner = Planner(config, open_backends(config, storage))
-        async with open_database(config.data.database) as db, open_event_log(db) as log:
-            workspaces = Workspaces(db, log, config, planner.vet)
-            facilities = await _facilities(config, db, open_store(config, db), log, storage, planner)
-            copies = Copies(facilities, workspaces)
-            async with open_worker(workspaces, copies, Dialer(config)) as worker:
+        async with (
+            open_database(config.data.database) as db,
+            _open_services(
+                config, db, storage, open_backends(config, storage), Keys("token", "key")
+            ) as parts,
+        ):
 
-                async def sh(workspace, command):
-                    async with worker.use(workspace.id) as sandbox:
-                        return (await sandbox.processes.run(Command(command=command))).stdout
+            async def sh(workspace, command):
+                async with parts.worker.use(workspace.id) as sandbox:
+                    return (await sandbox.processes.run(Command(command=command))).stdout
 
-                parent = await workspaces.create(NewWorkspace(labels={"team": "a"}, settings=settings))
-                await sh(parent, "echo file > note; echo home > ~/note")
-                history = History(copies, workspaces)
-                child = await history.fork_child(parent.id, new_id("w"))
-                yield SimpleNamespace(**locals())
+            await parts.profiles.put("base", Settings())
+            request = NewWorkspace(labels={"team": "a"}, settings=settings | {"profile": "base"})
+            parent = await parts.workspaces.create(request)
+            await sh(parent, "echo file > note; echo home > ~/note")
+            child = await parts.history.fork_child(parent.id, new_id("w"))
+            yield SimpleNamespace(**vars(parts), sh=sh, parent=parent, child=child)
 
 
 async def test_a_child_has_its_own_files_and_its_parents_settings_and_log(tmp_path):
@@ -58,7 +53,8 @@ async def test_a_child_has_its_own_files_and_its_parents_settings_and_log(tmp_pa
         assert await its.sh(child, "cat note ~/note; echo mine > note") == "file\nhome\n"
         assert await its.sh(parent, "cat note") == "file\n"
 
-        await its.worker.change(parent.id, {"settings": {"env": {"A": "1"}}})
+        _, changed = await its.profiles.put("base", Settings(env={"A": "1"}))
+        await its.worker.catch_up(changed)
         assert await its.sh(child, "echo $A") == "1\n"
         await its.worker.change(parent.id, {"settings": {"read_only": ["note"]}})
         assert await its.sh(child, "echo again > note; cat note") == "mine\n"

@@ -11,9 +11,12 @@ from roost.engine.engine import Engine
 from roost.schema.sandboxes import System
 from roost.tools.dispatcher import Dispatcher
 from roost.worker.history.history import History
+from roost.worker.runtimes.creation import Creation
+from roost.worker.runtimes.runtimes import Runtimes
 from roost.worker.volumes import Volumes
 from roost.worker.worker import Worker
 from roost.workspaces.events import EventLog
+from roost.workspaces.profiles import Profiles
 from roost.workspaces.records import Workspaces
 
 
@@ -28,6 +31,9 @@ class Services:
     dispatcher: Dispatcher
     engine: Engine
     volumes: Volumes
+    creation: Creation
+    runtimes: Runtimes
+    profiles: Profiles
     previews: Previews
     visits: Visits
     vault: Vault

@@ -34,10 +34,28 @@ def as_patch(assignments: Iterable[str]) -> Json:
     return patch
 
 
+def as_settings(assignments: Iterable[str], over: Json | None = None) -> Json:
+    """For what has settings alone: a profile or a runtime."""
+    patch = as_patch(assignments)
+    if others := patch.keys() - {"settings"}:
+        raise BadParameter(f"{min(others)} is a workspace's own, and not a setting")
+    settings: Json = _patched({"settings": over or {}}, patch).get("settings", {})
+    return settings
+
+
 def without_nulls(patch: Json) -> Json:
     """What `patch` makes of nothing."""
-    kept = {key: value for key, value in patch.items() if value is not None}
-    return {key: without_nulls(value) if isinstance(value, dict) else value for key, value in kept.items()}
+    return _patched({}, patch)
+
+
+def _patched(old: object, patch: Json) -> Json:
+    new = dict(old) if isinstance(old, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            new.pop(key, None)
+        else:
+            new[key] = _patched(new.get(key), value) if isinstance(value, dict) else value
+    return new
 
 
 def as_assignments(document: Json, prefix: str = "") -> Iterator[tuple[str, str]]:

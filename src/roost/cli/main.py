@@ -13,6 +13,7 @@ COMMANDS = (
     *("serve", "run", "exec", "shell", "cp", "ports", "mcp", "events", "env", "doctor"),
     *("diff", "undo", "usage", "check", "gc"),
     *("ws", "snapshot", "artifact", "files", "process", "volume", "token", "secret"),
+    *("runtime", "profile"),
 )
 """Each is a module of this package, with an `app`."""
 

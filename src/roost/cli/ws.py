@@ -4,7 +4,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, BadParameter, Exit, Option, Typer
 
 from roost.cli import archives, terminal
 from roost.cli.assignments import as_assignments, as_patch, without_nulls
@@ -12,6 +12,8 @@ from roost.cli.catalog import show_catalog
 from roost.cli.connect import connect
 from roost.cli.options import FromSnapshot, Json, WorkspaceArgument, Yes
 from roost.cli.progress import Waiting
+from roost.cli.specs import read_spec
+from roost.errors import RoostError, ServerUnreachable
 from roost.schema.sandboxes import SandboxStatus
 from roost.schema.snapshots import NOW, Version
 from roost.schema.workspaces import Workspace
@@ -20,18 +22,25 @@ app = Typer(name="ws", help="Create, list, change, copy and delete workspaces.")
 
 _ASSIGNMENTS = "name, labels.NAME or a setting, such as env.DEBUG=1. The value is text or JSON; null removes."
 
+Labelled = Annotated[
+    list[str] | None, Option("--label", "-l", metavar="NAME[=VALUE]", help="Only those with this label.")
+]
+
 
 @app.command()
 def create(
     name: Annotated[str | None, Argument(metavar="[NAME]", help="Unique; usable in place of the id.")] = None,
     attach: Annotated[Path | None, Option(metavar="DIR", help="Use this folder, in place.")] = None,
+    runtime: Annotated[str | None, Option(metavar="NAME", help="Start from this template.")] = None,
+    spec: Annotated[Path | None, Option(metavar="FILE", help="Lay this YAML or JSON spec over it.")] = None,
     assignments: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help=_ASSIGNMENTS)] = None,
     json: Json = False,
 ) -> None:
     """Create a workspace, and print its id."""
     fields = without_nulls({"name": name} | as_patch(assignments or []))
+    laid_over = read_spec(spec) if spec else None
     with connect() as client:
-        workspace = client.workspaces.create(attach=attach, **fields)
+        workspace = client.workspaces.create(attach=attach, runtime=runtime, spec=laid_over, **fields)
         if json:
             terminal.print_model(workspace.info())
         else:
@@ -40,16 +49,13 @@ def create(
 
 @app.command("list")
 def list_workspaces(
-    labels: Annotated[
-        list[str] | None, Option("--label", "-l", metavar="NAME[=VALUE]", help="Only those with this label.")
-    ] = None,
+    labels: Labelled = None,
+    profile: Annotated[str | None, Option(metavar="NAME", help="Only those with this profile.")] = None,
     json: Json = False,
 ) -> None:
     """List workspaces, oldest first."""
-    parts = (label.partition("=") for label in labels or [])
-    wanted = {name: value if equals else None for name, equals, value in parts}
     with connect() as client:
-        workspaces = list(client.workspaces.list(labels=wanted))
+        workspaces = list(client.workspaces.list(labels=_wanted(labels), profile=profile))
     if json:
         terminal.print_models(workspaces)
     else:
@@ -67,11 +73,17 @@ def show(workspace: WorkspaceArgument, json: Json = False) -> None:
 
 @app.command("set")
 def change(
-    workspace: WorkspaceArgument,
-    assignments: Annotated[list[str], Argument(metavar="KEY=VALUE...", help=_ASSIGNMENTS)],
+    arguments: Annotated[list[str], Argument(metavar="[WS] KEY=VALUE...", help=_ASSIGNMENTS)],
+    labels: Labelled = None,
     json: Json = False,
 ) -> None:
-    """Change a workspace's name, labels or settings."""
+    """Change a workspace's name, labels or settings; or, with --label in place of WS, those of many."""
+    if labels:
+        _change_all(_wanted(labels), as_patch(arguments), json)
+        return
+    workspace, *assignments = arguments
+    if not assignments or "=" in workspace:
+        raise BadParameter("give a workspace or --label, and at least one KEY=VALUE")
     patch = as_patch(assignments)
     with connect() as client, Waiting(None, client.sandbox(workspace)):
         changed = client.workspace(workspace).update(**patch)
@@ -153,6 +165,33 @@ def delete(
                 client.workspace(workspace_id).delete()
 
 
+def _wanted(labels: list[str] | None) -> dict[str, str | None]:
+    parts = (label.partition("=") for label in labels or [])
+    return {name: value if equals else None for name, equals, value in parts}
+
+
+def _change_all(labels: dict[str, str | None], patch: dict[str, object], json: bool) -> None:
+    """One that refuses does not hold back the rest."""
+    if "name" in patch:
+        raise BadParameter("several workspaces cannot have one name")
+    changed = []
+    with connect() as client:
+        found = list(client.workspaces.list(labels=labels))
+        for each in found:
+            try:
+                changed.append(client.workspace(each.id).update(**patch))
+            except ServerUnreachable:
+                raise
+            except RoostError as error:
+                terminal.note(f"{each.name}: {error}")
+    if json:
+        terminal.print_models(changed)
+    else:
+        print(f"changed {len(changed):,} of {terminal.counted(len(found), 'workspace')}")
+    if len(changed) < len(found):
+        raise Exit(1)
+
+
 def _row(workspace: Workspace) -> tuple[str, ...]:
     labels = ",".join(f"{name}={value}" for name, value in workspace.labels.items())
     created = terminal.local_time(workspace.created_at)
@@ -169,6 +208,8 @@ def _show(workspace: Workspace, json: bool) -> None:
     if json:
         terminal.print_json(document)
     else:
+        if workspace.settings.profile is None:  # they would only repeat its settings
+            del document["own_settings"]
         times = {name: terminal.local_time(value) for name, value in workspace if isinstance(value, datetime)}
         terminal.print_table(as_assignments(document | times))
 

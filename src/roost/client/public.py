@@ -5,6 +5,8 @@ from roost.client.aio.artifacts import AsyncArtifacts
 from roost.client.aio.client import AsyncClient
 from roost.client.aio.files import AsyncFiles
 from roost.client.aio.processes import AsyncProcessHandle
+from roost.client.aio.profiles import AsyncProfiles
+from roost.client.aio.runtimes import AsyncRuntimes
 from roost.client.aio.sandboxes import AsyncSandboxHandle
 from roost.client.aio.sessions import AsyncRunHandle, AsyncSessionHandle
 from roost.client.aio.snapshots import AsyncSnapshots
@@ -18,6 +20,8 @@ from roost.client.sync.artifacts import Artifacts
 from roost.client.sync.client import Client
 from roost.client.sync.files import Files
 from roost.client.sync.processes import ProcessHandle
+from roost.client.sync.profiles import Profiles
+from roost.client.sync.runtimes import Runtimes
 from roost.client.sync.sandboxes import SandboxHandle
 from roost.client.sync.sessions import RunHandle, SessionHandle
 from roost.client.sync.snapshots import Snapshots
@@ -49,6 +53,7 @@ from roost.errors import (
     SandboxFailed,
     SandboxLost,
     ServerUnreachable,
+    SetupFailed,
     StoreUnavailable,
     TooLarge,
     TooManySandboxes,
@@ -117,6 +122,8 @@ from roost.schema.hooks import CommandHandler, Hook, HookEvent, HttpHandler
 from roost.schema.limits import Limits, ResourceUsage
 from roost.schema.mounts import Volume
 from roost.schema.network import Connection, Network, NetworkStatus, Port, Preview
+from roost.schema.profiles import Profile
+from roost.schema.runtimes import Runtime
 from roost.schema.sandboxes import (
     BackendReport,
     Check,
@@ -141,6 +148,7 @@ from roost.schema.snapshots import (
     Undone,
     Version,
 )
+from roost.schema.spec import Spec
 from roost.schema.store import Checked, Collected, StoreUsage
 from roost.schema.tools import Image, ToolInfo, ToolResult
 from roost.schema.workspaces import Workspace
@@ -157,7 +165,9 @@ __all__ = [
     "AsyncClient",
     "AsyncFiles",
     "AsyncProcessHandle",
+    "AsyncProfiles",
     "AsyncRunHandle",
+    "AsyncRuntimes",
     "AsyncSandboxHandle",
     "AsyncSecrets",
     "AsyncSessionHandle",
@@ -242,6 +252,8 @@ __all__ = [
     "ProcessHandle",
     "ProcessOutput",
     "ProcessStarted",
+    "Profile",
+    "Profiles",
     "Progress",
     "RangeNotSatisfiable",
     "ReadOnly",
@@ -254,6 +266,8 @@ __all__ = [
     "RunQueued",
     "RunStarted",
     "RunWarning",
+    "Runtime",
+    "Runtimes",
     "SandboxFailed",
     "SandboxFailure",
     "SandboxHandle",
@@ -269,11 +283,13 @@ __all__ = [
     "SessionDeleted",
     "SessionHandle",
     "Settings",
+    "SetupFailed",
     "Skipped",
     "Snapshot",
     "SnapshotCreated",
     "SnapshotDeleted",
     "Snapshots",
+    "Spec",
     "Started",
     "Store",
     "StoreUnavailable",

@@ -30,6 +30,12 @@ def _owner(name: str, table: str, *, primary_key: bool = False) -> sa.Column[str
     return sa.Column(name, sa.String, reference, nullable=False, primary_key=primary_key)
 
 
+def _sparse_index(name: str) -> sa.Index:
+    """It costs nothing for the many rows that have no value."""
+    given = sa.text(f"{name} IS NOT NULL")
+    return sa.Index(None, name, sqlite_where=given, postgresql_where=given)
+
+
 workspaces = sa.Table(
     "workspaces",
     metadata,
@@ -43,8 +49,35 @@ workspaces = sa.Table(
     sa.Column("updated_at", Time, nullable=False),
     sa.Column("expires_at", Time, index=True),
     sa.Column("forked_from", sa.String),
-    sa.Column("parent_id", sa.String, index=True),
+    sa.Column("parent_id", sa.String),
+    # `settings` is these over the profile's, and `profile` repeats the one that they name.
+    sa.Column("own_settings", sa.JSON, nullable=False, server_default="{}"),
+    sa.Column("profile", sa.String),
+    sa.Column("runtime", sa.String),
+    # The runtime whose setup command this workspace exists for.
+    sa.Column("sets_up", sa.String),
+    _sparse_index("parent_id"),
+    _sparse_index("profile"),
     sa.Index(None, "created_at", "id"),
+)
+
+profiles = sa.Table(
+    "profiles",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("settings", sa.JSON, nullable=False),
+    sa.Column("created_at", Time, nullable=False),
+    sa.Column("updated_at", Time, nullable=False),
+)
+
+runtimes = sa.Table(
+    "runtimes",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("settings", sa.JSON, nullable=False),
+    sa.Column("tree", sa.LargeBinary, nullable=False),
+    sa.Column("home", sa.LargeBinary, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
 )
 
 events = sa.Table(

@@ -35,6 +35,8 @@ _Variable = Annotated[
 
 
 class Settings(Input):
+    profile: Name | None = None
+    """Named settings, inherited live, that the rest override."""
     backend: BackendName | None = None
     """How the sandbox is isolated. The server's default when null."""
     limits: Limits = Limits()

@@ -1,12 +1,13 @@
 """Workspaces."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, JsonValue, model_validator
 
 from roost.schema.base import Input, Model, Name, NoNul, SandboxPath, matching
 from roost.schema.settings import Settings
+from roost.schema.spec import Spec
 
 State = Literal["stored", "stopped", "starting", "active"]
 """Without a sandbox, a workspace is `stopped` while a copy lies on the worker's disk, and else `stored`."""
@@ -28,6 +29,20 @@ class WorkspaceFields(Input):
 class NewWorkspace(WorkspaceFields):
     attach: SandboxPath | None = None
     """The absolute path of a folder on the server's machine, to be used in place as `/workspace`."""
+    runtime: Name | None = None
+    """The template that it starts from. `settings` override the runtime's."""
+    spec: Spec | None = None
+    """Laid over the runtime's files."""
+
+    @property
+    def is_plain(self) -> bool:
+        return self.runtime is None and self.spec is None
+
+    @model_validator(mode="after")
+    def _fills_no_attached_folder(self) -> Self:
+        if self.attach is not None and not self.is_plain:
+            raise ValueError("an attached folder is never filled, so attach takes no runtime and no spec")
+        return self
 
 
 class Workspace(Model):
@@ -35,6 +50,11 @@ class Workspace(Model):
     name: str
     labels: dict[str, str]
     settings: Settings
+    """Those in effect: its own over its profile's."""
+    own_settings: dict[str, JsonValue] = {}
+    """Only those that it was given, which is what `PATCH` changes."""
+    runtime: str | None = None
+    """The runtime that it was made from, which may since have been replaced or deleted."""
     attach: str | None
     state: State = "stored"
     """Its sandbox's state. Any use starts the sandbox."""

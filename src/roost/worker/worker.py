@@ -30,7 +30,7 @@ from roost.worker.life import Life
 from roost.worker.objects import mounts
 from roost.worker.plans import needs_restart
 from roost.worker.roster import Roster
-from roost.workspaces.records import Workspaces, patched
+from roost.workspaces.records import Workspaces
 
 logger = logging.getLogger(__name__)
 
@@ -141,7 +141,7 @@ class Worker:
         copy = await self.copies.get(ref)
         async with self._turn(copy.id):
             if life := self.roster.lives.get(copy.id):
-                await life.vet(patched(life.workspace, patch).settings)
+                await life.vet(await self._workspaces.settings_after(life.workspace, patch))
             with anyio.CancelScope(shield=True):  # a sandbox must never outlive the settings that allowed it
                 old, copy.workspace = copy.workspace, await self._workspaces.patch(copy.id, patch)
                 drastic = needs_restart(old.settings, copy.workspace.settings)

@@ -99,6 +99,22 @@ class EventLog:
         for workspace_id, batch in by_workspace.items():
             self._insert(tx, workspace_id, batch)
 
+    def append_to_each(self, tx: Transaction, new: Sequence[Event]) -> None:
+        """`append` in two statements, for one event in each of many workspaces that are not children."""
+        theirs = sa.update(workspaces).where(workspaces.c.id.in_([event.workspace_id for event in new]))
+        reserve = theirs.values(last_event=workspaces.c.last_event + 1)
+        last = {
+            row.id: row.last_event
+            for row in tx.execute(reserve.returning(workspaces.c.id, workspaces.c.last_event))
+        }
+        tx.execute(sa.insert(events), [row for each in new for row in _rows([each], last[each.workspace_id])])
+
+        def wake() -> None:
+            for workspace_id in last:
+                self._wake(workspace_id)
+
+        tx.after_commit(wake)
+
     def _insert(self, tx: Transaction, workspace_id: str, batch: Sequence[Event]) -> bool:
         """False if the workspace has no log: it is deleted, or a child."""
         last = tx.execute(_RESERVE, {"workspace": workspace_id, "count": len(batch)}).scalar()

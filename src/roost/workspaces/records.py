@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,10 +24,11 @@ from roost.schema.settings import Settings
 from roost.schema.snapshots import Snapshot
 from roost.schema.workspaces import NewWorkspace, Workspace, WorkspaceFields
 from roost.store import index
-from roost.workspaces import artifacts, heads, snapshots, versions
+from roost.workspaces import artifacts, heads, layers, snapshots, versions
 from roost.workspaces.events import EventLog
 from roost.workspaces.heads import Head
 from roost.workspaces.hostpaths import host_folder, overlap
+from roost.workspaces.layers import Layer
 
 _ID = re.compile(r"w[0-9a-f]{16}")
 _FIND = sa.select(workspaces).where(
@@ -39,12 +40,14 @@ Vet = Callable[[Workspace], None]
 
 
 class Origin(NamedTuple):
-    """What a fork begins with."""
+    """What a fork, or a workspace with a runtime or a spec, begins with."""
 
-    workspace_id: str
+    workspace_id: str | None
     detail: str
     head: Head
     snapshot: Snapshot
+    settings: Layer | None = None
+    """The request's override these."""
 
 
 class Workspaces:
@@ -66,7 +69,7 @@ class Workspaces:
 
         def change(tx: Transaction) -> Workspace:
             fresh = new_id("w")
-            scope = f"{origin.workspace_id}/forks" if origin else "workspaces"
+            scope = f"{origin.workspace_id}/forks" if origin and origin.workspace_id else "workspaces"
             claimed = idempotency.claim(tx, idempotency_key, scope=scope, request=request, new_id=fresh)
             return (
                 self._insert(tx, fresh, request, attach, origin)
@@ -76,8 +79,13 @@ class Workspaces:
 
         return await self._log.write(change)
 
+    async def made_by(self, request: NewWorkspace, idempotency_key: str | None) -> Workspace | None:
+        """What an earlier `create` with this key has made."""
+        earlier = await self._db.read(idempotency.Claim(idempotency_key, "workspaces", request).earlier)
+        return await self.get(earlier) if earlier else None
+
     async def get_or_create(
-        self, name: str, request: NewWorkspace, *, by_operator: bool = False
+        self, name: str, request: NewWorkspace, *, by_operator: bool = False, origin: Origin | None = None
     ) -> tuple[Workspace, bool]:
         """The workspace called `name`, and whether this call made it."""
         if request.name not in (None, name):
@@ -90,7 +98,7 @@ class Workspaces:
                 if attach not in (None, row.attach):
                     raise Conflict(f"workspace {name} is not attached to {attach}", hint="use another name")
                 return _get(tx.connection, row.id), False
-            return self._insert(tx, new_id("w"), request, attach), True
+            return self._insert(tx, new_id("w"), request, attach, origin), True
 
         return await self._log.write(change)
 
@@ -98,6 +106,7 @@ class Workspaces:
         """The child of a child is its sibling."""
 
         def change(tx: Transaction) -> Workspace:
+            assert origin.workspace_id
             parent_id, created = _get(tx.connection, origin.workspace_id).root_id, now()
             if tx.execute(_FIND, {"ref": child_id}).first() is None:
                 row = {"id": child_id, "name": child_id, "labels": {}, "settings": {}, "last_event": 0}
@@ -107,6 +116,30 @@ class Workspaces:
             return _get(tx.connection, child_id)
 
         return await self._log.write(change)
+
+    async def create_for_setup(
+        self, new: str, runtime: str, settings: Settings, overrides: Layer, head: Head
+    ) -> None:
+        """A workspace that no list shows, with `settings` as they resolve now and then `overrides`."""
+
+        def change(tx: Transaction) -> None:
+            resolved = (
+                layers.chosen(layers.effective(tx.connection, settings)) | overrides | {"profile": None}
+            )
+            self._insert(tx, new, NewWorkspace(settings=Settings.model_validate(resolved)), None)
+            heads.advance(tx, new, Head(), head)
+            tx.execute(sa.update(workspaces).where(workspaces.c.id == new).values(sets_up=runtime))
+
+        await self._log.write(change)
+
+    async def doom_setups(self) -> None:
+        """At a server's start, have those expire that a crash left behind."""
+        change = sa.update(workspaces).where(workspaces.c.sets_up.is_not(None)).values(expires_at=now())
+        await self._db.write(lambda tx: tx.execute(change))
+
+    def vet_settings(self, connection: sa.Connection, own: Settings) -> None:
+        """Raise unless a workspace could be made with these."""
+        self._vet(stand_in(layers.effective(connection, own)))
 
     async def children(self, parent_id: str) -> list[str]:
         query = sa.select(workspaces.c.id).where(workspaces.c.parent_id == parent_id)
@@ -124,10 +157,13 @@ class Workspaces:
         cursor: str | None,
         limit: int,
         grant: Grant | None = None,
+        profile: str | None = None,
     ) -> Page[Workspace]:
         """Workspaces that have all of `labels`; None matches any value. Children are left out."""
         conditions = [_has_label(name, value) for name, value in labels.items()]
-        conditions.append(workspaces.c.parent_id.is_(None))
+        conditions += [workspaces.c.parent_id.is_(None), workspaces.c.sets_up.is_(None)]
+        if profile is not None:
+            conditions.append(workspaces.c.profile == profile)
         conditions.append(within(grant, workspaces.c.id))
         if attach is not None:
             conditions.append(workspaces.c.attach == attach)
@@ -155,13 +191,17 @@ class Workspaces:
         def change(tx: Transaction) -> Workspace:
             old = _get(tx.connection, ref)
             fields = patched(old, patch)
-            new = old.model_copy(update=dict(fields) | {"name": fields.name or old.id})
+            new = old.model_copy(
+                update=dict(fields) | _layered(tx, fields.settings) | {"name": fields.name or old.id}
+            )
             changed = [
                 name for name in WorkspaceFields.model_fields if getattr(old, name) != getattr(new, name)
             ]
+            if "settings" not in changed and new.own_settings != old.own_settings:
+                changed.append("own_settings")
             given = patch.get("settings")
             if new.settings.ttl_s != old.settings.ttl_s or (isinstance(given, dict) and given.get("ttl_s")):
-                new = new.model_copy(update={"expires_at": _deadline(new.settings)})
+                new = new.model_copy(update={"expires_at": layers.deadline(new.settings)})
                 changed.append("expires_at")
             if not changed:
                 return old
@@ -169,7 +209,7 @@ class Workspaces:
                 _check_name(tx, new)
             if "settings" in changed:
                 self._vet(new)
-                names = [name for name, value in new.settings if value != getattr(old.settings, name)]
+                names = layers.differing(old.settings, new.settings)
                 versions.add(tx, new.id, "settings", ", ".join(names))
             new = new.model_copy(update={"updated_at": now()})
             tx.execute(sa.update(workspaces).where(workspaces.c.id == new.id).values(_columns(new)))
@@ -177,6 +217,11 @@ class Workspaces:
             return new
 
         return await self._log.write(change)
+
+    async def settings_after(self, workspace: Workspace, patch: Mapping[str, JsonValue]) -> Settings:
+        """Those that would be in effect."""
+        own = patched(workspace, patch).settings
+        return await self._db.read(lambda connection: layers.effective(connection, own))
 
     async def expired(self) -> list[str]:
         query = sa.select(workspaces.c.id).where(workspaces.c.expires_at <= now())
@@ -213,16 +258,21 @@ class Workspaces:
         attach: str | None,
         origin: Origin | None = None,
     ) -> Workspace:
-        created = now()
+        created, own = now(), request.settings
+        if origin and origin.settings:
+            own = layers.combined(origin.settings, layers.chosen(own))
+        settings = layers.effective(tx.connection, own)
         workspace = Workspace(
             id=new,
             name=request.name or new,
             labels=request.labels,
-            settings=request.settings,
+            settings=settings,
+            own_settings=layers.chosen(own),
+            runtime=request.runtime,
             attach=attach,
             created_at=created,
             updated_at=created,
-            expires_at=_deadline(request.settings),
+            expires_at=layers.deadline(settings),
             forked_from=origin.workspace_id if origin else None,
         )
         _check_name(tx, workspace)
@@ -259,17 +309,32 @@ def _workspace(row: sa.Row[Any]) -> Workspace:
 def _as_child(own: Workspace, parent: Workspace) -> Workspace:
     settings = parent.settings.model_copy(update={"ttl_s": None})
     updated_at = max(own.updated_at, parent.updated_at)
-    return own.model_copy(update={"labels": parent.labels, "settings": settings, "updated_at": updated_at})
+    inherited = {"labels": parent.labels, "own_settings": parent.own_settings, "runtime": parent.runtime}
+    return own.model_copy(update=inherited | {"settings": settings, "updated_at": updated_at})
+
+
+def _layered(tx: Transaction, own: Settings) -> dict[str, object]:
+    return {"settings": layers.effective(tx.connection, own), "own_settings": layers.chosen(own)}
+
+
+def stand_in(settings: Settings) -> Workspace:
+    """For vetting settings that no workspace has yet."""
+    made_up, moment = new_id("w"), now()
+    return Workspace(
+        id=made_up,
+        name=made_up,
+        labels={},
+        settings=settings,
+        attach=None,
+        created_at=moment,
+        updated_at=moment,
+    )
 
 
 def _columns(workspace: Workspace) -> dict[str, Any]:
     # Only what was chosen is stored, so that the rest goes on following the defaults.
-    settings = workspace.settings.model_dump(mode="json", exclude_unset=True)
-    return workspace.model_dump(exclude={"state", "settings"}) | {"settings": settings}
-
-
-def _deadline(settings: Settings) -> datetime | None:
-    return None if settings.ttl_s is None else now() + timedelta(seconds=settings.ttl_s)
+    settings = {"settings": layers.chosen(workspace.settings), "profile": workspace.settings.profile}
+    return workspace.model_dump(exclude={"state", "settings"}) | settings
 
 
 def _has_label(name: str, value: str | None) -> sa.ColumnElement[bool]:
@@ -306,9 +371,7 @@ def patched(workspace: Workspace, patch: Mapping[str, JsonValue]) -> WorkspaceFi
         )
     if unknown := patch.keys() - WorkspaceFields.model_fields.keys():
         raise InvalidRequest(f"{min(unknown)} cannot be changed", hint="name, labels and settings can")
-    current = {
-        name: value for name, value in _columns(workspace).items() if name in WorkspaceFields.model_fields
-    }
+    current = workspace.model_dump(include={"name", "labels"}) | {"settings": workspace.own_settings}
     try:
         return WorkspaceFields.model_validate(_merge(current, dict(patch)))
     except ValidationError as error:

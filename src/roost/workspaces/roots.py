@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from roost.db.tables import artifacts, copies, footprints, heads, snapshots
+from roost.db.tables import artifacts, copies, footprints, heads, runtimes, snapshots
 from roost.store.marking import Root
 from roost.workspaces.artifacts import content_of
 
@@ -21,6 +21,8 @@ def roots(connection: sa.Connection) -> list[Root]:
         query = sa.select(name, table.c.workspace_id, *(table.c[column] for column in columns))
         for its_name, workspace_id, *trees in connection.execute(query):
             found += [Root(f"{what}{its_name} of workspace {workspace_id}", tree) for tree in trees if tree]
+    for name, *trees in connection.execute(sa.select(runtimes.c.name, runtimes.c.tree, runtimes.c.home)):
+        found += [Root(f"runtime {name}", tree) for tree in trees]
     for row in connection.execute(sa.select(artifacts.c.id, artifacts.c.workspace_id, artifacts.c.content)):
         found.append(
             Root(f"artifact {row.id} of workspace {row.workspace_id}", content=content_of(row.content))

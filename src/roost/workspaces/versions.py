@@ -1,5 +1,7 @@
 """Versions: when and why a workspace's environment changed, numbered from 1."""
 
+from collections.abc import Mapping
+
 import sqlalchemy as sa
 
 from roost.db.database import Transaction
@@ -17,6 +19,15 @@ def add(
     row = {"number": number, "reason": reason, "detail": detail, "snapshot_id": snapshot_id}
     tx.execute(sa.insert(versions), row | {"workspace_id": workspace_id, "created_at": now()})
     return number
+
+
+def add_to_each(tx: Transaction, reason: VersionReason, details: Mapping[str, str]) -> None:
+    """For many workspaces at once, each with its own detail."""
+    last = sa.select(versions.c.workspace_id, sa.func.max(versions.c.number))
+    found = tx.execute(last.where(versions.c.workspace_id.in_(details)).group_by(versions.c.workspace_id))
+    alike = {"reason": reason, "snapshot_id": None, "created_at": now()}
+    rows = [{"workspace_id": each, "number": number + 1, "detail": details[each]} for each, number in found]
+    tx.execute(sa.insert(versions), [row | alike for row in rows])
 
 
 def page(connection: sa.Connection, workspace_id: str, *, cursor: str | None, limit: int) -> Page[Version]:

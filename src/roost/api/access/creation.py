@@ -21,8 +21,8 @@ _turns: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
 
 async def create(server: Services, grant: Grant, request: NewWorkspace, key: str | None) -> Workspace:
     async def make() -> tuple[Workspace, bool]:
-        return await server.workspaces.create(
-            _confined(grant, request), idempotency_key=_own(grant, key)
+        return await server.creation.create(
+            _confined(grant, request), idempotency_key=_own(grant, key), scoped=True
         ), True
 
     return (await _in_scope(server, grant, make))[0]
@@ -32,17 +32,16 @@ async def get_or_create(
     server: Services, grant: Grant, name: str, request: NewWorkspace
 ) -> tuple[Workspace, bool]:
     return await _in_scope(
-        server, grant, partial(server.workspaces.get_or_create, name, _confined(grant, request))
+        server, grant, partial(server.creation.get_or_create, name, _confined(grant, request), scoped=True)
     )
 
 
 async def fork(server: Services, grant: Grant, ref: str, request: Fork, key: str | None) -> Workspace:
     """The original's settings would copy what was granted to it alone, and the token's shed its limits."""
     original = await server.workspaces.get(ref)
+    own, effective = await server.creation.scoped_settings(grant.settings, original.runtime)
     if differing := [
-        name
-        for name, value in grant.settings
-        if name != "ttl_s" and value != getattr(original.settings, name)
+        name for name, value in effective if name != "ttl_s" and value != getattr(original.settings, name)
     ]:
         raise Forbidden(
             f"the token may fork only workspaces that have its settings, and {differing[0]} differs",
@@ -52,9 +51,7 @@ async def fork(server: Services, grant: Grant, ref: str, request: Fork, key: str
     request = request.model_copy(update={"labels": fixed.labels})
 
     async def make() -> tuple[Workspace, bool]:
-        made = await server.history.fork(
-            ref, request, idempotency_key=_own(grant, key), settings=fixed.settings
-        )
+        made = await server.history.fork(ref, request, idempotency_key=_own(grant, key), settings=own)
         return made, True
 
     return (await _in_scope(server, grant, make))[0]

@@ -43,7 +43,7 @@ async def create_workspace(
     """Create a workspace. Its sandbox starts at the first use."""
     if caller:
         return with_state(server, await creation.create(server, caller, body, idempotency_key))
-    created = await server.workspaces.create(body, idempotency_key=idempotency_key, by_operator=by_operator)
+    created = await server.creation.create(body, idempotency_key=idempotency_key, by_operator=by_operator)
     return with_state(server, created)
 
 
@@ -61,7 +61,7 @@ async def get_or_create_workspace(
     if caller:
         workspace, created = await creation.get_or_create(server, caller, name, body)
     else:
-        workspace, created = await server.workspaces.get_or_create(name, body, by_operator=by_operator)
+        workspace, created = await server.creation.get_or_create(name, body, by_operator=by_operator)
     response.status_code = 201 if created else 200
     return with_state(server, workspace)
 
@@ -75,6 +75,7 @@ async def list_workspaces(
         list[LabelFilter] | None, Query(max_length=64, description="`KEY=VALUE` or `KEY`; all must hold.")
     ] = None,
     attach: Annotated[SandboxPath | None, Query(description="The real path of its attached folder.")] = None,
+    profile: Annotated[Name | None, Query(description="Only those that have this profile.")] = None,
     cursor: Cursor = None,
     limit: Limit = DEFAULT_PAGE,
 ) -> Page[Workspace]:
@@ -83,7 +84,7 @@ async def list_workspaces(
         name: value if sign else None for name, sign, value in (each.partition("=") for each in label or [])
     }
     page = await server.workspaces.page(
-        labels=labels, attach=attach, cursor=cursor, limit=limit, grant=caller
+        labels=labels, attach=attach, profile=profile, cursor=cursor, limit=limit, grant=caller
     )
     return Page(items=[with_state(server, each) for each in page.items], next_cursor=page.next_cursor)
 

@@ -4,6 +4,8 @@ from typing import Self
 
 from roost.client.aio.access import AsyncSecrets, AsyncTokens
 from roost.client.aio.http import AsyncHttp
+from roost.client.aio.profiles import AsyncProfiles
+from roost.client.aio.runtimes import AsyncRuntimes
 from roost.client.aio.sandboxes import AsyncSandboxHandle
 from roost.client.aio.sessions import AsyncRunHandle, AsyncSessionHandle
 from roost.client.aio.store import AsyncStore
@@ -26,6 +28,8 @@ class AsyncClient:
         self.volumes = AsyncVolumes(self._http)
         self.tokens = AsyncTokens(self._http)
         self.secrets = AsyncSecrets(self._http)
+        self.runtimes = AsyncRuntimes(self._http)
+        self.profiles = AsyncProfiles(self._http)
         self.store = AsyncStore(self._http)
 
     async def __aenter__(self) -> Self:

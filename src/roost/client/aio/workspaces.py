@@ -31,6 +31,7 @@ from roost.schema.snapshots import (
     Undone,
     Version,
 )
+from roost.schema.spec import Spec
 from roost.schema.workspaces import Workspace
 
 
@@ -196,10 +197,19 @@ class AsyncWorkspaces:
         labels: Mapping[str, str] | None = None,
         settings: Settings | Mapping[str, object] | None = None,
         attach: LocalPath | None = None,
+        runtime: str | None = None,
+        spec: Spec | Mapping[str, object] | None = None,
         idempotency_key: str | None = None,
     ) -> AsyncWorkspaceHandle:
         """A new workspace. `attach` is a folder on the server's machine, to be used in place."""
-        body = wire.given(name=name, labels=labels, settings=settings, attach=await self._folder(attach))
+        body = wire.given(
+            name=name,
+            labels=labels,
+            settings=settings,
+            runtime=runtime,
+            spec=spec,
+            attach=await self._folder(attach),
+        )
         headers = {"Idempotency-Key": idempotency_key}
         return self._handle(
             await self._http.call(Workspace, "POST", "/workspaces", json=body, headers=headers)
@@ -212,9 +222,13 @@ class AsyncWorkspaces:
         labels: Mapping[str, str] | None = None,
         settings: Settings | Mapping[str, object] | None = None,
         attach: LocalPath | None = None,
+        runtime: str | None = None,
+        spec: Spec | Mapping[str, object] | None = None,
     ) -> AsyncWorkspaceHandle:
         """The workspace called `name`. The other arguments apply only if this call makes it."""
-        body = wire.given(labels=labels, settings=settings, attach=await self._folder(attach))
+        body = wire.given(
+            labels=labels, settings=settings, runtime=runtime, spec=spec, attach=await self._folder(attach)
+        )
         path = f"/workspaces/{wire.segment(name)}"
         return self._handle(await self._http.call(Workspace, "PUT", path, json=body))
 
@@ -229,10 +243,12 @@ class AsyncWorkspaces:
                 return found
             raise
 
-    def list(self, *, labels: Mapping[str, str | None] | None = None) -> AsyncIterator[Workspace]:
+    def list(
+        self, *, labels: Mapping[str, str | None] | None = None, profile: str | None = None
+    ) -> AsyncIterator[Workspace]:
         """Oldest first, those that have all of `labels`. None matches any value."""
         wanted = [name if value is None else f"{name}={value}" for name, value in (labels or {}).items()]
-        return self._http.items(Page[Workspace], "/workspaces", label=wanted)
+        return self._http.items(Page[Workspace], "/workspaces", label=wanted, profile=profile)
 
     async def _attached_to(self, folder: LocalPath) -> AsyncWorkspaceHandle | None:
         params = {"attach": await self._folder(folder)}

@@ -6,6 +6,8 @@ from typing import Self
 from roost.client.endpoint import Endpoint
 from roost.client.sync.access import Secrets, Tokens
 from roost.client.sync.http import Http
+from roost.client.sync.profiles import Profiles
+from roost.client.sync.runtimes import Runtimes
 from roost.client.sync.sandboxes import SandboxHandle
 from roost.client.sync.sessions import RunHandle, SessionHandle
 from roost.client.sync.store import Store
@@ -27,6 +29,8 @@ class Client:
         self.volumes = Volumes(self._http)
         self.tokens = Tokens(self._http)
         self.secrets = Secrets(self._http)
+        self.runtimes = Runtimes(self._http)
+        self.profiles = Profiles(self._http)
         self.store = Store(self._http)
 
     def __enter__(self) -> Self:

@@ -32,6 +32,7 @@ from roost.schema.snapshots import (
     Undone,
     Version,
 )
+from roost.schema.spec import Spec
 from roost.schema.workspaces import Workspace
 
 
@@ -197,10 +198,19 @@ class Workspaces:
         labels: Mapping[str, str] | None = None,
         settings: Settings | Mapping[str, object] | None = None,
         attach: LocalPath | None = None,
+        runtime: str | None = None,
+        spec: Spec | Mapping[str, object] | None = None,
         idempotency_key: str | None = None,
     ) -> WorkspaceHandle:
         """A new workspace. `attach` is a folder on the server's machine, to be used in place."""
-        body = wire.given(name=name, labels=labels, settings=settings, attach=self._folder(attach))
+        body = wire.given(
+            name=name,
+            labels=labels,
+            settings=settings,
+            runtime=runtime,
+            spec=spec,
+            attach=self._folder(attach),
+        )
         headers = {"Idempotency-Key": idempotency_key}
         return self._handle(self._http.call(Workspace, "POST", "/workspaces", json=body, headers=headers))
 
@@ -211,9 +221,13 @@ class Workspaces:
         labels: Mapping[str, str] | None = None,
         settings: Settings | Mapping[str, object] | None = None,
         attach: LocalPath | None = None,
+        runtime: str | None = None,
+        spec: Spec | Mapping[str, object] | None = None,
     ) -> WorkspaceHandle:
         """The workspace called `name`. The other arguments apply only if this call makes it."""
-        body = wire.given(labels=labels, settings=settings, attach=self._folder(attach))
+        body = wire.given(
+            labels=labels, settings=settings, runtime=runtime, spec=spec, attach=self._folder(attach)
+        )
         path = f"/workspaces/{wire.segment(name)}"
         return self._handle(self._http.call(Workspace, "PUT", path, json=body))
 
@@ -228,10 +242,12 @@ class Workspaces:
                 return found
             raise
 
-    def list(self, *, labels: Mapping[str, str | None] | None = None) -> Iterator[Workspace]:
+    def list(
+        self, *, labels: Mapping[str, str | None] | None = None, profile: str | None = None
+    ) -> Iterator[Workspace]:
         """Oldest first, those that have all of `labels`. None matches any value."""
         wanted = [name if value is None else f"{name}={value}" for name, value in (labels or {}).items()]
-        return self._http.items(Page[Workspace], "/workspaces", label=wanted)
+        return self._http.items(Page[Workspace], "/workspaces", label=wanted, profile=profile)
 
     def _attached_to(self, folder: LocalPath) -> WorkspaceHandle | None:
         params = {"attach": self._folder(folder)}

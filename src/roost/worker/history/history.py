@@ -60,12 +60,11 @@ class History:
         async with self.copies.locked(ref) as copy:
             with self._store.holds.hold():
                 origin, parent = await self.origin(copy, request.snapshot), copy.workspace
-                settings = settings or Settings.model_validate(
-                    parent.settings.model_dump(exclude_unset=True, exclude={"ttl_s"})
-                )
+                own = {name: value for name, value in parent.own_settings.items() if name != "ttl_s"}
+                settings = settings or Settings.model_validate(own)
                 labels = parent.labels if request.labels is None else request.labels
                 return await self._workspaces.create(
-                    NewWorkspace(name=request.name, labels=labels, settings=settings),
+                    NewWorkspace(name=request.name, labels=labels, settings=settings, runtime=parent.runtime),
                     idempotency_key=idempotency_key,
                     origin=origin,
                 )

@@ -112,7 +112,7 @@ async def import_archive(
     facilities = copies.facilities
     workspace_id = (await copies.get(ref)).id
     with tempfile.TemporaryFile(dir=facilities.config.data_dir) as spool:
-        size = await _spool(copies, body, spool)
+        size = await spool_archive(copies, body, spool)
         with facilities.store.holds.hold():
             archive = await facilities.in_thread(_read, copies, workspace_id, spool, size)
             spool.close()
@@ -199,7 +199,7 @@ def _differs(writer: Writer, first: Id, second: Id, path: bytes) -> bool:
     return trees.find(writer, first, path) != trees.find(writer, second, path)
 
 
-async def _spool(copies: Copies, body: AsyncIterable[bytes], spool: IO[bytes]) -> int:
+async def spool_archive(copies: Copies, body: AsyncIterable[bytes], spool: IO[bytes]) -> int:
     config, size = copies.facilities.config, 0
 
     def write(chunk: bytes) -> None:

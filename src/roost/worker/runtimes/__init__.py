@@ -1,0 +1,1 @@
+"""Making runtimes, and making workspaces from them."""
