@@ -144,3 +144,8 @@ def test_a_scoped_token_gains_from_a_runtime_only_what_the_admin_has_shared(serv
         client.runtimes.create(name, settings={"network": {"mode": "public"}}, shared=True, replace=True)
         with pytest.raises(roost.Forbidden, match="network"):
             scoped.workspaces.get_or_create(name, runtime=name)
+
+    client.runtimes.create(name, settings={"profile": name}, shared=True, replace=True)
+    other = issue(server, "create", label=f"of={name}", settings={"network": {"mode": "allowlist"}})
+    with roost.Client(server.url, other["token"]) as scoped, pytest.raises(roost.Forbidden, match="network"):
+        scoped.workspaces.create(runtime=name)

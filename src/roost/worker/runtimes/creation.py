@@ -114,7 +114,8 @@ def _admit(fixed: Settings, runtime: Runtime, connection: sa.Connection) -> None
     if not runtime.shared:
         raise runtimes.missing(runtime.name)
     decided = layers.chosen(layers.effective(connection, fixed))
-    for name, value in runtime.settings.items():
+    offered = layers.chosen(layers.effective(connection, Settings.model_validate(runtime.settings)))
+    for name, value in offered.items():
         theirs = decided.get(name)
         if theirs is None or theirs == value:
             continue
