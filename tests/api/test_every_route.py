@@ -126,7 +126,7 @@ def test_no_route_gives_another_workspaces_token_anything(server, things, http, 
                 assert not [each for each in private if each in said and each not in target], (method, target)
                 if (method, path) == ("PUT", "/api/v1/workspaces/{name}"):
                     assert status == 409
-                elif "{" in path and not is_for_every_creator(method, path):
+                elif "{" in path:
                     assert status in (403, 404), (method, target, said)
                     assert status == attempt(http, method, filled(path, absent), headers)[0], (method, target)
 
@@ -141,7 +141,3 @@ def test_no_route_reaches_anothers_things_through_a_workspace_of_ones_own(server
         if re.search(r"\}/(snapshots|artifacts|processes)/\{", path):
             target = filled(path, things | {"workspaces": own, "sandboxes": own})
             assert attempt(http, method, target, headers)[0] in (400, 404), (method, target)
-
-
-def is_for_every_creator(method, path):
-    return method == "GET" and path.startswith("/api/v1/runtimes")

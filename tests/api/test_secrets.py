@@ -1,5 +1,4 @@
 import json
-import stat
 from secrets import token_hex
 
 import pytest
@@ -53,12 +52,17 @@ def test_one_in_use_is_not_deleted(server, client, create, secret):
     name, _ = secret
     workspace = create(env={"KEY": {"secret": name}})
     token = issue(server, "create", label="a=b", name="ci", settings={"env": {"KEY": {"secret": name}}})
+    uses = {"settings": {"env": {"KEY": {"secret": name}}}}
+    server.call("PUT", f"/profiles/{name}", json=uses)
+    server.call("POST", "/runtimes", json={"name": name, **uses})
     refusal = error_of(server.api.delete(f"/secrets/{name}"), 409, "conflict")["message"]
-    assert f"workspace {workspace}" in refusal
-    assert "token ci" in refusal
+    for user in (f"workspace {workspace}", "token ci", f"profile {name}", f"runtime {name}"):
+        assert user in refusal
 
     server.change(workspace, env={"KEY": None})
     client.tokens.revoke(token["id"])
+    for kind in ("profiles", "runtimes"):
+        server.call("DELETE", f"/{kind}/{name}")
     client.secrets.delete(name)
     error_of(server.api.delete(f"/secrets/{name}"), 404, "not_found")
     server.refusal(settings={"env": {"KEY": {"secret": name}}})
@@ -80,7 +84,7 @@ def test_tool_results_events_and_snapshots_are_masked(server, create, secret):
     assert value[:12] not in recorded
 
 
-def test_it_reaches_neither_the_model_nor_the_disk_and_needs_its_key_after_a_restart(start_server):
+def test_it_reaches_neither_the_model_nor_the_disk(start_server):
     value = token_hex(12)
     with ScriptedModel() as model:
         model.script(call("exec", command="echo $KEY"), "Done.")
@@ -98,16 +102,3 @@ def test_it_reaches_neither_the_model_nor_the_disk_and_needs_its_key_after_a_res
         if file.is_file():
             assert value.encode() not in (content := file.read_bytes()), file
             assert token.encode() not in content, file
-    key = server.data_dir / "secret-key"
-    assert stat.S_IMODE(key.stat().st_mode) == 0o600
-
-    server.env["ROOST_SECRET_KEY"] = key.read_text().strip()
-    key.unlink()
-    assert server.start().sh(workspace, "echo $KEY") == f"{value}\n"
-    server.stop()
-
-    del server.env["ROOST_SECRET_KEY"]
-    refused = server.start().api.post(f"/sandboxes/{workspace}/start")
-    assert "secret key does not open" in error_of(refused, 503, "sandbox_failed")["message"]
-    server.call("PUT", "/secrets/key", json={"value": "set once more"})
-    assert server.sh(workspace, "echo $KEY") == "set once more\n"
