@@ -21,10 +21,12 @@ PAGES = [README, *sorted(CHECKOUT.glob("docs/*.md"))]
 EXAMPLES = [
     "access",
     "api",
+    "catalog",
     "commands",
     "concepts",
     "files",
     "history",
+    "hooks",
     "lifecycle",
     "limits",
     "mounts",

@@ -38,7 +38,9 @@ PROJECT = {
 
 
 def catalog_of(files, **env):
-    sources = [Source(path, data if isinstance(data, bytes) else data.encode()) for path, data in files.items()]
+    sources = [
+        Source(path, data if isinstance(data, bytes) else data.encode()) for path, data in files.items()
+    ]
     return Assembly(sources, (), {"KEY": "sk-own"} | env).catalog()
 
 
@@ -57,7 +59,12 @@ def test_a_project_is_read():
     assert (catalog.default_agent, catalog.problems) == ("plan", [])
     assert (plan.mode, plan.prompt, plan.temperature) == ("all", "Plan, naïve or not.", 0.1)
     assert (plan.tools, plan.actions, plan.switch) == ({"read", "grep"}, {"menu.print"}, ("build",))
-    assert (plan.policy.max_steps, plan.policy.max_tokens, build.tools, build.actions) == (7, None, None, None)
+    assert (plan.policy.max_steps, plan.policy.max_tokens, build.tools, build.actions) == (
+        7,
+        None,
+        None,
+        None,
+    )
     assert catalog.model(plan.model) == ModelDefinition("openai", "4.10", key="sk-own")
     assert "sk-own" not in repr(catalog)
 
@@ -68,6 +75,7 @@ SAVED = {
     "utf-16": lambda text: text.encode("utf-16"),
     "cp1252": lambda text: text.encode("cp1252"),
     "tabs": lambda text: text.replace("\n    ", "\n\t\t").replace("\n  ", "\n\t"),
+    "some-tabs": lambda text: text.replace("\n  n", "\n\tn"),
     "no-break-spaces": lambda text: text.replace("  ", "\xa0\xa0"),
     "blank-lines-first": lambda text: "\n\n" + text,
     "trailing-spaces": lambda text: text.replace("\n", "  \n"),
@@ -83,7 +91,8 @@ def test_it_means_the_same_however_it_was_saved(save):
 
 
 @pytest.mark.parametrize(
-    "typed", ["Use when: it's late", "Examples:", "*Always* first", "[beta] new", "`ls`: lists", "One\n  two: 2"]
+    "typed",
+    ["Use when: it's late", "Examples:", "*Always* first", "[beta] new", "`ls`: lists", "One\n  two: 2"],
 )
 def test_prose_needs_no_quotes(typed):
     catalog = catalog_of({".roost/agents/a.md": f"---\ndescription: {typed}\ntools: Read\n---\nHi"})
@@ -94,6 +103,7 @@ def test_prose_needs_no_quotes(typed):
     ("text", "line", "cause"),
     [
         ("---\ntools: [Read\n---\nHi", 2, "not valid YAML"),
+        ("\n", None, "empty"),
         ("---\ntools: [Read]\nHi", 1, "not closed"),
         ("# Plan\n---\ntools: [Read]\n---\nHi", 3, "must come first"),
         ("---\nmode: all\ntool: [Read]\n---\nHi", 3, "did you mean tools?"),

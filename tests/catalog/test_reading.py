@@ -11,7 +11,9 @@ from tests.support.inside import open_inside
 
 def test_callers_see_what_is_declared_and_no_secret(server, client, create, tmp_path):
     hook = {"type": "http", "url": "http://audit.test/", "headers": {"Authorization": "sk-hook"}}
-    workspace = create(env={"KEY": "sk-env"}, hooks=[{"name": "audit", "events": ["run_end"], "handler": hook}])
+    workspace = create(
+        env={"KEY": "sk-env"}, hooks=[{"name": "audit", "events": ["run_end"], "handler": hook}]
+    )
     files = {
         ".Roost/Agents/Plan.MD": "---\ndescription: Plans\n---\nHi",
         ".Roost/models/m.yml": "m: {provider: openai, name: x, url: 'http://a.test/sk-url', key: '${env.KEY}'}",
@@ -23,7 +25,10 @@ def test_callers_see_what_is_declared_and_no_secret(server, client, create, tmp_
     for path, text in files.items():
         server.put(workspace, path, text.encode())
     catalog = client.workspace(workspace).catalog()
-    assert [(each.name, each.source) for each in catalog.hooks] == [("own", "workspace"), ("audit", "operator")]
+    assert [(each.name, each.source) for each in catalog.hooks] == [
+        ("own", "workspace"),
+        ("audit", "operator"),
+    ]
     assert [(each.name, each.tool) for each in catalog.actions] == [("a.b", "a_b"), ("quiet", None)]
     assert (catalog.models[0].name, catalog.tools[-1].name, catalog.problems) == ("m", "a_b", [])
     assert "sk-" not in catalog.model_dump_json()
@@ -41,7 +46,9 @@ def test_what_is_no_ordinary_file_is_a_problem(client, workspace, sh):
         f"cd ../models; seq -f %g.yaml {MAX_ENTRIES + 1} | xargs touch"
     )
     catalog = client.workspace(workspace).catalog()
-    agents = [f".roost/agents/{name}.md" for name in ("big", "folder", "link", "locked", "loop", "pipe", "zero")]
+    agents = [
+        f".roost/agents/{name}.md" for name in ("big", "folder", "link", "locked", "loop", "pipe", "zero")
+    ]
     assert [each.path for each in catalog.problems] == [*agents, ".roost/hooks/", ".roost/models/"]
     assert [each.name for each in catalog.agents] == ["fine"]
 

@@ -29,9 +29,9 @@ async def call(inside):
 async def test_the_input_arrives_as_json_and_is_never_run(call):
     given = {"text": "'; touch ran; $(touch ran) \0 规", "_list": [1.5, None], "model_config": {}}
     command = 'cat; echo; printenv ROOST_ACTION_INPUT OPENHARNESS_ACTION_INPUT; echo "$PWD $KEY" *'
-    *copies, facts = (await call(given, command=command, environment={"KEY": "${env.TOKEN}"})).data[
-        "stdout"
-    ].splitlines()
+    *copies, facts = (
+        (await call(given, command=command, environment={"KEY": "${env.TOKEN}"})).data["stdout"].splitlines()
+    )
     assert [*map(json.loads, copies)] == [given] * 3
     assert facts == "/workspace/.roost/actions/act t0 ACTION.yaml"
 

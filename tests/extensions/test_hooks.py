@@ -32,7 +32,9 @@ async def shared(inside):
 
 @pytest.fixture
 def ask(inside, shared):
-    async def about(*declared, event="before_tool", subject="exec", payload=CALL, workspace=shared, **settings):
+    async def about(
+        *declared, event="before_tool", subject="exec", payload=CALL, workspace=shared, **settings
+    ):
         workspace = workspace.model_copy(update={"settings": type(workspace.settings)(**settings)})
         occurrence = Occurrence(event, subject, payload, workspace.id, workspace.id, "s1", "r1", "build")
         return await HookRunner(inside.worker, inside.log, inside.dialer)(declared, workspace, occurrence)
@@ -57,7 +59,10 @@ async def test_the_operators_hook_judges_what_the_workspaces_have_rewritten(insi
     assert (seen["hook_event_name"], seen["tool_name"], seen["run_id"]) == ("before_tool", "exec", "r1")
     assert (verdict.context, verdict.warnings) == (["Note"], ["the hook h: Mind"])
     events = [each for each in await inside.log.read(workspace.id) if each.type == "hook.finished"]
-    assert [(each.source, each.outcome) for each in events] == [("workspace", "rewrote"), ("operator", "blocked")]
+    assert [(each.source, each.outcome) for each in events] == [
+        ("workspace", "rewrote"),
+        ("operator", "blocked"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +117,7 @@ async def test_only_what_may_be_rewritten_is(ask, event, key, old, patch, new):
 
 async def test_a_hook_for_open_agent_harness_is_spoken_to_in_its_words(inside, ask):
     answer = saying(hookSpecificOutput={"patch": {"tool_input": {"file_path": "b"}}})
-    test = "grep before_tool_dispatch | grep '\"Write\"' | grep -q '\"file_path\": \"a\"'"
+    test = 'grep before_tool_dispatch | grep \'"Write"\' | grep -q \'"file_path": "a"\''
     moves = {"events": ["before_tool_dispatch"], "handler": {"command": f"{test} && {answer}"}}
     files = {
         ".openharness/hooks/may.yaml": json.dumps(moves | {"capabilities": ["rewrite_tool_request"]}),
@@ -123,7 +128,9 @@ async def test_a_hook_for_open_agent_harness_is_spoken_to_in_its_words(inside, a
         hooks = (await read_catalog(sandbox)).hooks
     verdict = await ask(*hooks, subject="write", payload={"tool_name": "write", "tool_input": {"path": "a"}})
     assert (verdict.blocked, verdict.patch) == (None, {"tool_input": {"path": "b"}})
-    assert verdict.warnings == ["the hook lacks: its patch of tool_input needs the capability rewrite_tool_request"]
+    assert verdict.warnings == [
+        "the hook lacks: its patch of tool_input needs the capability rewrite_tool_request"
+    ]
     for status, warnings in [("completed", 0), ("failed", 1)]:
         assert len((await ask(*hooks, event="run_end", subject=status, payload={})).warnings) == warnings
 

@@ -3,6 +3,7 @@
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from roost.access.vault import Vault
 from roost.backends.local import open_backends
 from roost.backends.storage import Storage
 from roost.config import Config
@@ -38,8 +39,8 @@ async def open_inside(data_dir, **settings):
     config = Config(data_dir=data_dir, **{"upstream_proxy": None, **settings})
     with config.data.locked():
         storage, dialer = Storage(config.data), Dialer(config)
-        planner = Planner(config, open_backends(config, storage))
         async with open_database(config.data.database) as db, open_event_log(db) as log:
+            planner = Planner(config, open_backends(config, storage), await Vault.open(db, config))
             workspaces = Workspaces(db, log, config, planner.vet)
             facilities = await _facilities(config, db, open_store(config, db), log, storage, planner)
             async with open_worker(workspaces, Copies(facilities, workspaces), dialer) as worker:

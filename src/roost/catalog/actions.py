@@ -97,9 +97,10 @@ def read_action(report: Report) -> Action:
 
 def named(document: Any, fallback: str) -> Any:
     """`document`, with the name of its file or folder unless it gives one."""
-    if isinstance(document, dict) and not any(key.lower() == "name" for key in document):
-        return document | {"name": re.sub(r"[^\w.-]", "-", fallback)}
-    return document
+    if not isinstance(document, dict):
+        return document
+    given = {key: value for key, value in document.items() if value or key.lower() != "name"}
+    return given if "name" in map(str.lower, given) else given | {"name": re.sub(r"[^\w.-]", "-", fallback)}
 
 
 def _line(document: Any, key: str) -> int | None:

@@ -19,6 +19,7 @@ _Seconds = Annotated[float, Field(gt=0, le=30 * 86400)]
 _OPENING = re.compile(r"\s*-{3,}[ \t]*(?:yaml)?\n")
 _CLOSING = re.compile(r"^(?:-{3,}|\.{3})[ \t]*$", re.M)
 _STRAY = re.compile(r"^(?:tools|policy|mode)[ \t]*[:=]", re.M)
+_LIST_THEM = "list the tools that it may use under tools.native"
 
 
 class Policy(Shape):
@@ -52,6 +53,7 @@ class Agent:
 class _Tools(Shape):
     tolerated = ("external", "skills")
     guarding = ("native", "actions")
+    mistaken = dict.fromkeys((*TOOLS, *HARNESS_TOOLS.values()), _LIST_THEM)
 
     native: Names | None = None
     actions: Names | None = None
@@ -72,7 +74,8 @@ class _Model(Shape):
 
 class _FrontMatter(Shape):
     tolerated = ("name", "skills", "color", "hidden", "background", "top_p", "max_tokens")
-    guarding = ("tools", "native", "allowed_tools", "disallowed_tools")
+    guarding = ("tools",)
+    mistaken = dict.fromkeys(("native", "allowed_tools", "disallowed_tools", "permission"), _LIST_THEM)
 
     description: Description = ""
     mode: Annotated[AgentMode, Lower] = "primary"
@@ -103,6 +106,8 @@ def agent_name(path: str) -> str:
 
 def read_agent(report: Report) -> Agent:
     head, prompt = _split(report.text())
+    if not head.strip() and not prompt:
+        raise Broken("it is empty")
     if len(prompt) > MAX_CHARACTERS:
         raise Broken(f"its prompt has {len(prompt):,} characters, and the limit is {MAX_CHARACTERS:,}")
     front = report.fit(_FrontMatter, load(head) or {})

@@ -6,6 +6,7 @@ objects, and remembers lines. Scalars stay text, so `command: true` and `name: 4
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import yaml
@@ -44,9 +45,34 @@ def load(text: str) -> Node:
     """Raises Broken."""
     if len(text) > MAX_CHARACTERS:
         raise Broken(f"it has {len(text):,} characters of YAML, and the limit is {MAX_CHARACTERS:,}")
-    lines = text.split("\n")
+    # Whoever copies a model's answer gets its fence too.
+    lines = re.sub(r"(?m)^```(ya?ml|json)?[ \t]*$", "", text).split("\n")
     # Text that was pasted from a page is indented with no-break spaces, which YAML takes for part of a key.
     lines = [re.sub(r"^[ \xa0\u3000]+|(?<=:)\xa0", lambda run: " " * len(run[0]), line) for line in lines]
+    try:
+        return _parse(list(lines))
+    except Broken:
+        if (mended := _without_tabs(lines)) is None:
+            raise
+        return mended
+
+
+def _without_tabs(lines: list[str]) -> Node:
+    """What lines that are indented with tabs mean, if every width of a tab that works gives the same."""
+    readings = []
+    for width in (2, 4, 8):
+        expanded = [_expanded(line, width) for line in lines]
+        if expanded != lines:
+            with suppress(Broken):
+                readings.append(_parse(expanded))
+    return readings[0] if readings and all(each == readings[0] for each in readings) else None
+
+
+def _expanded(line: str, width: int) -> str:
+    return re.sub(r"^[ \t]+", lambda run: run[0].expandtabs(width), line)
+
+
+def _parse(lines: list[str]) -> Node:
     failure = None
     for _ in range(_MAX_REPAIRS):
         try:
@@ -55,8 +81,9 @@ def load(text: str) -> Node:
             marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
             if "end of stream" in str(error.problem) or "did not find expected ','" in str(error.problem):
                 marks.reverse()  # where it was opened says more than where the parser gave up
-            failure = Broken(f"it is not valid YAML: {error.problem}", marks[0] + 1 if marks else None)
-            if not any(_repair(lines, number) for number in marks if number < len(lines)):
+            tab = "; indent with spaces" * any(re.match(r" *\t", line) for line in lines)
+            failure = Broken(f"it is not valid YAML: {error.problem}{tab}", marks[0] + 1 if marks else None)
+            if not any(_quote(lines, number) for number in marks if number < len(lines)):
                 break
         except yaml.YAMLError:
             raise Broken("it has a control character, which YAML does not allow") from None
@@ -81,11 +108,8 @@ def typed(node: Any) -> JsonValue:
     return str(node)
 
 
-def _repair(lines: list[str], number: int) -> bool:
-    """Mend the two slips whose meaning is plain: tabs that indent, and prose that needed quotes."""
-    if re.match(r" *\t", lines[number]):
-        lines[:] = [re.sub(r"^[ \t]+", lambda run: run[0].expandtabs(4), line) for line in lines]
-        return True
+def _quote(lines: list[str], number: int) -> bool:
+    """Put quotes around the prose at this line, if that is what it lacks."""
     start = number
     while start >= 0 and not (prose := _PROSE.fullmatch(lines[start].rstrip())):
         start -= 1

@@ -41,6 +41,10 @@ class Alias(Shape):
 
 
 class _Definition(Shape):
+    # Without its url, a key would go to the provider's usual address.
+    guarding = ("url",)
+    mistaken = dict.fromkeys(("base_url", "api_base", "api_url", "endpoint"), "did you mean url?")
+
     provider: Annotated[_Word, Lower]
     name: _Word
     url: str | None = None
@@ -48,8 +52,6 @@ class _Definition(Shape):
     context_window: _Window | None = None
     description: Description = ""
     metadata: dict[str, Any] = Field(default_factory=dict)
-
-    guarding = ("url",)  # or the key would go to the provider's usual address
 
     @model_validator(mode="before")
     @classmethod

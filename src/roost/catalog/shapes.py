@@ -77,6 +77,8 @@ class Shape(Model):
     """Keys that have a meaning elsewhere, and none here."""
     guarding: ClassVar[tuple[str, ...]] = ()
     """Keys that restrict. To ignore a misspelt one would lift the restriction, so that is an error."""
+    mistaken: ClassVar[Mapping[str, str]] = {}
+    """Keys that restrict in other programs' files, or in another place, with the advice to give."""
 
     @model_validator(mode="before")
     @classmethod
@@ -90,6 +92,8 @@ class Shape(Model):
                 raise Broken(f"{name} is given twice", line_of(key))
             if name:
                 respelt[name] = value
+            elif other := nearest(key, cls.mistaken, 0.9):
+                raise Broken(f"unknown key {key[:80]!r}; {cls.mistaken[other]}", line_of(key))
             elif nearest(key, cls.guarding):
                 raise Broken(f"unknown key {key[:80]!r}{suggestion(key, cls.guarding)}", line_of(key))
             elif not report.full:

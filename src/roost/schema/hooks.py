@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from roost.schema.base import Input, Name, SandboxPath, Variables, matching
+from roost.schema.base import Input, SandboxPath, Variables, matching
 from roost.schema.commands import CommandLine
 from roost.schema.regexes import searcher
 
@@ -59,7 +59,7 @@ class HttpHandler(Input):
 
 
 class Hook(Input):
-    name: Name
+    name: Annotated[str, matching(r"[^\x00-\x1f]{1,100}", "must be one line of up to 100 characters")]
     description: str = Field("", max_length=2000)
     events: list[HookEvent] = Field(min_length=1, max_length=16)
     matcher: Annotated[str, AfterValidator(_usable)] | None = None
