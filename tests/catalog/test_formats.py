@@ -166,6 +166,7 @@ def test_a_hostile_file_disables_only_itself(bomb):
         ("actions/a/ACTION.yaml", "entry: ls\ninput_schema: {$ref: 'file:///schema'}", "itself"),
         ("hooks/h.yaml", "events: befor_tool\nhandler: {command: ls}", "did you mean before_tool?"),
         ("hooks/h.yaml", "events: run_end\nmatcher: (\nhandler: {command: ls}", "regular expression"),
+        ("hooks/h.yaml", "events: run_end\nmatcher: (\\pL{20}){9}\nhandler: {command: ls}", "repeats"),
         ("hooks/h.yaml", "events: run_end\nhandler: {type: prompt, prompt: Judge}", "'command', 'http'"),
         ("models/m.yaml", "m: {provider: openai, name: x, key: '${env.PATH}'}", "has no PATH"),
         ("models/m.yaml", "m: {provider: openai, name: x, base_url: 'http://a.test'}", "did you mean url?"),
@@ -218,7 +219,8 @@ def test_long_notes_are_cut_and_can_be_turned_off():
 
 def test_an_open_agent_harness_project_keeps_its_meaning_beside_roosts_files():
     theirs = {
-        ".openharness/settings.yaml": "default_agent: a\nruntime: r\nskill_dirs: [x]\nsystem_prompt: {base: OLD}",
+        ".openharness/settings.yaml": "default_agent: a\nruntime: r\nskill_dirs: [x]\n"
+        "system_prompt: {base: OLD}",
         ".openharness/agents/a.md": "---\ncolor: red\nmodel: {alias: m}\nactions: []\n"
         "tools: {native: [Bash, TodoWrite], external: []}\n---\nHi",
         ".openharness/agents/bare.md": "Hi",

@@ -16,7 +16,7 @@ def test_callers_see_what_is_declared_and_no_secret(server, client, create, tmp_
     )
     files = {
         ".Roost/Agents/Plan.MD": "---\ndescription: Plans\n---\nHi",
-        ".Roost/models/m.yml": "m: {provider: openai, name: x, url: 'http://a.test/sk-url', key: '${env.KEY}'}",
+        ".Roost/models/m.yml": "m: {provider: openai, name: x, url: 'http://a.test/sk-', key: '${env.KEY}'}",
         ".Roost/actions/a.b/action.YML": "entry: ls",
         ".Roost/actions/quiet/ACTION.yaml": "entry: ls\nexpose: {to_llm: no}",
         ".Roost/hooks/own.yaml": "events: after_tool\nhandler: {command: ls}",

@@ -52,6 +52,7 @@ DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in ran
         ({"type": "integer"}, "1", "n: '1' is not of type 'integer'"),
         ({}, float("nan"), "JSON cannot carry"),
         ({"pattern": "^(a+)+$"}, "a" * 40 + "!", "does not match"),
+        ({"pattern": r"^[\w[-]{1,255}\d$"}, "é1", "does not match"),
         ({"uniqueItems": True}, [{"a": n} for n in [*range(5000), 0]], "twice"),
         ({"$ref": "#/$defs/d0"}, 1, "too long"),
         ({"$ref": "#/properties/n"}, 1, "too long"),

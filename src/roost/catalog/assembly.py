@@ -14,7 +14,7 @@ from roost.catalog.hooks import read_hook
 from roost.catalog.models import DEFAULT, ModelDefinition, follow, read_models
 from roost.catalog.prompts import Prompts, PromptsFile, files_of, read_prompts
 from roost.catalog.settings import SettingsFile, read_settings
-from roost.catalog.shapes import Report, suggestion
+from roost.catalog.shapes import Budget, Report, suggestion
 from roost.catalog.sources import HARNESS, MAX_NAMED, ROOST, Source
 from roost.schema.catalog import Problem
 from roost.schema.hooks import Hook
@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 _MAX_PROBLEMS = 200
 _MAX_MODELS = 200
+_BUDGET_S = 5
 
 
 class _Named(Generic[T]):
@@ -47,13 +48,14 @@ class Assembly:
         self._reports: dict[str, list[Report]] = defaultdict(list)
         self.wanted: list[str] = []
         """The files that prompts name. Unless all were fetched, the catalog is not to be used."""
+        budget = Budget(_BUDGET_S)
         # Of names that differ only in case, the usual spelling comes first.
         for source in sorted(
             sources, key=lambda each: (each.foreign, each.path != instructions.NAME, each.path)
         ):
             kind = _kind(source.path)
             if kind and (source.path not in named or kind in ("instructions", "memory")):
-                self._reports[kind].append(Report(source))
+                self._reports[kind].append(Report(source, budget))
 
     def catalog(self) -> Catalog:
         for report in self._reports["folder"]:

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
@@ -20,16 +21,31 @@ _VARIABLE = re.compile(r"\$\{env\.([^}\s]{1,256})\}")
 _MAX_EXPANDED = 32_000
 
 
+class Budget:
+    """The CPU time that one thread may spend on a catalog. Files that are each within bounds still add up."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._began: float | None = None
+
+    @property
+    def spent(self) -> bool:
+        if self._began is None:
+            self._began = time.thread_time()
+        return time.thread_time() - self._began > self._seconds
+
+
 class Report:
     """One file, and what is wrong with it."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, budget: Budget) -> None:
         self.source = source
+        self._budget = budget
         self.problems: list[Problem] = []
 
     @property
     def full(self) -> bool:
-        return len(self.problems) >= _MAX_PROBLEMS
+        return len(self.problems) >= _MAX_PROBLEMS or self._budget.spent
 
     def warn(self, message: str, at: object = None) -> None:
         if not self.full:
@@ -45,6 +61,8 @@ class Report:
                 self._add("error", broken.message, broken.line)
 
     def text(self) -> str:
+        if self._budget.spent:
+            raise Broken("the files before it took too long to read")
         try:
             return self.source.text()
         except ValueError as error:
