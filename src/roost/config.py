@@ -132,6 +132,8 @@ class Config(BaseSettings):
     model: str | None = None
     model_url: str | None = None
     model_key: SecretStr | None = None
+    model_context_window: int | None = Field(None, ge=1)
+    model_retries: int = Field(6, ge=0, le=100)
 
     background_idle_s: float = Field(600, gt=0)
 

@@ -72,6 +72,18 @@ class ReadOnly(Forbidden):
     code = "read_only"
 
 
+class Denied(Forbidden):
+    """A tool call that the approval rules, or a person, did not let through."""
+
+    code = "denied"
+
+
+class Blocked(Forbidden):
+    """A hook objected, or one that guards could not be asked."""
+
+    code = "blocked"
+
+
 class NotFound(RoostError):
     code, status = "not_found", 404
 
@@ -167,6 +179,7 @@ class ModelUnavailable(Unavailable):
     """The model gave no whole reply this time. Asking again may succeed."""
 
     code = "model_unavailable"
+    retry_after_s: float | None = None
 
 
 class ModelRefused(RoostError):
@@ -175,7 +188,19 @@ class ModelRefused(RoostError):
     code, status = "model_refused", 502
 
 
+class ContextExceeded(ModelRefused):
+    """The session is too long for the model, and compaction did not help."""
+
+    code = "context_exceeded"
+
+
+class ActionFailed(RoostError):
+    """An action that was run directly did not exit with 0."""
+
+    code, status = "action_failed", 422
+
+
 class LimitReached(RoostError):
-    """A run was stopped at a limit on steps or tokens. Another message takes it further."""
+    """A run was stopped at a limit on steps, time or tokens. Another message takes it further."""
 
     code, status = "limit_reached", 409

@@ -29,13 +29,17 @@ from roost.config import Config
 from roost.datadir import ServerRecord, default_data_dir
 from roost.db.database import Database, open_database
 from roost.engine.engine import open_engine
+from roost.engine.models.model import Models
+from roost.engine.runner import Parts
 from roost.errors import InvalidConfig, NoSpace, RoostError, StoreUnavailable, Unsupported
+from roost.extensions.hooks import HookRunner
 from roost.masking import MaskingFormatter
 from roost.schema.base import MAX_JSON_BYTES
 from roost.schema.sandboxes import System
 from roost.schema.store import Checked
 from roost.store.store import Store, open_store
-from roost.tools.builtin import BUILTIN
+from roost.tools.approvals import Approvals
+from roost.tools.clearance import Clearance
 from roost.tools.dispatcher import Dispatcher
 from roost.worker import upkeep
 from roost.worker.copies.copies import Copies
@@ -121,10 +125,13 @@ async def _open_services(
         workspaces = Workspaces(db, log, config, planner.vet)
         await workspaces.doom_setups()
         copies = Copies(await _facilities(config, db, store, log, storage, planner), workspaces)
-        async with open_worker(workspaces, copies, Dialer(config)) as worker:
-            dispatcher, history = Dispatcher(worker, log, BUILTIN), History(copies, workspaces)
+        dialer, history, approvals = Dialer(config), History(copies, workspaces), Approvals(db, log)
+        async with open_worker(workspaces, copies, dialer) as worker:
+            hooks = HookRunner(worker, log, dialer)
+            dispatcher = Dispatcher(worker, log, Clearance(worker, approvals), hooks)
+            parts = Parts(log, worker, history, dispatcher, approvals, hooks, Models(config, dialer))
             async with (
-                open_engine(config, db, log, worker, dispatcher) as engine,
+                open_engine(config, db, parts) as engine,
                 anyio.create_task_group() as chores,
             ):
                 chores.start_soon(Janitor(worker, workspaces, engine.cancel_all).run)
@@ -137,6 +144,7 @@ async def _open_services(
                     worker,
                     history,
                     dispatcher,
+                    approvals,
                     engine,
                     volumes,
                     Creation(copies.facilities, workspaces),

@@ -35,7 +35,12 @@ def things(server):
     session = server.call("POST", f"/workspaces/{workspace}/sessions", json={"title": CANARY})["id"]
     run = server.call("POST", f"/sessions/{session}/messages", json={"content": CANARY})["run_id"]
     wait_for(lambda: server.call("GET", f"/runs/{run}")["status"] == "completed")
+    server.call("PATCH", f"/workspaces/{workspace}", json={"settings": {"approval": {"default": "ask"}}})
+    server.put(workspace, ".roost/actions/tell/ACTION.yaml", b"entry: cat report")
+    server.call("POST", f"/workspaces/{workspace}/actions/tell/runs", json={"input": {"word": CANARY}})
     return {
+        "approvals": wait_for(lambda: server.call("GET", "/approvals")["items"])[0]["id"],
+        "actions": "tell",
         "workspaces": workspace,
         "sandboxes": workspace,
         "sessions": session,
@@ -114,7 +119,10 @@ def test_no_route_gives_another_workspaces_token_anything(server, things, http, 
     scopes = {"workspaces": [own], "label": "team=intruder"}
     headers = bearer(issue(server, *EVERY_PERMISSION, **{scope: scopes[scope]}))
     victim = things["workspaces"]
-    private = [CANARY, *(things[kind] for kind in ("workspaces", "sessions", "runs", "artifacts", "tokens"))]
+    private = [
+        CANARY,
+        *(things[kind] for kind in ("workspaces", "sessions", "runs", "artifacts", "tokens", "approvals")),
+    ]
     before = server.events(victim)
 
     by_name = things | {"workspaces": "victim", "sandboxes": "victim"}

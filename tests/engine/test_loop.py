@@ -3,11 +3,11 @@ import json
 
 import pytest
 
-from roost.engine.loop import MAX_REPLIES
 from tests.support.chat import in_each_format
 from tests.support.model import KEY, Failure, Reply, call, together
 from tests.support.model_formats import INPUT_TOKENS, OUTPUT_TOKENS, SIGNATURE, Call
 
+MAX_REPLIES = 200
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 
 
@@ -29,7 +29,12 @@ def test_an_agent_reads_edits_and_tests_a_project(chat, model):
 
     assert chat.server.get(chat.workspace, "calc.py") == b"def add(a, b):\n    return a + b\n"
     assert run["output"] == "It subtracted; now it adds."
-    assert run["usage"] == {"input_tokens": 4 * INPUT_TOKENS, "output_tokens": 4 * OUTPUT_TOKENS}
+    assert run["usage"] == {
+        "input_tokens": 4 * INPUT_TOKENS,
+        "output_tokens": 4 * OUTPUT_TOKENS,
+        "cache_read_tokens": 0,
+        "cache_write_tokens": 0,
+    }
     last = model.requests[-1]
     source, failure, _, success = last.said("tool")
     assert "return a - b" in source

@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from roost.engine.history import Entry
+from roost.engine.models.model import Question
 from roost.engine.models.providers import connect
 from roost.errors import InvalidConfig, ModelRefused, ModelUnavailable
 from tests.support.chat import Chat, in_each_format
@@ -23,7 +24,7 @@ def environment(monkeypatch):
 async def greet(connected):
     history = [Entry(run_id="r", step=0, role="user", content="Hello")]
     draft = Entry(run_id="r", step=1, role="assistant", content="")
-    return await connected.reply(draft, prompt="Be brief.", history=history, tools=[], on_text=[].append)
+    return await connected.reply(draft, Question("Be brief.", history, []), None)
 
 
 def test_without_a_model_a_run_says_how_to_set_one(server, workspace):
@@ -52,10 +53,11 @@ def test_a_providers_error_fails_the_run_clearly_and_never_shows_the_key(chat, m
 
 
 @in_each_format
-def test_a_reply_that_breaks_off_is_not_acted_on(chat, model):
-    model.script(Reply("I will", call("exec", command="touch ran").calls, cut=True))
-    assert chat.ask("Work", "failed")["error"]["code"] == "model_unavailable"
-    assert chat.messages("assistant") == []
+def test_a_reply_that_breaks_off_is_not_acted_on_and_is_asked_for_again(chat, model):
+    model.script(Reply("I will", call("exec", command="touch ran").calls, cut=True), "Never mind.")
+    chat.ask("Work")
+    assert [message["content"] for message in chat.messages("assistant")] == ["Never mind."]
+    assert [event["error"]["code"] for event in chat.events("run.retrying")] == ["model_unavailable"]
     assert chat.sh("ls") == ""
 
 

@@ -10,6 +10,7 @@ from roost.api.failures import HANDLERS
 from roost.api.gate import Gate, Keys
 from roost.api.previews.relay import PreviewRelay
 from roost.api.rest import (
+    approvals,
     artifacts,
     catalog,
     commands,
@@ -50,6 +51,7 @@ _ROUTES = (
     workspaces,
     sessions,
     runs,
+    approvals,
     history,
     catalog,
     artifacts,

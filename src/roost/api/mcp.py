@@ -2,16 +2,19 @@
 
 from typing import Any
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from roost.api.services import Services
+from roost.errors import RoostError
+from roost.extensions.kits import read_kit
 from roost.schema.base import MAX_JSON_BYTES
 from roost.schema.tools import ToolInfo, ToolResult
-from roost.tools.dispatcher import Origin
+from roost.tools.calls import Call, Origin
+from roost.tools.dispatcher import failure
 
 _INSTRUCTIONS = (
     "These tools work in a persistent workspace of its own, not on the user's machine. Relative paths start "
@@ -40,16 +43,21 @@ class McpExchange(Response):
             await manager.handle_request(scope, receive, send)
 
     async def _list(self, _: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
-        return types.ListToolsResult(
-            tools=[_tool(tool.info) for tool in self._services.dispatcher.tools.values()]
-        )
+        try:
+            kit = await read_kit(self._services.worker, self._workspace_id)
+        except RoostError as error:
+            raise MCPError(types.INTERNAL_ERROR, str(error)) from error
+        return types.ListToolsResult(tools=[_tool(info) for info in kit.infos])
 
     async def _call(
         self, _: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        origin = Origin(via="mcp")
+        try:
+            kit = await read_kit(self._services.worker, self._workspace_id)
+        except RoostError as error:
+            return _result(failure(error))
         return _result(
-            await self._services.dispatcher.call(self._workspace_id, call.name, call.arguments or {}, origin)
+            await self._services.dispatcher.call(Call(kit, call.name, call.arguments or {}, Origin("mcp")))
         )
 
 

@@ -9,6 +9,7 @@ from roost.config import Config
 from roost.db.database import Database
 from roost.engine.engine import Engine
 from roost.schema.sandboxes import System
+from roost.tools.approvals import Approvals
 from roost.tools.dispatcher import Dispatcher
 from roost.worker.history.history import History
 from roost.worker.runtimes.creation import Creation
@@ -29,6 +30,7 @@ class Services:
     worker: Worker
     history: History
     dispatcher: Dispatcher
+    approvals: Approvals
     engine: Engine
     volumes: Volumes
     creation: Creation

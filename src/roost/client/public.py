@@ -30,10 +30,14 @@ from roost.client.sync.terminals import Terminal
 from roost.client.sync.volumes import Volumes
 from roost.client.sync.workspaces import WorkspaceHandle, Workspaces
 from roost.errors import (
+    ActionFailed,
     AlreadyExists,
+    Blocked,
     Busy,
     Conflict,
+    ContextExceeded,
     Corrupt,
+    Denied,
     Forbidden,
     InvalidConfig,
     InvalidPath,
@@ -62,6 +66,7 @@ from roost.errors import (
     Unsupported,
 )
 from roost.schema.access import IssuedToken, Secret, Token
+from roost.schema.approvals import Approval, ApprovalPolicy, Rule
 from roost.schema.base import ErrorDetail
 from roost.schema.catalog import (
     ActionInfo,
@@ -84,6 +89,9 @@ from roost.schema.commands import (
     Started,
 )
 from roost.schema.events import (
+    AgentSwitched,
+    ApprovalDecided,
+    ApprovalRequested,
     ArtifactKept,
     CheckpointFailed,
     CommandFinished,
@@ -100,17 +108,23 @@ from roost.schema.events import (
     NetworkFailed,
     NetworkRefused,
     ProcessStarted,
+    RunDelegated,
     RunFinished,
     RunQueued,
+    RunRetrying,
     RunStarted,
+    RunSteered,
     RunWarning,
     SandboxFailure,
     SandboxStarted,
     SandboxStopped,
+    SessionCompacted,
     SessionDeleted,
+    SessionRewound,
     SnapshotCreated,
     SnapshotDeleted,
     TaskProgress,
+    TodosChanged,
     ToolFinished,
     ToolStarted,
     VersionAdded,
@@ -133,8 +147,8 @@ from roost.schema.sandboxes import (
     SandboxStatus,
     System,
 )
-from roost.schema.sessions import Message, Run, Session, ToolCall, Usage
-from roost.schema.settings import SecretRef, Settings
+from roost.schema.sessions import Attachment, Message, Run, RunLimits, Session, Todo, ToolCall, Usage
+from roost.schema.settings import ModelSettings, RunSettings, SecretRef, Settings
 from roost.schema.snapshots import (
     Actor,
     Artifact,
@@ -143,6 +157,7 @@ from roost.schema.snapshots import (
     Imported,
     Progress,
     Restored,
+    Rewound,
     Skipped,
     Snapshot,
     Undone,
@@ -154,10 +169,16 @@ from roost.schema.tools import Image, ToolInfo, ToolResult
 from roost.schema.workspaces import Workspace
 
 __all__ = [
+    "ActionFailed",
     "ActionInfo",
     "Actor",
     "AgentInfo",
+    "AgentSwitched",
     "AlreadyExists",
+    "Approval",
+    "ApprovalDecided",
+    "ApprovalPolicy",
+    "ApprovalRequested",
     "Artifact",
     "ArtifactKept",
     "Artifacts",
@@ -178,7 +199,9 @@ __all__ = [
     "AsyncVolumes",
     "AsyncWorkspaceHandle",
     "AsyncWorkspaces",
+    "Attachment",
     "BackendReport",
+    "Blocked",
     "Busy",
     "CatalogEntry",
     "Change",
@@ -194,10 +217,12 @@ __all__ = [
     "CommandResult",
     "Conflict",
     "Connection",
+    "ContextExceeded",
     "Copied",
     "CopyEvicted",
     "CopyMaterialized",
     "Corrupt",
+    "Denied",
     "Difference",
     "ErrorDetail",
     "Event",
@@ -225,6 +250,7 @@ __all__ = [
     "MessageDelta",
     "ModelInfo",
     "ModelRefused",
+    "ModelSettings",
     "ModelUnavailable",
     "MountAttached",
     "MountInfo",
@@ -259,12 +285,19 @@ __all__ = [
     "ReadOnly",
     "ResourceUsage",
     "Restored",
+    "Rewound",
     "RoostError",
+    "Rule",
     "Run",
+    "RunDelegated",
     "RunFinished",
     "RunHandle",
+    "RunLimits",
     "RunQueued",
+    "RunRetrying",
+    "RunSettings",
     "RunStarted",
+    "RunSteered",
     "RunWarning",
     "Runtime",
     "Runtimes",
@@ -280,8 +313,10 @@ __all__ = [
     "Secrets",
     "ServerUnreachable",
     "Session",
+    "SessionCompacted",
     "SessionDeleted",
     "SessionHandle",
+    "SessionRewound",
     "Settings",
     "SetupFailed",
     "Skipped",
@@ -297,6 +332,8 @@ __all__ = [
     "System",
     "TaskProgress",
     "Terminal",
+    "Todo",
+    "TodosChanged",
     "Token",
     "Tokens",
     "TooLarge",

@@ -36,6 +36,10 @@ def _sparse_index(name: str) -> sa.Index:
     return sa.Index(None, name, sqlite_where=given, postgresql_where=given)
 
 
+def _flag(name: str) -> sa.Column[bool]:
+    return sa.Column(name, sa.Boolean, nullable=False, server_default=sa.false())
+
+
 workspaces = sa.Table(
     "workspaces",
     metadata,
@@ -104,7 +108,12 @@ sessions = sa.Table(
     metadata,
     sa.Column("id", sa.String, primary_key=True),
     _owner("workspace_id", "workspaces"),
+    sa.Column("sandbox_id", sa.String),
     sa.Column("title", sa.String),
+    sa.Column("agent", sa.String),
+    sa.Column("model", sa.String),
+    sa.Column("scope", sa.String, nullable=False, server_default="shared"),
+    sa.Column("parent_run_id", sa.String, index=True),
     sa.Column("created_at", Time, nullable=False),
     sa.Index(None, "workspace_id", "created_at", "id"),
 )
@@ -115,14 +124,29 @@ runs = sa.Table(
     sa.Column("id", sa.String, primary_key=True),
     _owner("session_id", "sessions"),
     sa.Column("workspace_id", sa.String, nullable=False),
+    sa.Column("sandbox_id", sa.String),
     sa.Column("number", sa.Integer, nullable=False),
+    sa.Column("kind", sa.String, nullable=False, server_default="message"),
     sa.Column("status", sa.String, nullable=False, index=True),
+    sa.Column("stop_reason", sa.String),
+    sa.Column("limits", sa.JSON),
+    sa.Column("parent_run_id", sa.String, index=True),
+    sa.Column("parent_call_id", sa.String),
+    sa.Column("retry_of", sa.String),
+    _flag("rewound"),
+    _flag("compacted"),  # one of its messages is a summary
+    _flag("closing"),  # it takes no more messages
+    _flag("interrupted"),  # a later message has cancelled it
+    _flag("had_model"),  # the server that accepted it had a model of its own
+    sa.Column("active_s", sa.Float, nullable=False, server_default="0"),
     # JSON, because a model may say NUL and not every database's text can hold it.
     sa.Column("output", sa.JSON),
     sa.Column("error", sa.JSON),
     sa.Column("warnings", sa.JSON, nullable=False),
     sa.Column("input_tokens", sa.BigInteger, nullable=False),
     sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("cache_read_tokens", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("cache_write_tokens", sa.BigInteger, nullable=False, server_default="0"),
     sa.Column("created_at", Time, nullable=False),
     sa.Column("started_at", Time),
     sa.Column("finished_at", Time),
@@ -135,6 +159,34 @@ messages = sa.Table(
     _owner("run_id", "runs", primary_key=True),
     sa.Column("step", sa.Integer, primary_key=True),
     sa.Column("body", sa.Text, nullable=False),
+)
+
+# Messages that wait to join a run at its next step.
+steering = sa.Table(
+    "steering",
+    metadata,
+    _owner("run_id", "runs", primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+approvals = sa.Table(
+    "approvals",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    _owner("workspace_id", "workspaces"),
+    sa.Column("sandbox_id", sa.String, nullable=False),
+    sa.Column("session_id", sa.String, sa.ForeignKey("sessions.id", ondelete="CASCADE"), index=True),
+    sa.Column("run_id", sa.String, index=True),
+    sa.Column("asker_id", sa.String, index=True),
+    sa.Column("key", sa.String, nullable=False, unique=True),
+    sa.Column("call", sa.JSON, nullable=False),
+    sa.Column("status", sa.String, nullable=False, index=True),
+    sa.Column("reason", sa.String),
+    sa.Column("created_at", Time, nullable=False),
+    sa.Column("expires_at", Time),
+    sa.Column("decided_at", Time),
+    sa.Index(None, "workspace_id", "created_at", "id"),
 )
 
 store = sa.Table(

@@ -1,35 +1,27 @@
-"""The engine: it accepts messages, has their runs executed in order, and cancels them."""
+"""The engine: it accepts work, has the runs executed in order, and cancels them."""
 
 import importlib
 import logging
 import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskStatus
 
-from roost.catalog.instructions import read_instructions
+from roost.catalog.catalog import Catalog, read_catalog
 from roost.config import Config
 from roost.db.database import Database
-from roost.engine.loop import Loop, Step
-from roost.engine.models.model import Models
-from roost.engine.prompt import system_prompt
-from roost.engine.runs import Outcome, Runs
+from roost.engine.intake import Intake
+from roost.engine.roles import find_agent
+from roost.engine.runner import Job, Parts, Runner
+from roost.engine.runs import CANCELLED, Outcome, Runs
 from roost.engine.sessions import Sessions
-from roost.engine.transcript import Ticket
-from roost.errors import NoSpace, RoostError
-from roost.schema.base import ErrorDetail
-from roost.schema.sessions import Accepted, NewMessage, Run
-from roost.schema.snapshots import Actor
-from roost.tools.dispatcher import Dispatcher
-from roost.worker.checkpoints import checkpoint, end_run
-from roost.worker.copies.saving import Occasion
-from roost.worker.worker import Worker
-from roost.workspaces.events import EventLog
+from roost.engine.tickets import Ticket
+from roost.errors import NoSpace, NotFound, RoostError
+from roost.extensions.actions import find_direct
+from roost.schema.sessions import Accepted, NewActionRun, NewMessage, NewSession, Run, Session
 
 if TYPE_CHECKING:
     from roost.engine.workflows import Workflows
@@ -37,163 +29,191 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _DISK_RETRY_S = 5
-_LAST_SAVE_S = 20
-
-
-@dataclass
-class _Unfinished:
-    ticket: Ticket
-    cancelled: bool = False
-    parked: bool = False
-    work: anyio.CancelScope | None = None
-    """Set while it executes."""
-    ended: anyio.Event = field(default_factory=anyio.Event)
 
 
 class Engine:
-    def __init__(
-        self, config: Config, db: Database, log: EventLog, worker: Worker, dispatcher: Dispatcher
-    ) -> None:
-        self.sessions = Sessions(db, log)
-        self.runs = Runs(db, log)
-        self._worker = worker
-        self._dispatcher = dispatcher
-        self._models = Models(config)
+    def __init__(self, config: Config, db: Database, parts: Parts) -> None:
         self._has_model = config.model is not None
+        self.sessions = Sessions(db, parts.log)
+        self.runs = Runs(db, parts.log, parts.approvals)
+        self.intake = Intake(parts.log, has_model=self._has_model, admit=self._admit, steer=self._steer)
+        self._parts = parts
+        self._runner = Runner(parts, self.sessions, self.runs, self.intake, self._execute_within)
         self._queue_file = config.data.workflows
-        self._unfinished: dict[str, _Unfinished] = {}
-        self._admitted, self._arrivals = anyio.create_memory_object_stream[_Unfinished](math.inf)
+        self._jobs: dict[str, Job] = {}
+        self._admitted, self._arrivals = anyio.create_memory_object_stream[Job](math.inf)
 
     @property
     def busy(self) -> bool:
         """Whether any run is queued or running, and could get anywhere."""
-        return not all(run.parked for run in self._unfinished.values())
+        return any(job.released.is_set() for job in self._jobs.values())
+
+    async def open_session(
+        self, workspace_id: str, request: NewSession, *, idempotency_key: str | None
+    ) -> Session:
+        if request.agent or request.model:  # better told now than by its first run
+            catalog, workspace = (
+                await self._catalog(workspace_id),
+                await self._parts.worker.workspace(workspace_id),
+            )
+            if request.agent:
+                find_agent(catalog, request.agent, delegated=False)
+            if request.model:
+                self._parts.models.choose(request.model, catalog, workspace.settings.models)
+        session = await self.sessions.create(workspace_id, request, idempotency_key=idempotency_key)
+        if session.scope == "session":
+            with anyio.CancelScope(shield=True):
+                try:
+                    await self._parts.history.fork_child(workspace_id, session.sandbox_id)
+                except RoostError:
+                    await self.sessions.delete(session.id)
+                    raise
+        return session
+
+    async def delete_session(self, session_id: str) -> None:
+        session = await self.sessions.get(session_id)
+        await self._cancel(lambda ticket: ticket.session_id == session_id)
+        if session.scope == "session" and not session.parent_run_id:
+            with suppress(NotFound):
+                await self._parts.worker.delete(session.sandbox_id)
+        await self.sessions.delete(session_id)
 
     async def send(self, session_id: str, request: NewMessage, *, idempotency_key: str | None) -> Accepted:
-        return await self.runs.create(session_id, request, idempotency_key=idempotency_key, then=self._admit)
+        accepted, interrupted = await self.intake.message(session_id, request, idempotency_key)
+        if interrupted:
+            await self._cancel(lambda ticket: ticket.run_id in interrupted, wait=False)
+        return accepted
+
+    async def run_action(
+        self, workspace_id: str, name: str, request: NewActionRun, *, idempotency_key: str | None
+    ) -> Accepted:
+        tool = find_direct(await self._catalog(workspace_id), name, request.input)
+        return await self.intake.action(workspace_id, name, tool, request, idempotency_key)
 
     async def cancel(self, run_id: str) -> Run:
         """The run, once it has ended. One that had ended already stays as it is."""
         await self._cancel(lambda ticket: ticket.run_id == run_id)
+        await self.runs.finish(run_id, CANCELLED)  # a subagent's has no job until its parent is resumed
         return await self.runs.get(run_id)
 
     async def cancel_all(self, workspace_id: str) -> None:
         """Return once the workspace's runs have ended."""
-        await self._cancel(lambda ticket: ticket.workspace_id == workspace_id)
-
-    async def delete_session(self, session_id: str) -> None:
-        await self._cancel(lambda ticket: ticket.session_id == session_id)
-        await self.sessions.delete(session_id)
+        await self._cancel(lambda ticket: workspace_id in (ticket.workspace_id, ticket.sandbox_id))
 
     async def serve(self, *, task_status: TaskStatus[None]) -> None:
         """Have runs executed, first those left unfinished. One task enqueues all, to keep their order."""
-        for ticket in await self.runs.unfinished():
-            if self._has_model:
-                self._admit(ticket)
-            else:  # as when a command has started this server after a crash; a later one can do the work
-                self._unfinished[ticket.run_id] = _Unfinished(ticket, parked=True)
+        await self._parts.approvals.abandon()
+        for row in await self.runs.unfinished():
+            if row.interrupted:
+                await self.runs.finish(row.id, CANCELLED)
+            else:
+                # As when a command has started this server after a crash; a later one can do the work.
+                self._admit(Ticket.of(row), parked=row.had_model and not self._has_model)
+        abandoned = await self.sessions.abandoned_forks()
         task_status.started()
         workflows: Workflows | None = None
-        async with self._admitted, self._arrivals, AsyncExitStack() as stack:
-            async for run in self._arrivals:
-                if not self._has_model:  # it fails at once, and DBOS would take up the parked runs too
-                    await self._execute(run.ticket.run_id, lambda action: action())
-                    continue
+        async with (
+            self._admitted,
+            self._arrivals,
+            anyio.create_task_group() as chores,
+            AsyncExitStack() as stack,
+        ):
+            for sandbox_id, run_id in abandoned:
+                chores.start_soon(self._drop_fork, sandbox_id, run_id)
+            async for job in self._arrivals:
                 try:
                     workflows = workflows or await stack.enter_async_context(await self._workflows())
-                    await workflows.enqueue(run.ticket)
+                    await workflows.enqueue(job.ticket)
                 except RoostError as error:
-                    await self._finish(run, _failed(error))
+                    await self._finish(job, Outcome.failed(error))
+
+    async def _catalog(self, workspace_id: str) -> Catalog:
+        async with self._parts.worker.use(workspace_id) as sandbox:
+            return await read_catalog(sandbox)
 
     async def _workflows(self) -> AbstractAsyncContextManager["Workflows"]:
         """DBOS waits for the first run: a server that only hosts sandboxes never pays for it."""
         await anyio.to_thread.run_sync(importlib.import_module, "dbos")
         from roost.engine.workflows import open_workflows
 
-        return open_workflows(self._queue_file, self._execute)
+        return open_workflows(self._queue_file, self._take_turn)
 
-    def _admit(self, ticket: Ticket) -> None:
-        self._unfinished[ticket.run_id] = _Unfinished(ticket, parked=True)
-        for run in self._unfinished.values():  # no run overtakes an earlier one of its session
-            if run.parked and run.ticket.session_id == ticket.session_id:
-                run.parked = False
-                self._admitted.send_nowait(run)
+    def _admit(self, ticket: Ticket, *, parked: bool = False) -> None:
+        self._jobs[ticket.run_id] = Job(ticket)
+        self._admitted.send_nowait(self._jobs[ticket.run_id])
+        for job in () if parked else self._jobs.values():  # no run overtakes an earlier one of its session
+            if job.ticket.session_id == ticket.session_id:
+                job.released.set()
 
-    async def _execute(self, run_id: str, step: Step) -> None:
-        run = self._unfinished.get(run_id)
-        if run is None or run.cancelled:
-            return
-        outcome = Outcome("cancelled")
-        with anyio.CancelScope() as run.work:
-            try:
-                outcome = Outcome("completed", output=await self._work(run.ticket, step))
-            except RoostError as error:
-                outcome = _failed(error)
-            except Exception:
-                logger.exception("run %s failed", run_id)
-                outcome = _failed(RoostError("the run met a fault in Roost", hint="see the server's log"))
-        run.work = None
-        await self._finish(run, outcome)
+    def _steer(self, run_id: str) -> None:
+        if job := self._jobs.get(run_id):
+            job.steered = True
 
-    async def _work(self, ticket: Ticket, step: Step) -> str:
-        transcript = await self.runs.start(ticket)
-        model = await self._models.default()
-        # Held throughout, so that the sandbox stays up however long the model thinks.
-        async with self._worker.use(ticket.workspace_id, patient=True) as sandbox:
-            if copy := self._worker.copy_of(sandbox):
-                await checkpoint(copy, Occasion("start"))
-            instructions = await read_instructions(sandbox)
-            if instructions and instructions.problem:
-                await transcript.warn(instructions.problem)
-            prompt = system_prompt(sandbox.environment, instructions)
-            actor = Actor(via="run", session_id=ticket.session_id, run_id=ticket.run_id)
-            save = partial(end_run, self._worker.copies, ticket.workspace_id, actor, transcript.warn)
-            try:
-                answer = await Loop(model, prompt, self._dispatcher, transcript).run(step)
-            except BaseException:  # its work so far can be undone too, but its end does not hang on that
-                with anyio.move_on_after(_LAST_SAVE_S, shield=True), suppress(RoostError):
-                    await save()
-                raise
-            await save()
-            return answer
+    async def _take_turn(self, run_id: str) -> None:
+        if job := self._jobs.get(run_id):
+            await self._execute(job)
 
-    async def _cancel(self, wanted: Callable[[Ticket], bool]) -> None:
+    async def _execute_within(self, job: Job) -> None:
+        """A subagent's run, in its parent's task: whatever stops the one stops the other."""
+        self._jobs[job.ticket.run_id] = job
+        job.released.set()
+        try:
+            await self._execute(job)
+        finally:
+            self._jobs.pop(job.ticket.run_id, None)
+            job.ended.set()
+
+    async def _execute(self, job: Job) -> None:
+        outcome = CANCELLED
+        if not job.cancelled:
+            with anyio.CancelScope() as job.work:
+                await job.released.wait()
+                outcome = await self._runner.run(job)
+        await self._finish(job, outcome)
+
+    async def _cancel(self, wanted: Callable[[Ticket], bool], *, wait: bool = True) -> None:
         # Not through DBOS, which would start the session's next run while this one's tool still ran.
-        chosen = [run for run in self._unfinished.values() if wanted(run.ticket)]
-        for run in chosen:
-            run.cancelled = True
-            if run.work:
-                run.work.cancel()
-        for run in chosen:
-            if not run.work:
-                await self._finish(run, Outcome("cancelled"))
-        for run in chosen:
-            await run.ended.wait()
+        chosen = [job for job in self._jobs.values() if wanted(job.ticket)]
+        for job in chosen:
+            job.cancelled = True
+            if job.work:
+                job.work.cancel()
+        for job in chosen:
+            if not job.work:
+                await self._finish(job, CANCELLED)
+        for job in chosen if wait else ():
+            await job.ended.wait()
 
-    async def _finish(self, run: _Unfinished, outcome: Outcome) -> None:
+    async def _finish(self, job: Job, outcome: Outcome) -> None:
+        ticket = job.ticket
         # Giving up would let the session's next run begin on a history with open calls.
-        while not run.ended.is_set():
+        while not job.ended.is_set():
             try:
-                await self.runs.finish(run.ticket, outcome)
+                await self.runs.finish(ticket.run_id, outcome)
             except NoSpace as error:
-                logger.error("run %s cannot end yet: %s", run.ticket.run_id, error)
+                logger.error("run %s cannot end yet: %s", ticket.run_id, error)
                 await anyio.sleep(_DISK_RETRY_S)
-            else:
-                self._unfinished.pop(run.ticket.run_id, None)
-                run.ended.set()
+                continue
+            if ticket.forked and not ticket.parent:
+                with suppress(NotFound):
+                    if (await self.sessions.get(ticket.session_id)).scope == "run":
+                        await self._drop_fork(ticket.sandbox_id, ticket.run_id)
+            self._jobs.pop(ticket.run_id, None)
+            job.ended.set()
+
+    async def _drop_fork(self, sandbox_id: str, run_id: str | None) -> None:
+        try:
+            with suppress(NotFound):
+                await self._parts.worker.delete(sandbox_id, run_id=run_id)
+        except RoostError as error:
+            logger.warning("the fork %s stays until the next start: %s", sandbox_id, error)
 
 
 @asynccontextmanager
-async def open_engine(
-    config: Config, db: Database, log: EventLog, worker: Worker, dispatcher: Dispatcher
-) -> AsyncIterator[Engine]:
+async def open_engine(config: Config, db: Database, parts: Parts) -> AsyncIterator[Engine]:
     """An engine that takes up the unfinished runs. On exit it stops its runs, and leaves them unfinished."""
-    engine = Engine(config, db, log, worker, dispatcher)
+    engine = Engine(config, db, parts)
     async with anyio.create_task_group() as tasks:
         await tasks.start(engine.serve)
         yield engine
         tasks.cancel_scope.cancel()
-
-
-def _failed(error: RoostError) -> Outcome:
-    return Outcome("failed", error=ErrorDetail.of(error))

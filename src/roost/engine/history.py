@@ -1,6 +1,6 @@
 """The messages table: the one record of what was said and done.
 
-A run's messages are numbered by step. Step 0 is the user's; each reply of the model is followed by one
+A run's messages are numbered by step. Step 0 is what began it; each reply of the model is followed by one
 result for each of its calls, in order. A result is written twice: without an outcome before its tool starts,
 and with one afterwards. So the messages alone say where a run stands, and which call a crash interrupted.
 """
@@ -16,14 +16,20 @@ from pydantic import Field
 
 from roost.db.database import Transaction
 from roost.db.paging import bad_cursor
-from roost.db.tables import messages, runs
+from roost.db.tables import messages, runs, steering
+from roost.errors import ContextExceeded, ModelRefused
 from roost.schema.base import Page, new_id, now
-from roost.schema.sessions import Message, ToolCall
+from roost.schema.sessions import Message, Todo, ToolCall
 from roost.schema.tools import Image, ToolResult
+
+_INSERT = sa.insert(messages)
+_REPLACE = sa.update(messages).where(
+    messages.c.run_id == sa.bindparam("run"), messages.c.step == sa.bindparam("place")
+)
 
 
 class Entry(Message):
-    """A message, with what only the model needs of it."""
+    """A message, with what only the model and the loop need of it."""
 
     id: str = Field(default_factory=lambda: new_id("m"))
     created_at: datetime = Field(default_factory=now)
@@ -33,6 +39,15 @@ class Entry(Message):
     """A reply in full. Providers want their signed reasoning back as they sent it."""
     out_of_tokens: bool = False
     """The reply stops where the model's output limit fell."""
+    undelivered: list[str] = Field(default_factory=list)
+    """The attachments' content, in base64, until they are files in the sandbox."""
+    notes: list[str] = Field(default_factory=list)
+    """What hooks have said of a reply. The model is told once its calls have their results."""
+    silent: bool = False
+    """It is for people, and the model is not shown it."""
+    switch_to: str | None = None
+    todos: list[Todo] | None = None
+    """Both hold from here on."""
 
 
 @dataclass(frozen=True)
@@ -54,23 +69,48 @@ class OpenCall:
 
 def open_calls(entries: Sequence[Entry]) -> list[OpenCall]:
     """The calls among one run's `entries` that still need an outcome, in order."""
-    reply = next(entry for entry in reversed(entries) if entry.role != "tool")
+    results = {}
+    for reply in reversed(entries):
+        if reply.role != "tool":
+            break
+        results[reply.step] = reply
     last_step = reply.step + len(reply.tool_calls)
     found = []
     for step, call in enumerate(reply.tool_calls, reply.step + 1):
-        started = step < len(entries)
-        blank = Entry(run_id=reply.run_id, step=step, role="tool", content="", tool_call_id=call.id)
-        draft = entries[step] if started else blank
+        draft = results.get(step) or Entry(
+            run_id=reply.run_id, step=step, role="tool", content="", tool_call_id=call.id
+        )
         if draft.ok is None:
-            found.append(OpenCall(call, draft, started, cut=reply.out_of_tokens and step == last_step))
+            found.append(OpenCall(call, draft, step in results, reply.out_of_tokens and step == last_step))
     return found
 
 
-def save(tx: Transaction, entry: Entry) -> None:
-    """Store `entry`, over its draft if it has one."""
-    tx.execute(sa.delete(messages).where(messages.c.run_id == entry.run_id, messages.c.step == entry.step))
+def shown(entries: Sequence[Entry]) -> list[Entry]:
+    """What the model sees. A summary stands for all before it, but for what the user said in its own run."""
+    last = next((place for place in reversed(range(len(entries))) if entries[place].role == "summary"), 0)
+    said = [each for each in entries[:last] if each.role == "user" and each.run_id == entries[last].run_id]
+    return [each for each in (*said, *entries[last:]) if not each.silent]
+
+
+def save(tx: Transaction, entry: Entry, *, over: bool = False) -> None:
+    """Store `entry`, perhaps `over` its earlier form."""
     body = entry.model_dump_json()
-    tx.execute(sa.insert(messages), {"run_id": entry.run_id, "step": entry.step, "body": body})
+    if over:
+        tx.execute(_REPLACE, {"run": entry.run_id, "place": entry.step, "body": body})
+    else:
+        tx.execute(_INSERT, {"run_id": entry.run_id, "step": entry.step, "body": body})
+
+
+def take_steering(tx: Transaction, run_id: str, first_step: int) -> list[Entry]:
+    """Move the messages that wait for the run into its history."""
+    waiting = tx.execute(sa.delete(steering).where(steering.c.run_id == run_id).returning(steering)).all()
+    taken = [
+        Entry.model_validate_json(row.body).model_copy(update={"step": step})
+        for step, row in enumerate(sorted(waiting, key=lambda row: row.number), first_step)
+    ]
+    for entry in taken:
+        save(tx, entry)
+    return taken
 
 
 def of_run(connection: sa.Connection, run_id: str) -> list[Entry]:
@@ -78,8 +118,10 @@ def of_run(connection: sa.Connection, run_id: str) -> list[Entry]:
 
 
 def before_run(connection: sa.Connection, session_id: str, number: int) -> list[Entry]:
-    """What the model is shown of the earlier runs. One that was cancelled in the queue never happened."""
-    query = _select(runs.c.session_id == session_id, runs.c.number < number, runs.c.started_at.is_not(None))
+    """The earlier runs, from the last that was compacted. One cancelled in the queue never happened."""
+    earlier = runs.c.session_id == session_id, runs.c.number < number, ~runs.c.rewound
+    first = connection.scalar(sa.select(sa.func.max(runs.c.number)).where(*earlier, runs.c.compacted))
+    query = _select(*earlier, runs.c.number >= (first or 0), runs.c.started_at.is_not(None))
     return [_recalled(row) for row in connection.execute(query)]
 
 
@@ -100,7 +142,7 @@ def page(
 
 
 def _select(*conditions: sa.ColumnElement[bool]) -> sa.Select[*tuple[Any, ...]]:
-    columns = (runs.c.number, runs.c.status, messages.c.step, messages.c.body)
+    columns = (runs.c.number, runs.c.error, messages.c.step, messages.c.body)
     return (
         sa.select(*columns)
         .join_from(runs, messages)
@@ -111,7 +153,7 @@ def _select(*conditions: sa.ColumnElement[bool]) -> sa.Select[*tuple[Any, ...]]:
 
 def _recalled(row: sa.Row[Any]) -> Entry:
     entry = Entry.model_validate_json(row.body)
-    if entry.images and row.status == "failed":
+    if entry.images and row.error and row.error["code"] in (ModelRefused.code, ContextExceeded.code):
         # The image may be why it failed, and then it would fail every later run too.
         return entry.model_copy(update={"images": [], "content": f"{entry.content}\n[image no longer shown]"})
     return entry

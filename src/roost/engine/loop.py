@@ -4,89 +4,95 @@ The loop has no state of its own. Each step reads from the transcript what is du
 it, so the same code begins a run and takes it up again after a crash.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
-from pydantic import JsonValue
-from pydantic_core import from_json
-
-from roost.engine.history import OpenCall
-from roost.engine.models.model import Model
+from roost.engine import attachments, compaction
+from roost.engine.asking import Asker
+from roost.engine.budget import Stop
+from roost.engine.calling import Caller
+from roost.engine.compaction import Compactor
+from roost.engine.consulting import Consultant
+from roost.engine.roles import Role, Roles
 from roost.engine.transcript import Transcript
-from roost.errors import LimitReached
-from roost.tools.dispatcher import Dispatcher, Origin
-
-MAX_REPLIES = 200
-
-_GO_ON = "the work so far is kept; send another message to go on"
-_INTERRUPTED = (
-    "The server restarted during this call, and has not repeated it. It may have run in part, in full or "
-    "not at all, and any process that it started has ended. Check its effects before you go on."
-)
-_CUT = (
-    "Not run: your reply reached the output token limit before this call's arguments were complete. "
-    "Do it in smaller pieces; for a long file, write the start and append the rest."
-)
-
-Step = Callable[[Callable[[], Awaitable[None]]], Awaitable[None]]
-"""Runs an action as one durable step. While it replays the steps from before a crash, it skips the action."""
+from roost.errors import Blocked, ContextExceeded
+from roost.worker.worker import Worker
 
 
 @dataclass(frozen=True)
 class Loop:
-    model: Model
-    prompt: str
-    dispatcher: Dispatcher
+    worker: Worker
     transcript: Transcript
+    roles: Roles
+    consult: Consultant
+    asker: Asker
+    caller: Caller
+    compactor: Compactor
+    auto_compact: bool
+    is_steered: Callable[[], bool]
+    """Whether a message may have come since this was last asked."""
 
-    async def run(self, step: Step) -> str:
+    async def run(self) -> str:
         """The model's last words."""
-        while (answer := self.transcript.answer) is None:
-            if pending := self.transcript.next_call:
-                await step(partial(self._call, pending))
-            elif self.transcript.replies < MAX_REPLIES:
-                await step(self._ask)
-            else:
-                raise LimitReached(
-                    f"the model was still calling tools after {MAX_REPLIES} steps", hint=_GO_ON
-                )
-        if answer.out_of_tokens:
-            raise LimitReached("the model's answer was cut off at its output token limit", hint=_GO_ON)
-        return answer.content
+        transcript = self.transcript
+        while True:
+            if (answer := transcript.answer) and not await transcript.take_steering(or_close=True):
+                if answer.out_of_tokens:
+                    raise Stop("output_limit", "the model's answer was cut off at its output token limit")
+                return answer.content
+            role = await self._role()
+            if transcript.open_calls:
+                await self.caller.call_next(role.kit, role.name, role.policy)
+                continue
+            if self.is_steered():
+                await transcript.take_steering()
+            await attachments.deliver(self.worker, transcript)
+            transcript.budget.check(transcript.replies)
+            await self._ask(role)
 
-    async def _ask(self) -> None:
-        draft = self.transcript.new_reply()
-        reply = await self.model.reply(
-            draft,
-            prompt=self.prompt,
-            history=self.transcript.entries,
-            tools=[tool.info for tool in self.dispatcher.tools.values()],
-            on_text=partial(self.transcript.stream, draft),
+    async def compact(self) -> str:
+        """The whole of a run that was asked to compact its session."""
+        first, *rest = self.transcript.own
+        if rest or not compaction.has_news(self.transcript.shown):
+            return rest[-1].content if rest else ""
+        return (await self.compactor.compact(await self._role(), "manual", first.content)).content
+
+    async def _role(self) -> Role:
+        ticket, consult = self.transcript.ticket, self.consult
+        consult.workspace = await self.worker.workspace(ticket.sandbox_id)
+        role = await self.roles.of(self.transcript.switched_to, lambda: consult.workspace)
+        consult.agent = role.name
+        self.transcript.budget.hold_to(
+            ticket.limits.within(consult.workspace.settings.runs).within(role.limits)
         )
-        await self.transcript.record(reply)
+        return role
 
-    async def _call(self, pending: OpenCall) -> None:
-        call, ticket = pending.call, self.transcript.ticket
-        tool = self.dispatcher.tools.get(call.name)
-        if pending.started and not (tool and tool.read_only):
-            return await self.transcript.decline(pending, _INTERRUPTED)
-        if pending.cut:
-            # Even if the arguments parse: some servers close the JSON themselves, around half a file.
-            return await self.transcript.decline(pending, _CUT)
+    async def _ask(self, role: Role) -> None:
+        if compaction.is_full(role.model, role.prompt, self.transcript.shown):
+            await self._make_room(role)
+        await self._remind(role)
         try:
-            arguments = _parse(call.arguments)
-        except ValueError as error:
-            return await self.transcript.decline(pending, f"Not run: the arguments are not valid: {error}.")
+            await self.asker.ask(role)
+        except ContextExceeded:
+            if not (compaction.has_news(self.transcript.shown) and await self._make_room(role)):
+                raise
 
-        await self.transcript.record(pending.draft)  # a crash past this line must not run the call twice
-        origin = Origin(via="run", session_id=ticket.session_id, run_id=ticket.run_id, call_id=call.id)
-        result = await self.dispatcher.call(ticket.workspace_id, call.name, arguments, origin)
-        return await self.transcript.record(pending.answered(result))
+    async def _make_room(self, role: Role) -> bool:
+        if not self.auto_compact:
+            return False
+        try:
+            await self.compactor.compact(role, "auto")
+        except Blocked as error:
+            await self.transcript.warn(error.message)
+            return False
+        return True
 
-
-def _parse(arguments: str) -> dict[str, JsonValue]:
-    parsed = from_json(arguments, allow_inf_nan=False)
-    if not isinstance(parsed, dict):
-        raise ValueError("they must be a JSON object")
-    return parsed
+    async def _remind(self, role: Role) -> None:
+        """An agent's reminder comes before its first reply, and again when it takes over."""
+        if not (role.agent and role.agent.system_reminder):
+            return
+        spoken = (each for each in reversed(self.transcript.shown) if each.role in ("assistant", "system"))
+        if next((each.agent for each in spoken if each.agent), None) != role.name:
+            await self.transcript.record(
+                self.transcript.draft("system", role.agent.system_reminder, agent=role.name)
+            )

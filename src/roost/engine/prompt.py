@@ -1,37 +1,51 @@
-"""The system prompt. It holds nothing that changes from run to run, so that providers can cache it."""
+"""Roost's parts of the system prompt. None changes from run to run, so that providers can cache it."""
 
-from roost.catalog.instructions import Instructions
 from roost.schema.sandboxes import Environment, MountInfo
+from roost.schema.sessions import Scope
+from roost.schema.workspaces import Workspace
 
-_MANNER = """\
+BASE = """\
 You are an agent at work in a workspace, where you read and change files and run commands with your tools.
 
 - Look before you change anything, keep to the task, and check your work by running it.
 - No one can answer a question while you work. Make a reasonable choice, and mention it at the end.
 - A reply without a tool call ends your turn. Say in it, briefly, what you did and what failed."""
 
+_LIFETIMES: dict[Scope, str] = {
+    "shared": "Its files are kept between messages and across restarts, so put whatever the user should "
+    "have there.",
+    "session": "It is this conversation's private copy: its files are kept between messages and across "
+    "restarts, and deleted with the conversation.",
+    "run": "It is a fresh copy for each message: whatever you change is deleted when your turn ends, and "
+    "what you changed in earlier turns is gone.",
+}
 
-def system_prompt(environment: Environment, instructions: Instructions | None) -> str:
-    sections = [_MANNER, "# Environment", "\n".join(f"- {fact}" for fact in _facts(environment))]
-    if instructions and instructions.text:
-        sections.append(f"# The project's instructions, from {instructions.name}\n\n{instructions.text}")
-    if instructions and instructions.problem:
-        sections.append(f"Note: {instructions.problem}.")
-    return "\n\n".join(sections)
+
+def describe(environment: Environment, workspace: Workspace, scope: Scope) -> str:
+    facts = [*_places(environment, workspace, scope), *_rules(environment)]
+    return "# Environment\n\n" + "\n".join(f"- {fact}" for fact in facts)
 
 
-def _facts(environment: Environment) -> list[str]:
+def _places(environment: Environment, workspace: Workspace, scope: Scope) -> list[str]:
     paths = environment.paths
     special = [
         mount for mount in environment.mounts if mount.kind not in ("workspace", "home", "tmp", "system")
     ]
     facts = [
-        f"{paths.workspace} is the project. Commands and relative paths start there. Its files are kept "
-        "between messages and across restarts, so put whatever the user should have there.",
-        f"{paths.home} is your home. It is kept too; user-level installs belong there.",
+        f"{paths.workspace} is the project. Commands and relative paths start there. {_LIFETIMES[scope]}",
+        f"{paths.home} is your home. It lives as long as the project; user-level installs belong there.",
         f"{paths.tmp} is scratch space. It is not kept, and neither are running processes.",
         *map(_describe, special),
     ]
+    if workspace.expires_at:
+        facts.append(f"The whole workspace is deleted at {workspace.expires_at:%Y-%m-%d %H:%M} UTC.")
+    if globs := workspace.settings.artifacts:
+        facts.append(f"Files that match {', '.join(globs)} are handed to the user, and outlive the rest.")
+    return facts
+
+
+def _rules(environment: Environment) -> list[str]:
+    facts = []
     if environment.enforced["filesystem"]:
         facts.append("You are in a sandbox. Everything else is read-only, and there is no sudo.")
     else:

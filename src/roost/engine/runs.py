@@ -1,28 +1,27 @@
 """Run records. A run goes from `queued` through `running` to an end; each move commits with its event."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import sqlalchemy as sa
 
-from roost.db import idempotency
 from roost.db.database import Database, Transaction
 from roost.db.paging import page_by_age
 from roost.db.tables import messages, runs
 from roost.engine import history
 from roost.engine.history import Entry
 from roost.engine.sessions import find_session
-from roost.engine.transcript import Ticket, Transcript
-from roost.errors import NotFound
-from roost.schema.base import ErrorDetail, Page, new_id, now
-from roost.schema.events import RunFinished, RunQueued, RunStarted
-from roost.schema.sessions import Accepted, Message, NewMessage, Run, Usage
+from roost.engine.tickets import Ticket
+from roost.errors import NotFound, RoostError
+from roost.masking import mask
+from roost.schema.base import ErrorDetail, Page, now
+from roost.schema.events import RunFinished, RunStarted
+from roost.schema.sessions import Message, Run, StopReason, Usage
 from roost.schema.tools import ToolResult
+from roost.tools.approvals import Approvals
 from roost.workspaces.events import EventLog
 
-_UNFINISHED = runs.c.status.in_(["queued", "running"])
+UNFINISHED = runs.c.status.in_(["queued", "running", "waiting_approval"])
 
 
 @dataclass(frozen=True)
@@ -30,83 +29,55 @@ class Outcome:
     status: Literal["completed", "failed", "cancelled"]
     output: str | None = None
     error: ErrorDetail | None = None
+    stop_reason: StopReason | None = None
+
+    @classmethod
+    def failed(cls, error: RoostError, stop_reason: StopReason | None = None) -> Self:
+        return cls("failed", error=mask(ErrorDetail.of(error)), stop_reason=stop_reason)
+
+
+CANCELLED = Outcome("cancelled")
 
 
 class Runs:
-    def __init__(self, db: Database, log: EventLog) -> None:
+    def __init__(self, db: Database, log: EventLog, approvals: Approvals) -> None:
         self._db = db
         self._log = log
+        self._approvals = approvals
 
-    async def create(
-        self,
-        session_id: str,
-        request: NewMessage,
-        *,
-        idempotency_key: str | None,
-        then: Callable[[Ticket], None],
-    ) -> Accepted:
-        """Queue a run for the message. `then` hears of new runs in the order in which they commit."""
+    async def start(self, ticket: Ticket) -> tuple[Usage, float]:
+        """Mark the run as running, unless it was before a restart. Returns the tokens and time it has had."""
 
-        def change(tx: Transaction) -> Accepted:
-            session = find_session(tx.connection, session_id)
-            fresh = new_id("r")
-            claimed = idempotency.claim(tx, idempotency_key, scope=session_id, request=request, new_id=fresh)
-            if claimed != fresh:
-                return Accepted(run_id=claimed, message_id=history.of_run(tx.connection, claimed)[0].id)
-            last = tx.connection.scalar(
-                sa.select(sa.func.max(runs.c.number)).where(runs.c.session_id == session_id)
-            )
-            ticket = Ticket(fresh, session_id, session.workspace_id, number=(last or 0) + 1)
-            message = Entry(run_id=fresh, step=0, role="user", content=request.content)
-            tx.execute(sa.insert(runs), _new_row(ticket))
-            history.save(tx, message)
-            self._log.append(tx, RunQueued(**ticket.ids, message_id=message.id))
-            tx.after_commit(partial(then, ticket))
-            return Accepted(run_id=fresh, message_id=message.id)
-
-        return await self._log.write(change)
-
-    async def start(self, ticket: Ticket) -> Transcript:
-        """Mark the run as running, unless it was before a restart, and read where it stands."""
-
-        def change(tx: Transaction) -> None:
+        def change(tx: Transaction) -> tuple[Usage, float]:
             waiting = sa.update(runs).where(runs.c.id == ticket.run_id, runs.c.status == "queued")
             if tx.execute(waiting.values(status="running", started_at=now())).rowcount:
                 self._log.append(tx, RunStarted(**ticket.ids))
+            row = find_row(tx.connection, ticket.run_id)
+            return _run(row).usage, row.active_s
 
-        def query(connection: sa.Connection) -> Transcript:
-            _find(connection, ticket.run_id)
+        return await self._log.write(change)
+
+    async def entries(self, ticket: Ticket) -> tuple[list[Entry], list[Entry]]:
+        """Those of the session's earlier runs, and its own."""
+
+        def query(connection: sa.Connection) -> tuple[list[Entry], list[Entry]]:
+            find_row(connection, ticket.run_id)
             earlier = history.before_run(connection, ticket.session_id, ticket.number)
-            return Transcript(self._log, ticket, earlier, history.of_run(connection, ticket.run_id))
+            return earlier, history.of_run(connection, ticket.run_id)
 
-        await self._log.write(change)
         return await self._db.read(query)
 
-    async def finish(self, ticket: Ticket, outcome: Outcome) -> None:
-        """End the run, unless it has ended or is deleted."""
-        error = outcome.error.model_dump() if outcome.error else None
-        ending = (
-            sa.update(runs)
-            .where(runs.c.id == ticket.run_id, _UNFINISHED)
-            .values(status=outcome.status, output=outcome.output, error=error, finished_at=now())
-            .returning(runs)
-        )
+    async def finish(self, run_id: str, outcome: Outcome) -> None:
+        """End the run, and its subagents' with it, unless it has ended or is deleted."""
+        await self._log.write(lambda tx: self._finish(tx, run_id, outcome))
 
-        def change(tx: Transaction) -> None:
-            if row := tx.execute(ending).first():
-                _close_calls(tx, ticket, outcome)
-                self._log.append(tx, RunFinished(**ticket.ids, **vars(outcome), usage=_run(row).usage))
-
-        await self._log.write(change)
-
-    async def unfinished(self) -> list[Ticket]:
-        """The runs that are queued or running, in the order of their sessions."""
-        columns = (runs.c.id, runs.c.session_id, runs.c.workspace_id, runs.c.number)
-        query = sa.select(*columns).where(_UNFINISHED).order_by(runs.c.number)
-        return await self._db.read(lambda connection: [Ticket(*row) for row in connection.execute(query)])
+    async def unfinished(self) -> list[sa.Row[Any]]:
+        """In the order of their sessions. A subagent's is taken up by its parent."""
+        query = sa.select(runs).where(UNFINISHED, runs.c.parent_run_id.is_(None)).order_by(runs.c.number)
+        return await self._db.read(lambda connection: list(connection.execute(query)))
 
     async def get(self, run_id: str) -> Run:
-        return await self._db.read(lambda connection: _find(connection, run_id))
+        return await self._db.read(lambda connection: _run(find_row(connection, run_id)))
 
     async def page(self, session_id: str, *, cursor: str | None, limit: int) -> Page[Run]:
         def query(connection: sa.Connection) -> Page[Run]:
@@ -118,45 +89,55 @@ class Runs:
 
     async def steps(self, run_id: str, *, cursor: str | None, limit: int) -> Page[Message]:
         def query(connection: sa.Connection) -> Page[Message]:
-            _find(connection, run_id)
+            find_row(connection, run_id)
             return history.page(
                 connection, runs.c.id == run_id, messages.c.step > 0, cursor=cursor, limit=limit
             )
 
         return await self._db.read(query)
 
+    def _finish(self, tx: Transaction, run_id: str, outcome: Outcome) -> None:
+        error = outcome.error.model_dump() if outcome.error else None
+        ending = sa.update(runs).where(runs.c.id == run_id, UNFINISHED).returning(runs)
+        if not (
+            row := tx.execute(ending.values(vars(outcome) | {"error": error, "finished_at": now()})).first()
+        ):
+            return
+        for child in tx.execute(sa.select(runs.c.id).where(runs.c.parent_run_id == run_id, UNFINISHED)).all():
+            self._finish(tx, child.id, CANCELLED)
+        self._approvals.cancel_for(tx, [run_id])
+        _close_history(tx, run_id, outcome)
+        self._log.append(tx, RunFinished(**Ticket.of(row).ids, **vars(outcome), usage=_run(row).usage))
 
-def _close_calls(tx: Transaction, ticket: Ticket, outcome: Outcome) -> None:
-    """Give every call a result: no provider accepts a history in which one has none."""
-    ended = "was cancelled" if outcome.status == "cancelled" else "failed"
-    for pending in history.open_calls(history.of_run(tx.connection, ticket.run_id)):
+
+def find_row(connection: sa.Connection, run_id: str) -> sa.Row[Any]:
+    if row := connection.execute(sa.select(runs).where(runs.c.id == run_id)).first():
+        return row
+    raise NotFound(f"there is no run {run_id!r}", hint="GET /sessions/{id}/runs lists them")
+
+
+def _close_history(tx: Transaction, run_id: str, outcome: Outcome) -> None:
+    """Give every call a result, as every provider demands, and keep the messages that came too late."""
+    if outcome.status == "completed":
+        return
+    ended = (
+        "was cancelled"
+        if outcome.status == "cancelled"
+        else "was stopped"
+        if outcome.stop_reason
+        else "failed"
+    )
+    entries = history.of_run(tx.connection, run_id)
+    last_step = entries[-1].step
+    for pending in history.open_calls(entries):
         if pending.started:
             text = f"The run {ended} during this call, which was stopped. It may have partly run."
         else:
             text = f"Not run: the run {ended} before this call."
-        history.save(tx, pending.answered(ToolResult(ok=False, text=text)))
-
-
-def _new_row(ticket: Ticket) -> dict[str, object]:
-    return {
-        "id": ticket.run_id,
-        "session_id": ticket.session_id,
-        "workspace_id": ticket.workspace_id,
-        "number": ticket.number,
-        "status": "queued",
-        "warnings": [],
-        "input_tokens": 0,
-        "output_tokens": 0,
-        "created_at": now(),
-    }
-
-
-def _find(connection: sa.Connection, run_id: str) -> Run:
-    if row := connection.execute(sa.select(runs).where(runs.c.id == run_id)).first():
-        return _run(row)
-    raise NotFound(f"there is no run {run_id!r}", hint="GET /sessions/{id}/runs lists them")
+        history.save(tx, pending.answered(ToolResult(ok=False, text=text)), over=pending.started)
+        last_step = max(last_step, pending.draft.step)
+    history.take_steering(tx, run_id, last_step + 1)
 
 
 def _run(row: sa.Row[Any]) -> Run:
-    usage = Usage(input_tokens=row.input_tokens, output_tokens=row.output_tokens)
-    return Run.model_validate({**row._mapping, "sandbox_id": row.workspace_id, "usage": usage})
+    return Run.model_validate({**row._mapping, "usage": Usage.model_validate(row._mapping)})

@@ -1,113 +1,127 @@
 """A running run's history, held in memory and written through to the messages table."""
 
-from dataclasses import dataclass
-from typing import TypedDict
+import bisect
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
 
 import sqlalchemy as sa
 
 from roost.db.database import Transaction
 from roost.db.tables import runs
 from roost.engine import history
+from roost.engine.budget import Budget
 from roost.engine.history import Entry, OpenCall
+from roost.engine.tickets import Ticket
 from roost.errors import NotFound
-from roost.schema.events import MessageCompleted, MessageDelta, RunWarning, ToolFinished, ToolStarted
-from roost.schema.sessions import Usage
-from roost.schema.tools import ToolResult
+from roost.masking import mask
+from roost.schema.events import Event, RunWarning
+from roost.schema.sessions import Todo, Usage
 from roost.workspaces.events import EventLog
 
-
-class Ids(TypedDict):
-    workspace_id: str
-    session_id: str
-    run_id: str
-
-
-@dataclass(frozen=True)
-class Ticket:
-    """Which run, and where it stands in line."""
-
-    run_id: str
-    session_id: str
-    workspace_id: str
-    number: int
-    """Its place in its session, from 1."""
-
-    @property
-    def ids(self) -> Ids:
-        """What marks an event as this run's."""
-        return Ids(workspace_id=self.workspace_id, session_id=self.session_id, run_id=self.run_id)
+_MAX_WARNINGS = 50
+_STEP = attrgetter("step")
+_UPDATE = sa.update(runs).where(runs.c.id == sa.bindparam("run"), runs.c.finished_at.is_(None))
+_SPEND = _UPDATE.values({name: runs.c[name] + sa.bindparam(f"more_{name}") for name in Usage.model_fields})
 
 
 class Transcript:
-    def __init__(self, log: EventLog, ticket: Ticket, earlier: list[Entry], own: list[Entry]) -> None:
+    def __init__(
+        self, log: EventLog, ticket: Ticket, budget: Budget, earlier: list[Entry], own: list[Entry]
+    ) -> None:
         self.ticket = ticket
+        self.budget = budget
+        self.own = own
         self._log = log
         self._earlier = earlier
-        self._own = own
 
     @property
-    def entries(self) -> list[Entry]:
-        """The session so far. Messages that are queued behind this run are no part of it."""
-        return self._earlier + self._own
+    def shown(self) -> list[Entry]:
+        """The session as the model sees it. Messages that are queued behind this run are no part of it."""
+        return history.shown(self._earlier + self.own)
 
     @property
     def replies(self) -> int:
-        return sum(entry.role == "assistant" for entry in self._own)
+        return sum(entry.role == "assistant" for entry in self.own)
 
     @property
-    def next_call(self) -> OpenCall | None:
-        return next(iter(history.open_calls(self._own)), None)
+    def open_calls(self) -> list[OpenCall]:
+        return history.open_calls(self.own)
 
     @property
     def answer(self) -> Entry | None:
         """The reply that asks for no tool, and so ends the run."""
-        last = self._own[-1]
+        last = self.own[-1]
         return last if last.role == "assistant" and not last.tool_calls else None
 
-    def new_reply(self) -> Entry:
-        return Entry(run_id=self.ticket.run_id, step=len(self._own), role="assistant", content="")
+    @property
+    def switched_to(self) -> str | None:
+        return next((each.switch_to for each in reversed(self._earlier + self.own) if each.switch_to), None)
 
-    def stream(self, reply: Entry, text: str) -> None:
-        self._log.emit(MessageDelta(**self.ticket.ids, message_id=reply.id, text=text))
-
-    async def record(self, entry: Entry) -> None:
-        usage = entry.usage or Usage()
-        count = self._update().values(
-            input_tokens=runs.c.input_tokens + usage.input_tokens,
-            output_tokens=runs.c.output_tokens + usage.output_tokens,
+    @property
+    def todos(self) -> list[Todo] | None:
+        return next(
+            (each.todos for each in reversed(self._earlier + self.own) if each.todos is not None), None
         )
+
+    def draft(self, role: str, content: str = "", **facts: Any) -> Entry:
+        """The next entry, once every call has its result."""
+        place = {"run_id": self.ticket.run_id, "step": self.own[-1].step + 1}
+        return Entry.model_validate(place | {"role": role, "content": content} | facts)
+
+    def emit(self, event: Event) -> None:
+        self._log.emit(event)
+
+    async def record(self, entry: Entry, *events: Event) -> None:
+        entry = entry.model_copy(update={"content": mask(entry.content), "notes": mask(entry.notes)})
+        over = any(each.step == entry.step for each in reversed(self.own))
+        facts: dict[str, object] = {"run": self.ticket.run_id, "active_s": self.budget.active_s}
+        if entry.role == "summary":
+            facts["compacted"] = True
 
         def change(tx: Transaction) -> None:
-            if not tx.execute(count).rowcount:
+            if not tx.execute(_UPDATE, facts).rowcount:
                 raise NotFound(f"run {self.ticket.run_id} was deleted")
-            history.save(tx, entry)
-            if entry.role == "assistant":
-                self._log.append(tx, MessageCompleted(**self.ticket.ids, message_id=entry.id, usage=usage))
+            if entry.usage:
+                self._spend(tx, entry.usage)
+            history.save(tx, entry, over=over)
+            self._log.append(tx, *events)
 
         await self._log.write(change)
-        self._own[entry.step :] = [entry]
+        self.budget.spend(entry.usage or Usage())
+        place = bisect.bisect_left(self.own, entry.step, key=_STEP)
+        self.own[place : place + over] = [entry]
 
-    async def decline(self, pending: OpenCall, reason: str) -> None:
-        """Answer a call without its tool. The dispatcher never sees it, so its events come from here."""
-        ids, call = self.ticket.ids, pending.call
-        if not pending.started:
-            self._log.emit(ToolStarted(**ids, call_id=call.id, tool=call.name, via="run", arguments={}))
-        self._log.emit(
-            ToolFinished(**ids, call_id=call.id, tool=call.name, ok=False, text=reason, duration_s=0)
-        )
-        await self.record(pending.answered(ToolResult(ok=False, text=reason)))
+    async def spend(self, usage: Usage) -> None:
+        """Count the tokens of a reply that is not kept."""
+        await self._log.write(lambda tx: self._spend(tx, usage))
+
+    async def take_steering(self, *, or_close: bool = False) -> Sequence[Entry]:
+        """With `or_close`, a run for which no message waits takes none from now on."""
+
+        def change(tx: Transaction) -> list[Entry]:
+            taken = history.take_steering(tx, self.ticket.run_id, self.own[-1].step + 1)
+            if or_close and not taken:
+                tx.execute(_UPDATE, {"run": self.ticket.run_id, "closing": True})
+            return taken
+
+        self.own += (taken := await self._log.write(change))
+        return taken
 
     async def warn(self, message: str) -> None:
         """Tell the user, once, however often the run is resumed."""
+        message, run_id = mask(message), self.ticket.run_id
 
         def change(tx: Transaction) -> None:
-            told = (
-                tx.connection.scalar(sa.select(runs.c.warnings).where(runs.c.id == self.ticket.run_id)) or []
-            )
-            if message not in told and tx.execute(self._update().values(warnings=[*told, message])).rowcount:
+            told = tx.connection.scalar(sa.select(runs.c.warnings).where(runs.c.id == run_id)) or []
+            if message in told or len(told) >= _MAX_WARNINGS:
+                return
+            if tx.execute(_UPDATE, {"run": run_id, "warnings": [*told, message]}).rowcount:
                 self._log.append(tx, RunWarning(**self.ticket.ids, message=message))
 
         await self._log.write(change)
 
-    def _update(self) -> sa.Update:
-        return sa.update(runs).where(runs.c.id == self.ticket.run_id, runs.c.status == "running")
+    def _spend(self, tx: Transaction, usage: Usage) -> None:
+        more = {f"more_{name}": value for name, value in usage}
+        for each in self.ticket.lineage:
+            tx.execute(_SPEND, more | {"run": each.run_id})

@@ -1,8 +1,8 @@
 """Runs as DBOS workflows. No other module knows of DBOS.
 
 DBOS keeps the queue, one run at a time in each session, and starts the unfinished workflows again after a
-restart. What a run said and did is in Roost's own tables; so a step returns nothing, every step is of one
-kind, and a new release can resume the runs of an older one whatever has changed in the loop.
+restart. A run's steps are on record in Roost's own tables alone: that saves a commit for each, and a new
+release can resume the runs of an older one whatever has changed in the loop.
 """
 
 import asyncio
@@ -18,15 +18,14 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetEnqueueOptions, SetWorkflowID
 from dbos import error as dbos_error
 
-from roost.engine.loop import Step
-from roost.engine.transcript import Ticket
+from roost.engine.tickets import Ticket
 from roost.errors import Unavailable
 
 _QUEUE = "runs"
 _THREADS = 8
 _SWEEP_BATCH = 500
 
-Execute = Callable[[str, Step], Awaitable[None]]
+Execute = Callable[[str], Awaitable[None]]
 """Takes the run with this id to its end."""
 
 
@@ -66,7 +65,7 @@ class Workflows:
         with anyio.CancelScope() as scope:
             self._running[task] = scope
             if not self._stopping:
-                return await self._execute(run_id, _step)
+                return await self._execute(run_id)
         raise asyncio.CancelledError  # the one way out that DBOS does not record as the workflow's end
 
     def _ended(self, task: asyncio.Task[object]) -> None:
@@ -124,25 +123,10 @@ def _translating(file: Path) -> Iterator[None]:
         ) from error
 
 
-async def _step(action: Callable[[], Awaitable[None]]) -> None:
-    failure: Exception | None = None
-
-    async def attempt() -> None:
-        nonlocal failure
-        try:
-            await action()
-        except Exception as error:  # noqa: BLE001 - raised below; DBOS would store it, and replay it untyped
-            failure = error
-
-    await DBOS.run_step_async({"name": "step"}, attempt)
-    if failure:
-        raise failure
-
-
 def _prepare(file: Path, url: str) -> None:
     file.touch(0o600)
     with closing(sqlite3.connect(file)) as connection:
-        connection.execute("PRAGMA journal_mode=WAL")  # makes a step five times cheaper
+        connection.execute("PRAGMA journal_mode=WAL")
     DBOS.migrate(url)
 
 

@@ -1,15 +1,17 @@
 """An action as a tool."""
 
 import json
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from pydantic import ConfigDict, model_validator
+from pydantic import ConfigDict, JsonValue, model_validator
 from pydantic_core import to_json
 
 from roost.catalog.actions import Action
-from roost.catalog.shapes import expand
-from roost.errors import InvalidRequest
+from roost.catalog.contents import Catalog
+from roost.catalog.shapes import expand, suggestion
+from roost.errors import Forbidden, InvalidRequest, NotFound
 from roost.extensions.handlers import cause_of
 from roost.sandbox.activity import current_actor
 from roost.sandbox.sandbox import Sandbox
@@ -49,6 +51,19 @@ def action_tool(action: Action) -> AnyTool:
 
     description = action.description or f"Run the workspace's action {action.name}."
     return Tool(action.tool_name, description, Arguments, execute, input_schema=action.input.schema)
+
+
+def find_direct(catalog: Catalog, name: str, given: Mapping[str, JsonValue]) -> str:
+    """The tool's name of an action that may be run through the API, and with this input."""
+    if (action := catalog.actions.get(name)) is None:
+        raise NotFound(
+            f"the workspace has no usable action {name[:100]!r}{suggestion(name, catalog.actions)}",
+            hint="its catalog lists the actions, and the problems of their files",
+        )
+    if not action.direct:
+        raise Forbidden(f"the action {name} is for models only", hint="see `expose` in its ACTION.yaml")
+    action_tool(action).arguments.model_validate(given)
+    return action.tool_name
 
 
 def _not_json(given: Any) -> str | None:

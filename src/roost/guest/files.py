@@ -89,6 +89,11 @@ def stat(guest: Guest, channel: Channel, *, path: str, follow: bool) -> Json:
     return entry(located, os.lstat(guest.tree.resolve(located, follow=follow)))
 
 
+def resolve(guest: Guest, channel: Channel, *, path: str) -> Json:
+    located = guest.tree.locate(path)
+    return {"paths": [located, guest.tree.resolve(located)]}
+
+
 def scan(guest: Guest, channel: Channel, *, path: str, after: str, limit: int) -> Json:
     """Send the folder's first `limit` entries past the name `after`, given in hexadecimal."""
     located = guest.tree.locate(path)

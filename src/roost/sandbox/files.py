@@ -41,6 +41,10 @@ class _Written(WrittenFile):
     """Where symlinks led."""
 
 
+class _Resolved(Model):
+    paths: tuple[str, str]
+
+
 class _Deleted(Model):
     path: str
 
@@ -93,6 +97,10 @@ class Files:
 
     async def stat(self, path: str, *, follow: bool = True) -> FileEntry:
         return await self._link.call("files.stat", FileEntry, path=path, follow=follow)
+
+    async def resolve(self, path: str) -> tuple[str, str]:
+        """Where `path` is, and where symlinks lead from there. It need not exist."""
+        return (await self._link.call("files.resolve", _Resolved, path=path)).paths
 
     async def list(self, path: str, cursor: str | None = None, limit: int = MAX_PAGE) -> Page[FileEntry]:
         """A folder's entries, in the order of their names' bytes."""

@@ -5,13 +5,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
+from roost.schema.approvals import ApprovalStatus
 from roost.schema.base import ErrorDetail, Model, now
 from roost.schema.commands import Ending
 from roost.schema.files import FileAction
 from roost.schema.hooks import HookEvent, HookSource
 from roost.schema.network import Connection
 from roost.schema.sandboxes import MountInfo
-from roost.schema.sessions import RunStatus, Usage
+from roost.schema.sessions import RunStatus, StopReason, Todo, Usage
 from roost.schema.snapshots import Progress, Reason, VersionReason
 
 
@@ -202,6 +203,36 @@ class HookFinished(BaseEvent):
     duration_s: float
 
 
+class ApprovalRequested(BaseEvent):
+    """`GET /approvals/{id}` has the whole call."""
+
+    type: Literal["approval.requested"] = "approval.requested"
+    approval_id: str
+    tool: str
+    cause: str
+
+
+class ApprovalDecided(BaseEvent):
+    type: Literal["approval.decided"] = "approval.decided"
+    approval_id: str
+    status: ApprovalStatus
+    reason: str | None
+
+
+class SessionCompacted(BaseEvent):
+    """From here on the model is shown this summary in place of what came before it."""
+
+    type: Literal["session.compacted"] = "session.compacted"
+    message_id: str
+    trigger: Literal["auto", "manual"]
+
+
+class SessionRewound(BaseEvent):
+    type: Literal["session.rewound"] = "session.rewound"
+    run_ids: list[str]
+    """No longer part of its history."""
+
+
 class SessionDeleted(BaseEvent):
     """Ends the session's stream."""
 
@@ -215,6 +246,42 @@ class RunQueued(BaseEvent):
 
 class RunStarted(BaseEvent):
     type: Literal["run.started"] = "run.started"
+
+
+class RunSteered(BaseEvent):
+    """A message will join the run at its next step."""
+
+    type: Literal["run.steered"] = "run.steered"
+    message_id: str
+
+
+class RunRetrying(BaseEvent):
+    """The model will be asked again. What was streamed of the failed reply is dropped."""
+
+    type: Literal["run.retrying"] = "run.retrying"
+    attempt: int
+    delay_s: float
+    error: ErrorDetail
+
+
+class RunDelegated(BaseEvent):
+    """A subagent has its own session, with its own events."""
+
+    type: Literal["run.delegated"] = "run.delegated"
+    call_id: str
+    agent: str
+    child_session_id: str
+    child_run_id: str
+
+
+class AgentSwitched(BaseEvent):
+    type: Literal["agent.switched"] = "agent.switched"
+    agent: str
+
+
+class TodosChanged(BaseEvent):
+    type: Literal["todos.changed"] = "todos.changed"
+    todos: list[Todo]
 
 
 class RunWarning(BaseEvent):
@@ -244,6 +311,7 @@ class RunFinished(BaseEvent):
     output: str | None
     usage: Usage
     error: ErrorDetail | None
+    stop_reason: StopReason | None = None
 
 
 Event = Annotated[
@@ -271,7 +339,16 @@ Event = Annotated[
     | ToolStarted
     | ToolFinished
     | HookFinished
+    | ApprovalRequested
+    | ApprovalDecided
+    | SessionCompacted
+    | SessionRewound
     | SessionDeleted
+    | RunSteered
+    | RunRetrying
+    | RunDelegated
+    | AgentSwitched
+    | TodosChanged
     | RunQueued
     | RunStarted
     | RunWarning

@@ -4,12 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Discriminator, Field, Tag
 
+from roost.schema.approvals import ApprovalPolicy
 from roost.schema.base import Input, Name, SandboxPath, VariableName, VariableValue, fit_a_process
 from roost.schema.commands import Seconds
 from roost.schema.hooks import Hook
 from roost.schema.limits import Limits
 from roost.schema.mounts import WORKSPACE, Mount, WorkspacePath, absolute
 from roost.schema.network import Network
+from roost.schema.sessions import ModelName, RunLimits
 
 BackendName = Literal["bubblewrap", "host"]
 
@@ -32,6 +34,19 @@ _Variable = Annotated[
     Annotated[VariableValue, Tag("text")] | Annotated[SecretRef, Tag("reference")],
     Discriminator(lambda value: "reference" if isinstance(value, dict | SecretRef) else "text"),
 ]
+
+
+class RunSettings(RunLimits):
+    max_steps: int = Field(200, ge=1, le=100_000)
+
+
+class ModelSettings(Input):
+    default: ModelName | None = None
+    """`provider:name`, in place of the server's model, with the server's key for that provider."""
+    allow: list[ModelName] = Field([], max_length=64)
+    """Patterns such as `anthropic:*`: what else sessions and files may ask for with the server's keys."""
+    declared: bool = True
+    """Whether files may define models with their own URL or key."""
 
 
 class Settings(Input):
@@ -59,6 +74,10 @@ class Settings(Input):
     """Delete the workspace this long after this was last given."""
     artifacts: list[Annotated[SandboxPath, AfterValidator(_a_glob)]] = Field([], max_length=64)
     """Globs. The files that match are kept at each run's end, and outlive the workspace."""
+    approval: ApprovalPolicy = ApprovalPolicy()
+    models: ModelSettings = ModelSettings()
+    runs: RunSettings = RunSettings()
+    """The most that one run may take. An agent or a message can only narrow it."""
     hooks: list[Hook] = Field([], max_length=32)
     """The operator's. They run after those that the workspace declares, and no file can turn them off."""
     protect_git: bool = True

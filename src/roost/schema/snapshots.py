@@ -126,6 +126,13 @@ class Restored(Model):
     """What differs and was left as it is: hidden paths, mounts, and the `.git` of an attached folder."""
 
 
+class Rewound(Restored):
+    run_ids: list[str]
+    """The runs that are no longer part of the session's history."""
+    conflicts: list[str]
+    """Paths that someone else has changed too."""
+
+
 class Undone(Restored):
     run_id: str
     conflicts: list[str]

@@ -26,11 +26,15 @@ def sides(store: Store, change: Change) -> list[tuple[bytes, Sniffed]] | None:
 
 
 def patch(change: Change, old: str, new: str) -> str | None:
-    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (old, new))
+    return unified(trees.shown(change.path), old if change.old else None, new if change.new else None)
+
+
+def unified(path: str, old: str | None, new: str | None) -> str | None:
+    """A side that is None is no file. The result is None if they are too long to compare."""
+    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text or "") for text in (old, new))
     if before and after and max(len(before), len(after)) > _MAX_LINES:
         return None
-    path = trees.shown(change.path)
-    source, target = f"a/{path}" if change.old else "/dev/null", f"b/{path}" if change.new else "/dev/null"
+    source, target = "/dev/null" if old is None else f"a/{path}", "/dev/null" if new is None else f"b/{path}"
     lines = difflib.unified_diff(before, after, _quoted(source), _quoted(target))
     return "".join(line if line.endswith("\n") else line + _NO_NEWLINE for line in lines)
 

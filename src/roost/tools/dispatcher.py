@@ -1,23 +1,23 @@
 """The one way to a tool, whether the call comes from a run, from MCP or from the tools route."""
 
-import difflib
 import logging
-import math
-import time
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import replace
 
-from pydantic import JsonValue, ValidationError
+import anyio
+from pydantic import JsonValue
 
-from roost.errors import InvalidRequest, NotFound, RoostError, SandboxLost
+from roost.errors import Blocked, LimitReached, RoostError, SandboxLost
 from roost.masking import mask
 from roost.sandbox.activity import acting
-from roost.schema.base import ErrorDetail, Input, explain, new_id, printable
-from roost.schema.events import ToolFinished, ToolStarted
-from roost.schema.snapshots import Actor
+from roost.schema.base import ErrorDetail, Input
+from roost.schema.hooks import HookEvent
 from roost.schema.tools import ToolResult
+from roost.tools.audit import Audit
+from roost.tools.calls import Call
+from roost.tools.clearance import Clearance
+from roost.tools.hooking import Hooks, Occurrence, Verdict, listens
 from roost.tools.tool import MAX_TEXT, AnyTool, Context
+from roost.tools.wording import cut
 from roost.worker.checkpoints import checkpoint
 from roost.worker.copies.saving import Occasion
 from roost.worker.worker import Worker
@@ -25,95 +25,104 @@ from roost.workspaces.events import EventLog
 
 logger = logging.getLogger(__name__)
 
-_LOGGED_TEXT = 4000
-_LOGGED_ITEMS = 32
-_LOGGED_DEPTH = 2
-
-
-@dataclass(frozen=True)
-class Origin:
-    via: Literal["run", "api", "mcp"]
-    session_id: str | None = None
-    run_id: str | None = None
-    call_id: str = field(default_factory=lambda: new_id("c"))
-
-    def actor(self, tool: str) -> Actor:
-        call_id = printable(self.call_id[:200])
-        return Actor(via=self.via, session_id=self.session_id, run_id=self.run_id, tool=tool, call_id=call_id)
-
 
 class Dispatcher:
-    def __init__(self, worker: Worker, log: EventLog, tools: Iterable[AnyTool]) -> None:
+    def __init__(self, worker: Worker, log: EventLog, clearance: Clearance, hooks: Hooks) -> None:
         self._worker = worker
         self._log = log
-        self.tools: Mapping[str, AnyTool] = {tool.name: tool for tool in tools}
+        self._clearance = clearance
+        self._hooks = hooks
 
-    def check(self, name: str, arguments: Mapping[str, JsonValue]) -> tuple[AnyTool, Input]:
-        """The tool and its parsed arguments, or the reason why this is no call."""
-        tool = self.tools.get(name)
-        if tool is None:
-            near = difflib.get_close_matches(name[:100].lower(), self.tools, n=1)
-            raise NotFound(
-                f"there is no tool {name[:100]!r}",
-                hint=f"did you mean {near[0]}?" if near else f"the tools are {', '.join(self.tools)}",
-            )
-        try:
-            return tool, tool.arguments.model_validate(arguments)
-        except ValidationError as error:
-            raise InvalidRequest(
-                f"bad arguments for {name}: {explain(error.errors())}",
-                hint=f"it takes {', '.join(tool.arguments.model_fields)}",
-            ) from error
-
-    async def call(
-        self, workspace_id: str, name: str, arguments: Mapping[str, JsonValue], origin: Origin
-    ) -> ToolResult:
+    async def call(self, call: Call) -> ToolResult:
         """Whatever goes wrong is a result too, so that a model can read it and try something else."""
-        call: dict[str, Any] = {
-            "workspace_id": workspace_id,
-            "session_id": origin.session_id,
-            "run_id": origin.run_id,
-            "call_id": printable(origin.call_id),
-            "tool": printable(name[:100]),
-        }
-        self._log.emit(
-            ToolStarted(
-                **call, via=origin.via, arguments=_abridged_object(mask(dict(arguments)), _LOGGED_DEPTH)
-            )
-        )
-        began = time.monotonic()
-        result = ToolResult(ok=False, text="The call was cancelled.")
+        audit = Audit(self._log, call)
         try:
-            result = mask(await self._execute(workspace_id, name, arguments, origin))
-            result = result.model_copy(update={"text": _cut(result.text, MAX_TEXT)})
-            return result
-        finally:
-            text, duration_s = _cut(result.text, _LOGGED_TEXT), round(time.monotonic() - began, 4)
-            self._log.emit(ToolFinished(**call, ok=result.ok, text=text, duration_s=duration_s))
+            with acting(call.actor):
+                result = await self._pass(call, audit)
+        except RoostError as error:
+            result = failure(error)
+        except Exception:
+            logger.exception("the tool %s failed", call.name)
+            result = failure(RoostError(f"{call.name} met a fault in Roost", hint="see the server's log"))
+        except BaseException:
+            audit.cancelled()
+            raise
+        result = mask(result)
+        result = result.model_copy(update={"text": cut(result.text, MAX_TEXT)})
+        audit.finished(result)
+        return result
+
+    def decline(self, call: Call, result: ToolResult, *, started: bool) -> None:
+        """Put a call on record that its caller has answered without the tool."""
+        Audit(self._log, call).finished(result, started_earlier=started)
+
+    async def _pass(self, call: Call, audit: Audit) -> ToolResult:
+        tool, arguments = call.kit.check(call.name, call.arguments)
+        await self._clearance.clear(call, arguments)
+        before = await self._consult(call, "before_tool", {})
+        if before.blocked:
+            raise Blocked(before.blocked)
+        if isinstance(rewritten := before.patch.get("tool_input"), dict):
+            call = replace(call, arguments=rewritten)
+            tool, arguments = call.kit.check(call.name, rewritten)
+            await self._clearance.clear(call, arguments)
+
+        await call.attendant.starting()
+        audit.started(call.arguments)
+        if not tool.sandboxed:
+            return await self._execute(call, tool, Context(call.id, None), arguments, before)
+        async with self._worker.use(call.kit.sandbox_id, patient=call.origin.via == "run") as sandbox:
+            context = Context(call.id, sandbox)
+            if tool.read_only or (copy := self._worker.copy_of(sandbox)) is None:
+                return await self._execute(call, tool, context, arguments, before)
+            await checkpoint(copy, Occasion("change"))  # so that the next holds this call's work alone
+            result = await self._execute(call, tool, context, arguments, before)
+            return _noting(result, await checkpoint(copy, Occasion("tool_call")))
 
     async def _execute(
-        self, workspace_id: str, name: str, arguments: Mapping[str, JsonValue], origin: Origin
+        self, call: Call, tool: AnyTool, context: Context, arguments: Input, before: Verdict
     ) -> ToolResult:
+        """With the hooks that follow it, so that what a formatter does is part of the call."""
         try:
-            tool, parsed = self.check(name, arguments)
-            async with self._worker.use(workspace_id, patient=origin.via == "run") as sandbox:
-                if tool.read_only or (copy := self._worker.copy_of(sandbox)) is None:
-                    return await tool.execute(Context(sandbox), parsed)
-                await checkpoint(copy, Occasion("change"))  # so that the next holds this call's work alone
-                try:
-                    with acting(origin.actor(name)):
-                        result = await tool.execute(Context(sandbox), parsed)
-                except RoostError as error:
-                    result = _failure(error)
-                return _noting(result, await checkpoint(copy, Occasion("tool_call")))
+            with anyio.move_on_after(call.timeout_s) as clock:
+                result = await tool.execute(context, arguments)
+            if clock.cancelled_caught:
+                raise LimitReached(
+                    f"the call was stopped after {call.timeout_s:g} s, the agent's limit",
+                    hint="it may have partly run",
+                )
         except RoostError as error:
-            return _failure(error)
-        except Exception:
-            logger.exception("the tool %s failed", name)
-            return _failure(RoostError(f"{name} met a fault in Roost", hint="see the server's log"))
+            result = failure(error)
+        after = await self._consult(call, "after_tool", {"tool_output": result.text, "tool_ok": result.ok})
+        if after.blocked:
+            result = failure(Blocked(f"the call ran, and its result is {after.blocked}"))
+        elif isinstance(text := after.patch.get("tool_output"), str):
+            result = ToolResult(ok=result.ok, text=text)  # the rest may hold what the hook took out
+        if notes := [*before.context, *after.context]:
+            return result.model_copy(update={"text": "\n\n".join([result.text, *notes])})
+        return result
+
+    async def _consult(self, call: Call, event: HookEvent, facts: dict[str, JsonValue]) -> Verdict:
+        workspace, origin = await self._worker.workspace(call.kit.sandbox_id), call.origin
+        if not listens(call.kit.hooks, workspace, event):
+            return Verdict()
+        occurrence = Occurrence(
+            event,
+            call.name,
+            {"tool_name": call.name, "tool_input": dict(call.arguments), **mask(facts)},
+            workspace.parent_id or workspace.id,
+            workspace.id,
+            origin.session_id,
+            origin.run_id,
+            origin.agent,
+        )
+        verdict = await self._hooks(call.kit.hooks, workspace, occurrence)
+        for warning in verdict.warnings:
+            await call.attendant.warn(warning)
+        return verdict
 
 
-def _failure(error: RoostError) -> ToolResult:
+def failure(error: RoostError) -> ToolResult:
     detail = ErrorDetail.of(error)
     text = f"Error: {detail.message}" + (f"\nHint: {detail.hint}" if detail.hint else "")
     return ToolResult(ok=False, text=text, data={"error": detail.model_dump()})
@@ -127,30 +136,3 @@ def _noting(result: ToolResult, unsaved: RoostError | None) -> ToolResult:
     return result.model_copy(
         update={"text": text, "data": result.data | {"checkpoint_error": detail.model_dump()}}
     )
-
-
-def _cut(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    kept = (limit - 60) // 2
-    return f"{text[:kept]}\n[... {len(text) - 2 * kept:,} characters omitted ...]\n{text[-kept:]}"
-
-
-def _abridged_object(value: Mapping[str, JsonValue], depth: int) -> dict[str, JsonValue]:
-    """Arguments that nobody has validated yet, made small and fit for the log."""
-    items = list(value.items())[:_LOGGED_ITEMS]
-    return {printable(key[:100]): _abridged(inner, depth - 1) for key, inner in items}
-
-
-def _abridged(value: JsonValue, depth: int) -> JsonValue:
-    match value:
-        case str():
-            return printable(_cut(value, _LOGGED_TEXT if depth else 200))
-        case dict():
-            return _abridged_object(value, depth) if depth else "..."
-        case list():
-            return [_abridged(inner, depth - 1) for inner in value[:_LOGGED_ITEMS]] if depth else "..."
-        case int() | float() if not -math.inf < value < 2**63 or value < -(2**63):
-            return "..."
-        case _:
-            return value

@@ -39,7 +39,7 @@ class EditArguments(Input):
 
 
 @dataclass(frozen=True)
-class _Edited:
+class Edited:
     content: bytes
     form: TextFormat
     count: int
@@ -69,7 +69,7 @@ async def _edit(context: Context, arguments: EditArguments) -> ToolResult:
     )
 
 
-async def _land(files: Files, arguments: EditArguments) -> tuple[_Edited, WrittenFile]:
+async def _land(files: Files, arguments: EditArguments) -> tuple[Edited, WrittenFile]:
     """Commands and uploads take no turns, so write only over the version that was read."""
     for _ in range(_ATTEMPTS):
         entry, content = await files.read_bytes(arguments.path, limit=MAX_BYTES)
@@ -77,7 +77,7 @@ async def _land(files: Files, arguments: EditArguments) -> tuple[_Edited, Writte
             raise TooLarge(
                 f"{entry.path} has {entry.size:,} bytes; edit takes {MAX_BYTES:,}", hint=_USE_A_COMMAND
             )
-        edited = await anyio.to_thread.run_sync(_apply, entry.path, content, arguments)
+        edited = await anyio.to_thread.run_sync(apply, entry.path, content, arguments)
         with suppress(PreconditionFailed):
             return edited, await files.write(arguments.path, edited.content, if_match=[entry.etag])
     raise Busy(
@@ -85,7 +85,7 @@ async def _land(files: Files, arguments: EditArguments) -> tuple[_Edited, Writte
     )
 
 
-def _apply(path: str, content: bytes, arguments: EditArguments) -> _Edited:
+def apply(path: str, content: bytes, arguments: EditArguments) -> Edited:
     if (sniffed := sniff(io.BytesIO(content))).kind == "binary":
         raise InvalidRequest(f"{path} is a binary file", hint="change it with a program for its format")
     form = TextFormat.detected(sniffed)
@@ -119,7 +119,7 @@ def _apply(path: str, content: bytes, arguments: EditArguments) -> _Edited:
     first = max(lines[0] - _AROUND, 1)
     last = lines[0] + new.removesuffix("\n").count("\n") + _AROUND
     preview = text.replace(old, new).removesuffix("\n").split("\n", last)[first - 1 : last]
-    return _Edited(document.replaced(starts, old, new), form, count, lines, numbered(preview, first))
+    return Edited(document.replaced(starts, old, new), form, count, lines, numbered(preview, first))
 
 
 def _find(text: str, old: str, limit: int, *, step: int) -> list[int]:

@@ -40,3 +40,8 @@ class Hooks(Protocol):
         self, declared: Sequence[Hook], workspace: Workspace, occurrence: Occurrence
     ) -> Verdict:
         """Run those that match: the `declared` ones, then the operator's. A failure is a verdict too."""
+
+
+def listens(declared: Sequence[Hook], workspace: Workspace, event: HookEvent) -> bool:
+    """Whether an occurrence is worth putting together."""
+    return any(event in hook.events for hook in (*declared, *workspace.settings.hooks))

@@ -33,21 +33,28 @@ def media_type_of(magic: bytes) -> str | None:
     return next((kind for kind, start in _SIGNATURES.items() if re.match(start, magic, re.DOTALL)), None)
 
 
-async def read_image(files: Files, path: str, media_type: str) -> ToolResult:
-    entry, content = await files.read_bytes(path, limit=MAX_BYTES)
-    if entry.size > MAX_BYTES:
-        raise TooLarge(
-            f"{entry.path} is an image of {entry.size:,} bytes; the limit is {MAX_BYTES:,}", hint=_SHRINK
-        )
-    width, height = await anyio.to_thread.run_sync(imagesize.get, io.BytesIO(content))
+def measure(path: str, content: bytes, media_type: str) -> tuple[int, int]:
+    """Its width and height, if a model can be shown it."""
+    _check_size(path, len(content))
+    width, height = imagesize.get(io.BytesIO(content))
     if min(width, height) < 1:
         raise InvalidRequest(
-            f"{entry.path} begins like {media_type}, but is damaged", hint="make or fetch it again"
+            f"{path} begins like {media_type}, but is damaged", hint="make or fetch it again"
         )
     if max(width, height) > MAX_SIDE:
-        raise TooLarge(
-            f"{entry.path} is {width}x{height} pixels; the limit is {MAX_SIDE} a side", hint=_SHRINK
-        )
+        raise TooLarge(f"{path} is {width}x{height} pixels; the limit is {MAX_SIDE} a side", hint=_SHRINK)
+    return width, height
+
+
+def _check_size(path: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLarge(f"{path} is an image of {size:,} bytes; the limit is {MAX_BYTES:,}", hint=_SHRINK)
+
+
+async def read_image(files: Files, path: str, media_type: str) -> ToolResult:
+    entry, content = await files.read_bytes(path, limit=MAX_BYTES)
+    _check_size(entry.path, entry.size)
+    width, height = await anyio.to_thread.run_sync(measure, entry.path, content, media_type)
     return ToolResult(
         ok=True,
         text=f"{named(entry.path)}: {media_type}, {width}x{height} pixels, {entry.size:,} bytes",

@@ -23,7 +23,13 @@ MAX_TEXT = 50_000
 class Context:
     """What a tool works on."""
 
-    sandbox: Sandbox
+    call_id: str
+    _sandbox: Sandbox | None
+
+    @property
+    def sandbox(self) -> Sandbox:
+        assert self._sandbox, "this tool says that it needs no sandbox"
+        return self._sandbox
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,11 @@ class Tool(Generic[A]):
     execute: Callable[[Context, A], Awaitable[ToolResult]]
     """Does the work. A RoostError that it raises becomes a result that is not ok."""
     read_only: bool = False
-    """It changes nothing, so a call that a crash interrupted can be repeated."""
+    """It changes nothing, so its calls can run side by side, and be repeated after a crash."""
+    repeatable: bool = False
+    """It does change something, and yet a call that a crash interrupted can be made again."""
+    sandboxed: bool = True
+    """It works in the sandbox, which is kept awake for it."""
     input_schema: dict[str, JsonValue] | None = None
     """What callers are shown, where that cannot be derived from `arguments`."""
 

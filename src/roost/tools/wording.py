@@ -82,3 +82,11 @@ def gaps(coverage: Coverage) -> list[str]:
 
 def _shortened(path: str) -> str:
     return path if len(path) <= _MAX_EXAMPLE else "…" + path[-_MAX_EXAMPLE:]
+
+
+def cut(text: str, limit: int) -> str:
+    """Its start and its end."""
+    if len(text) <= limit:
+        return text
+    kept = (limit - 60) // 2
+    return f"{text[:kept]}\n[... {len(text) - 2 * kept:,} characters omitted ...]\n{text[-kept:]}"

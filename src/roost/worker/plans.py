@@ -13,7 +13,19 @@ from roost.schema.settings import Settings
 from roost.schema.workspaces import Workspace
 from roost.workspaces.hostpaths import host_folder, overlap
 
-_LIVE = {"profile", "env", "network", "idle_s", "keep_awake", "ttl_s", "artifacts", "hooks"}
+_LIVE = {
+    "profile",
+    "env",
+    "network",
+    "idle_s",
+    "keep_awake",
+    "ttl_s",
+    "artifacts",
+    "hooks",
+    "approval",
+    "models",
+    "runs",
+}
 
 
 class Planner:

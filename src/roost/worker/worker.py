@@ -85,6 +85,11 @@ class Worker:
         life = self.roster.find(ref)
         return life.workspace.id if life else (await self._workspaces.get(ref)).id
 
+    async def workspace(self, workspace_id: str) -> Workspace:
+        """With the settings in force. For one that is awake, this needs no database."""
+        life = self.roster.lives.get(workspace_id)
+        return life.workspace if life and life.sandbox else await self._workspaces.get(workspace_id)
+
     def state(self, workspace: Workspace) -> State:
         if life := self.roster.lives.get(workspace.id):
             return "active" if life.ready.is_set() else "starting"

@@ -4,6 +4,7 @@ Checkpoints cannot serve: they are thinned, and one may hold several actors' cha
 interrupted has one pair.
 """
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from roost.schema.base import now
 from roost.schema.snapshots import Actor
 from roost.store.trees import Id
 
+_AT_WORK = ("running", "waiting_approval")
 _OF_RUN = footprints.c.run_id == sa.bindparam("run")
 _LAST = sa.select(footprints).where(_OF_RUN).order_by(footprints.c.number.desc()).limit(1)
 _EXTEND = sa.update(footprints).where(_OF_RUN, footprints.c.number == sa.bindparam("last"))
@@ -32,7 +34,7 @@ class Footprint(NamedTuple):
 
 def add(tx: Transaction, workspace_id: str, run_id: str, new: Footprint, *, only_if_running: bool) -> None:
     status = tx.execute(_STATUS, {"run": run_id}).scalar()
-    if status is None or (only_if_running and status != "running"):
+    if status is None or (only_if_running and status not in _AT_WORK):
         return
     last = tx.execute(_LAST, {"run": run_id}).first()
     if last and (last.after, last.shared) == (new.before, new.shared):
@@ -53,11 +55,23 @@ def of_run(connection: sa.Connection, run_id: str) -> list[Footprint]:
     return [Footprint(*row) for row in rows]
 
 
+def check_idle(connection: sa.Connection, workspace_id: str) -> None:
+    at_work = runs.c.sandbox_id == workspace_id, runs.c.status.in_(_AT_WORK), runs.c.parent_run_id.is_(None)
+    if running := connection.scalar(sa.select(runs.c.id).where(*at_work)):
+        raise Busy(f"run {running} is still at work in this workspace", hint="wait for it, or cancel it")
+
+
+def still_in_place(connection: sa.Connection, workspace_id: str, run_ids: Sequence[str]) -> list[Footprint]:
+    """Those of these runs, in their order, that lie in this workspace and have not been undone."""
+    here = footprints.c.run_id.in_(run_ids), footprints.c.workspace_id == workspace_id, ~footprints.c.undone
+    found = set(connection.scalars(sa.select(footprints.c.run_id).where(*here)))
+    return [each for run_id in run_ids if run_id in found for each in of_run(connection, run_id)]
+
+
 def to_undo(connection: sa.Connection, workspace_id: str, wanted: str | None) -> str:
     """The run that an undo is about."""
-    own = sa.select(runs.c.id).where(runs.c.workspace_id == workspace_id)
-    if running := connection.scalar(own.where(runs.c.status == "running")):
-        raise Busy(f"run {running} is still at work in this workspace", hint="wait for it, or cancel it")
+    check_idle(connection, workspace_id)
+    own = sa.select(runs.c.id).where(runs.c.sandbox_id == workspace_id)
     if wanted is not None:
         if connection.scalar(own.where(runs.c.id == wanted)) is None:
             raise NotFound(f"the workspace has no run {wanted!r}", hint="`roost events` shows its runs")
@@ -73,17 +87,17 @@ def to_undo(connection: sa.Connection, workspace_id: str, wanted: str | None) ->
     )
 
 
-def mark_undone(tx: Transaction, run_id: str) -> None:
-    tx.execute(sa.update(footprints).where(footprints.c.run_id == run_id).values(undone=True))
+def mark_undone(tx: Transaction, run_ids: Sequence[str]) -> None:
+    tx.execute(sa.update(footprints).where(footprints.c.run_id.in_(run_ids)).values(undone=True))
 
 
 def interrupted(connection: sa.Connection) -> dict[str, list[Actor]]:
     """At a server's start: by workspace, the runs whose last changes a crash kept out of the store."""
-    query = sa.select(runs.c.workspace_id, runs.c.session_id, runs.c.id)
-    query = query.join(copies, copies.c.workspace_id == runs.c.workspace_id)
+    query = sa.select(runs.c.sandbox_id, runs.c.session_id, runs.c.id)
+    query = query.join(copies, copies.c.workspace_id == runs.c.sandbox_id)
     found: dict[str, list[Actor]] = {}
     for workspace_id, session_id, run_id in connection.execute(
-        query.where(runs.c.status == "running", ~copies.c.flushed)
+        query.where(runs.c.status.in_(_AT_WORK), runs.c.parent_run_id.is_(None), ~copies.c.flushed)
     ):
         found.setdefault(workspace_id, []).append(Actor(via="run", session_id=session_id, run_id=run_id))
     return found

@@ -3,9 +3,9 @@
 from fastapi import APIRouter
 
 from roost.api.access.rules import needs
-from roost.api.rest.params import DEFAULT_PAGE, Cursor, Limit, Patches, Server
+from roost.api.rest.params import DEFAULT_PAGE, Cursor, IdempotencyKey, Limit, Patches, Server
 from roost.schema.base import MAX_PAGE, Page
-from roost.schema.sessions import Message, Run
+from roost.schema.sessions import Accepted, Message, Run
 from roost.schema.snapshots import Difference
 
 router = APIRouter(prefix="/runs", tags=["runs"])
@@ -44,3 +44,10 @@ async def diff_run(
 async def cancel_run(server: Server, run_id: str) -> Run:
     """Cancel a run, and answer once it has ended; one that had ended already stays as it is."""
     return await server.engine.cancel(run_id)
+
+
+@router.post("/{run_id}/retry", status_code=202)
+@needs("execute")
+async def retry_run(server: Server, run_id: str, idempotency_key: IdempotencyKey = None) -> Accepted:
+    """Queue a new run that goes on from where a session's last one failed, or was cancelled."""
+    return await server.engine.intake.retry(run_id, idempotency_key)

@@ -10,11 +10,23 @@ from roost.api.rest.params import DEFAULT_PAGE, After, Cursor, IdempotencyKey, L
 from roost.api.rest.streams import ALSO_STREAMS, sse
 from roost.schema.base import Page
 from roost.schema.events import Event
-from roost.schema.sessions import Accepted, Message, NewMessage, NewSession, Run, Session
+from roost.schema.sessions import (
+    Accepted,
+    Message,
+    NewCompaction,
+    NewMessage,
+    NewSession,
+    Rewind,
+    Run,
+    Session,
+)
+from roost.schema.snapshots import Rewound
+from roost.worker.history import reverting
 
 router = APIRouter(tags=["sessions"])
 
 _PLAIN = NewSession()
+_NO_FOCUS = NewCompaction()
 
 
 @router.post("/workspaces/{workspace}/sessions", status_code=201)
@@ -24,7 +36,7 @@ async def create_session(
 ) -> Session:
     """Begin a conversation in a workspace."""
     workspace_id = await server.worker.id_of(workspace)
-    return await server.engine.sessions.create(workspace_id, body, idempotency_key=idempotency_key)
+    return await server.engine.open_session(workspace_id, body, idempotency_key=idempotency_key)
 
 
 @router.get("/workspaces/{workspace}/sessions")
@@ -55,8 +67,24 @@ async def delete_session(server: Server, session_id: str) -> None:
 async def send_message(
     server: Server, session_id: str, body: NewMessage, idempotency_key: IdempotencyKey = None
 ) -> Accepted:
-    """Give the agent a message; its run starts once the session's earlier runs have ended."""
+    """Give the agent a message; `when_busy` says what becomes of the session's unfinished runs."""
     return await server.engine.send(session_id, body, idempotency_key=idempotency_key)
+
+
+@router.post("/sessions/{session_id}/compact", status_code=202)
+@needs("execute")
+async def compact_session(
+    server: Server, session_id: str, idempotency_key: IdempotencyKey = None, body: NewCompaction = _NO_FOCUS
+) -> Accepted:
+    """Queue a run that replaces what the model sees of the history with a summary, which is its output."""
+    return await server.engine.intake.compaction(session_id, body, idempotency_key)
+
+
+@router.post("/sessions/{session_id}/rewind")
+@needs("execute", "write")
+async def rewind_session(server: Server, session_id: str, body: Rewind) -> Rewound:
+    """Take the files and the conversation back to before a run."""
+    return await reverting.rewind(server.worker.copies, await server.engine.sessions.get(session_id), body)
 
 
 @router.get("/sessions/{session_id}/messages")

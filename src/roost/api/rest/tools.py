@@ -12,9 +12,10 @@ from starlette.responses import Response
 from roost.api.access.rules import needs
 from roost.api.rest.params import Server
 from roost.api.rest.streams import while_connected
+from roost.extensions.kits import read_kit
 from roost.schema.base import Page
 from roost.schema.tools import ToolInfo, ToolResult
-from roost.tools.dispatcher import Origin
+from roost.tools.calls import Call, Origin
 
 router = APIRouter(prefix="/sandboxes/{sandbox}", tags=["tools"])
 
@@ -22,9 +23,8 @@ router = APIRouter(prefix="/sandboxes/{sandbox}", tags=["tools"])
 @router.get("/tools")
 @needs("read")
 async def list_tools(server: Server, sandbox: str) -> Page[ToolInfo]:
-    """List the tools, each with the JSON Schema of its arguments."""
-    await server.worker.id_of(sandbox)
-    return Page(items=[tool.info for tool in server.dispatcher.tools.values()])
+    """List the tools, each with the JSON Schema of its arguments. This starts the sandbox."""
+    return Page(items=(await read_kit(server.worker, sandbox)).infos)
 
 
 @router.post("/tools/{name}")
@@ -36,11 +36,11 @@ async def call_tool(
     name: str,
     arguments: Annotated[dict[str, JsonValue], Body()],
 ) -> ToolResult:
-    """Call a tool. One that ran and failed is a 200 whose `ok` is false."""
-    workspace_id = await server.worker.id_of(sandbox)
-    server.dispatcher.check(name, arguments)
+    """Call a tool. One that ran and failed is a 200 whose `ok` is false. One that has to ask waits."""
+    kit = await read_kit(server.worker, sandbox)
+    kit.check(name, arguments)
     return await while_connected(
-        request, lambda: server.dispatcher.call(workspace_id, name, arguments, Origin(via="api"))
+        request, lambda: server.dispatcher.call(Call(kit, name, arguments, Origin("api")))
     )
 
 

@@ -6,7 +6,8 @@ from urllib.parse import unquote
 
 from pydantic_ai import exceptions as ai
 
-from roost.errors import ModelRefused, ModelUnavailable, RoostError
+from roost.errors import ContextExceeded, Forbidden, ModelRefused, ModelUnavailable, RoostError
+from roost.worker.egress.client import refusal
 
 _MAX_DETAIL = 500
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
@@ -14,12 +15,17 @@ _URL_LOGIN = re.compile(r"(?<=://)[^/@\s]+@")
 _SHORTEST_SECRET = 6
 """Anything shorter is a placeholder such as `none`, and masking it would garble the message."""
 
-_AGAIN = "the work so far is kept; send another message to go on"
+_AGAIN = "the work so far is kept; retry the run, or send another message"
 _KINDS: list[tuple[type[Exception], type[RoostError], str, str]] = [
-    (ai.ModelAuthenticationError, ModelRefused, "rejected the key", "check the server's key, and restart it"),
+    (
+        ai.ModelAuthenticationError,
+        ModelRefused,
+        "rejected the key",
+        "check the key; a new one for the server takes a restart",
+    ),
     (ai.ModelQuotaExceededError, ModelRefused, "is out of quota", "check the account's billing and limits"),
-    (ai.ModelNotFoundError, ModelRefused, "was not found", "check the name in ROOST_MODEL, and the address"),
-    (ai.ModelContextWindowExceededError, ModelRefused, "cannot hold this session", "start a new session"),
+    (ai.ModelNotFoundError, ModelRefused, "was not found", "check its name, and the address"),
+    (ai.ModelContextWindowExceededError, ContextExceeded, "cannot hold this session", "start a new session"),
     (ai.ContentFilterError, ModelRefused, "declined to answer", "reword the task in a new session"),
     (ai.ModelRequestRejectedError, ModelRefused, "refused the request", "check that it can call tools"),
     (ai.ModelRateLimitError, ModelUnavailable, "is rate-limited", f"wait a little; {_AGAIN}"),
@@ -48,9 +54,14 @@ class Redactor:
 
 
 def explain_failure(error: Exception, model: str, redact: Redactor) -> RoostError:
+    if isinstance(cause := refusal(error), Forbidden | ModelRefused):
+        return ModelRefused(f"the model {redact(model)} cannot be used: {cause.message}", hint=cause.hint)
     kind, what, hint = next(row[1:] for row in _KINDS if isinstance(error, row[0]))
     detail = " ".join(redact(_detail(error)).split())[:_MAX_DETAIL]
-    return kind(f"the model {redact(model)} {what}: {detail}", hint=hint)
+    failure = kind(f"the model {redact(model)} {what}: {detail}", hint=hint)
+    if isinstance(failure, ModelUnavailable) and isinstance(error, ai.ModelAPIError):
+        failure.retry_after_s = error.retry_after
+    return failure
 
 
 def _detail(error: Exception) -> str:

@@ -6,38 +6,37 @@ from urllib.parse import urlsplit
 
 from pydantic_ai import models
 from pydantic_ai.exceptions import UserError
-from pydantic_ai.profiles import merge_profile
-from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers import infer_provider_class
 
 from roost.engine.models.failures import Redactor
 from roost.engine.models.streaming import StreamingModel
 from roost.errors import InvalidConfig
 
-_COMPATIBLE = "openai-compatible"
-_FORMS = f"use anthropic:NAME, openai:NAME, {_COMPATIBLE}:NAME, or another of pydantic-ai's providers"
-_NOTICE_CUTS = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-"""Without this, a Chat Completions stream that broke off passes for a whole reply."""
+COMPATIBLE = "openai-compatible"
+_FORMS = f"use anthropic:NAME, openai:NAME, {COMPATIBLE}:NAME, or another of pydantic-ai's providers"
 
 
-def connect(name: str, *, url: str | None, key: str | None) -> StreamingModel:
+def connect(name: str, *, url: str | None, key: str | None, window: int | None = None) -> StreamingModel:
     """Blocks while it imports the provider's SDK. It sends nothing."""
     provider, _, model_name = name.strip().partition(":")
     if not (provider and model_name):
         raise InvalidConfig(f"the model {name!r} is not of the form provider:name", hint=_FORMS)
     redact = Redactor(key, url)
-    if provider == _COMPATIBLE:
+    if provider == COMPATIBLE:
         model = _compatible(model_name, url, key)
     elif url or key:
         # Ignoring them would send the project to a server that the operator did not mean.
         raise InvalidConfig(
             f"ROOST_MODEL_URL and ROOST_MODEL_KEY do not apply to the provider {provider}",
-            hint=f"use {_COMPATIBLE}:{model_name}, or unset them and set the provider's own variables",
+            hint=f"use {COMPATIBLE}:{model_name}, or unset them and set the provider's own variables",
         )
     else:
         model = _named(provider, model_name, redact)
-    model.profile = merge_profile(model.profile, _NOTICE_CUTS)
-    return StreamingModel(model, redact)
+    return StreamingModel(name.strip(), model, redact, window)
+
+
+def base_of(url: str) -> str:
+    return url.strip().rstrip("/").removesuffix("/chat/completions")
 
 
 def _compatible(name: str, url: str | None, key: str | None) -> models.Model:
@@ -47,12 +46,12 @@ def _compatible(name: str, url: str | None, key: str | None) -> models.Model:
 
     if not (url and _is_http(url)):
         raise InvalidConfig(
-            f"{_COMPATIBLE}:{name} needs an http or https address in ROOST_MODEL_URL",
+            f"{COMPATIBLE}:{name} needs an http or https address in ROOST_MODEL_URL",
             hint="give the part before /chat/completions, such as http://127.0.0.1:8080/v1",
         )
     # Given no key, the SDK would send OPENAI_API_KEY to this other server.
     provider = OpenAIProvider(
-        base_url=url.strip().rstrip("/").removesuffix("/chat/completions"),
+        base_url=base_of(url),
         api_key=(key or "").strip() or "none",
     )
     return OpenAIChatModel(name, provider=provider)

@@ -32,23 +32,34 @@ from roost.schema.sessions import ToolCall, Usage
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 """What every provider accepts as a tool's name and as a call's id."""
+_MAX_COUNT = 10**9
+_SUMMARY = "The conversation so far has been replaced by these notes. Go on from where they end."
 
 
 def to_messages(history: Sequence[Entry]) -> list[ModelMessage]:
     messages: list[ModelMessage] = []
     tools: dict[str | None, str] = {}
+    notes: list[str] = []
     for entry in history:
+        while notes and entry.role != "tool":
+            _say(messages, _aside(notes.pop(0)))
         match entry.role:
             case "user":
-                _say(messages, UserPromptPart(entry.content))
+                _say(messages, _message(entry))
+            case "system":
+                _say(messages, _aside(entry.content))
+            case "summary":
+                _say(messages, UserPromptPart(f"{_SUMMARY}\n\n{entry.content}"))
             case "assistant":
-                tools = {call.id: call.name for call in entry.tool_calls}
-                if entry.native and (entry.content or entry.tool_calls):
-                    messages += ModelMessagesTypeAdapter.validate_json(entry.native)
+                tools, notes = {call.id: call.name for call in entry.tool_calls}, list(entry.notes)
+                if entry.content.strip() or entry.tool_calls:
+                    messages += _reply(entry)
             case "tool":
                 _say(messages, _result(entry, tools[entry.tool_call_id]))
             case _:
                 assert_never(entry.role)
+    for note in notes:
+        _say(messages, _aside(note))
     return messages
 
 
@@ -62,7 +73,9 @@ def to_entry(response: ModelResponse, draft: Entry, *, taken: set[str]) -> Entry
     filling = {
         "content": "".join(part.content for part in response.parts if isinstance(part, TextPart)),
         "tool_calls": calls,
-        "usage": Usage(input_tokens=response.usage.input_tokens, output_tokens=response.usage.output_tokens),
+        "usage": Usage(
+            **{name: min(max(getattr(response.usage, name), 0), _MAX_COUNT) for name in Usage.model_fields}
+        ),
         "native": ModelMessagesTypeAdapter.dump_json([response]).decode(),
         "out_of_tokens": response.finish_reason == "length",
     }
@@ -82,14 +95,36 @@ def _say(messages: list[ModelMessage], part: ModelRequestPart) -> None:
         messages.append(ModelRequest([part]))
 
 
-def _result(entry: Entry, tool: str) -> ToolReturnPart:
-    # Never marked as failed: the text says so, and for OpenAI the mark would fold it into escaped JSON.
-    images = [
+def _message(entry: Entry) -> UserPromptPart:
+    fate = "did not arrive" if entry.undelivered else "is attached"
+    text = "\n".join(
+        [entry.content, *(f"[{each.path} {fate}: {each.size:,} bytes]" for each in entry.attachments)]
+    )
+    return UserPromptPart([text, *_images(entry)] if entry.images else text)
+
+
+def _aside(text: str) -> UserPromptPart:
+    """Not every provider takes a system message in the midst of a conversation."""
+    return UserPromptPart(f"<system_reminder>\n{text}\n</system_reminder>")
+
+
+def _reply(entry: Entry) -> list[ModelMessage]:
+    if entry.native:
+        return ModelMessagesTypeAdapter.validate_json(entry.native)
+    calls = [ToolCallPart(call.name, call.arguments, call.id) for call in entry.tool_calls]
+    return [ModelResponse([TextPart(entry.content), *calls] if entry.content.strip() else calls)]
+
+
+def _images(entry: Entry) -> list[BinaryContent]:
+    return [
         BinaryContent(base64.b64decode(image.base64), media_type=image.media_type) for image in entry.images
     ]
-    return ToolReturnPart(
-        tool, [entry.content, *images] if images else entry.content, entry.tool_call_id or ""
-    )
+
+
+def _result(entry: Entry, tool: str) -> ToolReturnPart:
+    # Never marked as failed: the text says so, and for OpenAI the mark would fold it into escaped JSON.
+    content = [entry.content, *_images(entry)] if entry.images else entry.content
+    return ToolReturnPart(tool, content, entry.tool_call_id or "")
 
 
 def _mended(parts: Iterable[ModelResponsePart], taken: set[str]) -> Iterator[ModelResponsePart]:

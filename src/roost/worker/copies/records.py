@@ -19,7 +19,9 @@ class Restoring(Model):
     """The folder, at the top of the workspace, in which the new files wait."""
     reason: Literal["restore", "import"]
     detail: str
-    undoes: str | None
+    undoes: list[str]
+    rewinds: bool = False
+    """Those runs also leave their session's history."""
     snapshot_id: str
     """For the state that it leads to."""
 

@@ -6,6 +6,7 @@ all on disk that is recorded, and from there on the only way is forward: renames
 
 import logging
 import secrets
+from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
@@ -26,14 +27,23 @@ from roost.worker.copies.copy import Copy
 from roost.worker.copies.records import Restoring
 from roost.worker.copies.saving import describe
 from roost.worker.copies.scanner import Request
-from roost.workspaces import footprints, snapshots, versions
+from roost.workspaces import footprints, rewinds, snapshots, versions
 
 logger = logging.getLogger(__name__)
 
 
-def intent(reason: Literal["restore", "import"], detail: str, undoes: str | None = None) -> Restoring:
+def intent(
+    reason: Literal["restore", "import"], detail: str, undoes: Sequence[str] = (), *, rewinds: bool = False
+) -> Restoring:
     staging, snapshot_id = f".roost-{secrets.token_hex(6)}", new_id(snapshots.ID_PREFIX)
-    return Restoring(staging=staging, reason=reason, detail=detail, undoes=undoes, snapshot_id=snapshot_id)
+    return Restoring(
+        staging=staging,
+        reason=reason,
+        detail=detail,
+        undoes=list(undoes),
+        rewinds=rewinds,
+        snapshot_id=snapshot_id,
+    )
 
 
 async def restore(copy: Copy, target: Id, restoring: Restoring) -> str | None:
@@ -184,5 +194,7 @@ def _conclude(copy: Copy, target: Id, restoring: Restoring) -> None:
         )
         if restoring.undoes:
             footprints.mark_undone(tx, restoring.undoes)
+        if restoring.rewinds:
+            rewinds.mark(tx, facilities.log, restoring.undoes)
 
     facilities.commit(change)

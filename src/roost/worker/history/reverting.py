@@ -1,13 +1,16 @@
-"""Restore, undo and import. Each works out a tree from the current one, and has the copy become it."""
+"""Restore, undo, rewind and import. Each works out a new tree, and has the copy become it."""
 
 import tempfile
 from collections.abc import AsyncIterable, Callable, Sequence
+from dataclasses import dataclass, field
 from typing import IO
 
 import anyio
+import sqlalchemy as sa
 
 from roost.errors import Conflict, Corrupt, InvalidRequest, NoSpace, TooLarge
-from roost.schema.snapshots import Imported, ImportMode, Restore, Restored, Undo, Undone
+from roost.schema.sessions import Rewind, Session
+from roost.schema.snapshots import Imported, ImportMode, Restore, Restored, Rewound, Undo, Undone
 from roost.store import trees
 from roost.store.archives import importing
 from roost.store.changes import changes
@@ -21,7 +24,8 @@ from roost.worker.copies.materializing import verify
 from roost.worker.copies.records import Restoring
 from roost.worker.copies.saving import Occasion, Saved
 from roost.worker.history import differences, paths, undoing
-from roost.workspaces import footprints, snapshots
+from roost.workspaces import footprints, rewinds, snapshots
+from roost.workspaces.footprints import Footprint
 
 _MB = 2**20
 _LISTED = 1000
@@ -64,40 +68,81 @@ async def undo(copies: Copies, ref: str, request: Undo) -> Undone:
     if request.force and request.skip_conflicts:
         raise InvalidRequest("force reverts the conflicts, and skip_conflicts leaves them", hint="choose one")
     db = copies.facilities.db
-    conflicts: list[str] = []
     async with copies.locked(ref) as copy:
         await copies.bring_up_to_date(copy, Occasion("change"))  # a cancelled run's last changes may be due
         run_id = await db.read(lambda connection: footprints.to_undo(connection, copy.id, request.run))
         prints = await db.read(lambda connection: footprints.of_run(connection, run_id))
 
-        def aim(writer: Writer, current: Id) -> Id:
-            unseen = copy.unseen()
-            wanted = [
-                each
-                for each in undoing.edits(writer, prints)
-                if not any(trees.within(each.change.path, top) for top in unseen)
-            ]
-            repositories: list[bytes] = []
-            if prints and not copy.attached:  # there they are spared in any case
-                wanted, repositories = undoing.without_repositories(
-                    writer, wanted, prints[-1].after, current, force=request.force
-                )
-            tree, found = undoing.reverted(writer, current, wanted, force=request.force)
-            conflicts.extend(
-                map(
-                    trees.shown, [*repositories, *(path for path in found if not undoing.repository_of(path))]
-                )
-            )
-            if conflicts and not (request.force or request.skip_conflicts or request.dry_run):
+        def refuse(conflicts: list[str]) -> None:
+            if not (request.force or request.skip_conflicts or request.dry_run):
                 raise Conflict(
                     f"someone besides run {run_id} has changed {_some(conflicts)}, so nothing was undone",
                     hint="force reverts those too, and skip_conflicts leaves them as they are",
                 )
-            return tree
 
-        intent = restoring.intent("restore", f"undo of run {run_id}", undoes=run_id)
+        aim = _TakingBack(copy, prints, request.force, refuse)
+        intent = restoring.intent("restore", f"undo of run {run_id}", [run_id])
         done = await _go(copies, copy, aim, intent, dry_run=request.dry_run, allow_deletions=True)
-    return Undone(**dict(done), run_id=run_id, conflicts=conflicts[:_LISTED])
+    return Undone(**dict(done), run_id=run_id, conflicts=aim.conflicts[:_LISTED])
+
+
+async def rewind(copies: Copies, session: Session, request: Rewind) -> Rewound:
+    """Undo a run and the later ones of its session, and take them out of its history in the same commit."""
+    facilities = copies.facilities
+    async with copies.locked(session.sandbox_id) as copy:
+        await copies.bring_up_to_date(copy, Occasion("change"))
+
+        def look(connection: sa.Connection) -> tuple[list[str], list[Footprint]]:
+            run_ids = rewinds.from_run(connection, session.id, request.run)
+            if prints := footprints.still_in_place(connection, copy.id, run_ids):
+                footprints.check_idle(connection, copy.id)
+            return run_ids, prints
+
+        def refuse(conflicts: list[str]) -> None:
+            if not (request.force or request.dry_run):
+                raise Conflict(
+                    f"someone besides these runs has changed {_some(conflicts)}, so nothing was rewound",
+                    hint="force reverts those too",
+                )
+
+        run_ids, prints = await facilities.db.read(look)
+        aim, done = _TakingBack(copy, prints, request.force, refuse), differences.summary(())
+        if prints:
+            intent = restoring.intent("restore", f"rewind to before run {request.run}", run_ids, rewinds=True)
+            done = await _go(copies, copy, aim, intent, dry_run=request.dry_run, allow_deletions=True)
+        elif not request.dry_run:
+            await facilities.log.write(lambda tx: rewinds.mark(tx, facilities.log, run_ids))
+    return Rewound(**dict(done), run_ids=run_ids, conflicts=aim.conflicts[:_LISTED])
+
+
+@dataclass
+class _TakingBack:
+    """The aim of an undo."""
+
+    copy: Copy
+    prints: list[Footprint]
+    force: bool
+    on_conflicts: Callable[[list[str]], None]
+    conflicts: list[str] = field(default_factory=list)
+
+    def __call__(self, writer: Writer, current: Id) -> Id:
+        unseen = self.copy.unseen()
+        wanted = [
+            each
+            for each in undoing.edits(writer, self.prints)
+            if not any(trees.within(each.change.path, top) for top in unseen)
+        ]
+        repositories: list[bytes] = []
+        if self.prints and not self.copy.attached:  # there they are spared in any case
+            wanted, repositories = undoing.without_repositories(
+                writer, wanted, self.prints[-1].after, current, force=self.force
+            )
+        tree, found = undoing.reverted(writer, current, wanted, force=self.force)
+        outside = (path for path in found if not undoing.repository_of(path))
+        self.conflicts = [trees.shown(path) for path in (*repositories, *outside)]
+        if self.conflicts:
+            self.on_conflicts(self.conflicts)
+        return tree
 
 
 async def import_archive(

@@ -1,0 +1,102 @@
+"""Which agent is at work, and what follows from that: its model, its prompt, its tools and its limits."""
+
+import difflib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from roost.catalog.catalog import Agent, Catalog, Policy
+from roost.engine import prompt
+from roost.engine.models.model import Model, Models
+from roost.errors import InvalidRequest
+from roost.extensions.kits import tools_of
+from roost.schema.sandboxes import Environment
+from roost.schema.sessions import RunLimits, Session
+from roost.schema.workspaces import Workspace
+from roost.tools.calls import Kit
+from roost.tools.tool import AnyTool
+
+_USUAL_NAME = "default"
+
+
+@dataclass(frozen=True)
+class Role:
+    agent: Agent | None
+    model: Model
+    prompt: str
+    kit: Kit
+
+    @property
+    def name(self) -> str | None:
+        return self.agent.name if self.agent else None
+
+    @property
+    def policy(self) -> Policy:
+        return self.agent.policy if self.agent else Policy()
+
+    @property
+    def limits(self) -> RunLimits:
+        policy = self.policy
+        return RunLimits.model_construct(
+            max_steps=policy.max_steps, timeout_s=policy.run_timeout_seconds, max_tokens=policy.max_tokens
+        )
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What a run found when it began, or was resumed."""
+
+    session: Session
+    catalog: Catalog
+    environment: Environment
+
+
+class Roles:
+    """Those of one run."""
+
+    def __init__(
+        self, stage: Stage, models: Models, directives: Callable[[Agent | None], Sequence[AnyTool]]
+    ) -> None:
+        self._stage = stage
+        self._models = models
+        self._directives = directives
+        self._known: dict[str | None, Role] = {}
+
+    async def of(self, switched_to: str | None, workspace: Callable[[], Workspace]) -> Role:
+        if switched_to not in self._known:
+            self._known[switched_to] = await self._cast(switched_to, workspace)
+        return self._known[switched_to]
+
+    async def _cast(self, switched_to: str | None, workspace: Callable[[], Workspace]) -> Role:
+        session, catalog = self._stage.session, self._stage.catalog
+        agent = find_agent(catalog, switched_to or session.agent, delegated=bool(session.parent_run_id))
+        ref = session.model or (agent.model if agent else None)
+        model = await self._models.of(ref, catalog, workspace)
+        environment = prompt.describe(self._stage.environment, workspace(), session.scope)
+        text = catalog.compose(agent, model=ref or model.name, base=prompt.BASE, environment=environment)
+        tools = [*tools_of(catalog, agent), *self._directives(agent)]
+        return Role(agent, model, text, Kit.of(workspace().id, tools, catalog.hooks))
+
+
+def find_agent(catalog: Catalog, name: str | None, *, delegated: bool) -> Agent | None:
+    """None is the plain agent. That never stands in for one whose file is broken: it could do more."""
+    name = name or catalog.default_agent or (_USUAL_NAME if _USUAL_NAME in catalog.agents else None)
+    if name is None:
+        return None
+    if (agent := catalog.agents.get(name)) is None:
+        raise InvalidRequest(f"the workspace has no usable agent {name!r}", hint=_why_not(catalog, name))
+    if agent.mode == ("primary" if delegated else "subagent"):
+        what = "be given a task" if delegated else "lead a session"
+        raise InvalidRequest(
+            f"the agent {name} has the mode {agent.mode}, so it cannot {what}",
+            hint="with the mode all, it can do both",
+        )
+    return agent
+
+
+def _why_not(catalog: Catalog, name: str) -> str:
+    for problem in catalog.problems:
+        if problem.level == "error" and problem.path.lower().endswith(f"/agents/{name}.md".lower()):
+            return f"{problem.path}: {problem.message}"
+    if near := difflib.get_close_matches(name.lower(), catalog.agents, n=1):
+        return f"did you mean {near[0]}?"
+    return f"it has {', '.join(catalog.agents)}" if catalog.agents else "declare one in .roost/agents/NAME.md"
