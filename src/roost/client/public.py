@@ -1,6 +1,7 @@
 """What the `roost` package exports."""
 
 from roost.client.aio.access import AsyncSecrets, AsyncTokens
+from roost.client.aio.approvals import AsyncApprovals
 from roost.client.aio.artifacts import AsyncArtifacts
 from roost.client.aio.client import AsyncClient
 from roost.client.aio.files import AsyncFiles
@@ -16,6 +17,7 @@ from roost.client.aio.volumes import AsyncVolumes
 from roost.client.aio.workspaces import AsyncWorkspaceHandle, AsyncWorkspaces
 from roost.client.local import Copied
 from roost.client.sync.access import Secrets, Tokens
+from roost.client.sync.approvals import Approvals
 from roost.client.sync.artifacts import Artifacts
 from roost.client.sync.client import Client
 from roost.client.sync.files import Files
@@ -179,9 +181,11 @@ __all__ = [
     "ApprovalDecided",
     "ApprovalPolicy",
     "ApprovalRequested",
+    "Approvals",
     "Artifact",
     "ArtifactKept",
     "Artifacts",
+    "AsyncApprovals",
     "AsyncArtifacts",
     "AsyncClient",
     "AsyncFiles",

@@ -3,6 +3,7 @@
 from typing import Self
 
 from roost.client.aio.access import AsyncSecrets, AsyncTokens
+from roost.client.aio.approvals import AsyncApprovals
 from roost.client.aio.http import AsyncHttp
 from roost.client.aio.profiles import AsyncProfiles
 from roost.client.aio.runtimes import AsyncRuntimes
@@ -25,6 +26,7 @@ class AsyncClient:
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         self._http = AsyncHttp(Endpoint.find(url, token))
         self.workspaces = AsyncWorkspaces(self._http)
+        self.approvals = AsyncApprovals(self._http)
         self.volumes = AsyncVolumes(self._http)
         self.tokens = AsyncTokens(self._http)
         self.secrets = AsyncSecrets(self._http)

@@ -11,7 +11,7 @@ from roost.client.aio.artifacts import AsyncArtifacts
 from roost.client.aio.handle import AsyncHandle
 from roost.client.aio.http import AsyncHttp
 from roost.client.aio.sandboxes import AsyncSandboxHandle
-from roost.client.aio.sessions import AsyncSessionHandle
+from roost.client.aio.sessions import AsyncRunHandle, AsyncSessionHandle, begin_run
 from roost.client.aio.snapshots import AsyncSnapshots
 from roost.client.local import LocalPath, Progress
 from roost.client.portable import async_call
@@ -19,7 +19,7 @@ from roost.errors import AlreadyExists
 from roost.schema.base import Page
 from roost.schema.catalog import WorkspaceCatalog
 from roost.schema.events import Event
-from roost.schema.sessions import Session
+from roost.schema.sessions import Scope, Session
 from roost.schema.settings import Settings
 from roost.schema.snapshots import (
     NOW,
@@ -66,19 +66,33 @@ class AsyncWorkspaceHandle(AsyncHandle):
         return aclosing(events.follow(self._http, f"{self._path}/events", after))
 
     async def create_session(
-        self, *, title: str | None = None, idempotency_key: str | None = None
+        self,
+        *,
+        title: str | None = None,
+        agent: str | None = None,
+        model: str | None = None,
+        scope: Scope | None = None,
+        idempotency_key: str | None = None,
     ) -> AsyncSessionHandle:
+        """Begin a conversation. With the `scope` `session` or `run`, it works in a private fork."""
         session = await self._http.call(
             Session,
             "POST",
             f"{self._path}/sessions",
-            json=wire.given(title=title),
+            json=wire.given(title=title, agent=agent, model=model, scope=scope),
             headers={"Idempotency-Key": idempotency_key},
         )
         return AsyncSessionHandle(self._http, session.id)
 
     def sessions(self) -> AsyncIterator[Session]:
         return self._http.items(Page[Session], f"{self._path}/sessions")
+
+    async def run_action(
+        self, name: str, input: Mapping[str, object] | None = None, *, idempotency_key: str | None = None
+    ) -> AsyncRunHandle:
+        """Run an action that it declares, without a model. Approval rules and hooks apply."""
+        path = f"{self._path}/actions/{wire.segment(name)}/runs"
+        return await begin_run(self._http, path, wire.given(input=input), idempotency_key)
 
     async def restore(
         self,

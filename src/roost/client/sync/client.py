@@ -5,6 +5,7 @@ from typing import Self
 
 from roost.client.endpoint import Endpoint
 from roost.client.sync.access import Secrets, Tokens
+from roost.client.sync.approvals import Approvals
 from roost.client.sync.http import Http
 from roost.client.sync.profiles import Profiles
 from roost.client.sync.runtimes import Runtimes
@@ -26,6 +27,7 @@ class Client:
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         self._http = Http(Endpoint.find(url, token))
         self.workspaces = Workspaces(self._http)
+        self.approvals = Approvals(self._http)
         self.volumes = Volumes(self._http)
         self.tokens = Tokens(self._http)
         self.secrets = Secrets(self._http)

@@ -14,13 +14,13 @@ from roost.client.sync.artifacts import Artifacts
 from roost.client.sync.handle import Handle
 from roost.client.sync.http import Http
 from roost.client.sync.sandboxes import SandboxHandle
-from roost.client.sync.sessions import SessionHandle
+from roost.client.sync.sessions import RunHandle, SessionHandle, begin_run
 from roost.client.sync.snapshots import Snapshots
 from roost.errors import AlreadyExists
 from roost.schema.base import Page
 from roost.schema.catalog import WorkspaceCatalog
 from roost.schema.events import Event
-from roost.schema.sessions import Session
+from roost.schema.sessions import Scope, Session
 from roost.schema.settings import Settings
 from roost.schema.snapshots import (
     NOW,
@@ -67,19 +67,33 @@ class WorkspaceHandle(Handle):
         return closing(events.follow(self._http, f"{self._path}/events", after))
 
     def create_session(
-        self, *, title: str | None = None, idempotency_key: str | None = None
+        self,
+        *,
+        title: str | None = None,
+        agent: str | None = None,
+        model: str | None = None,
+        scope: Scope | None = None,
+        idempotency_key: str | None = None,
     ) -> SessionHandle:
+        """Begin a conversation. With the `scope` `session` or `run`, it works in a private fork."""
         session = self._http.call(
             Session,
             "POST",
             f"{self._path}/sessions",
-            json=wire.given(title=title),
+            json=wire.given(title=title, agent=agent, model=model, scope=scope),
             headers={"Idempotency-Key": idempotency_key},
         )
         return SessionHandle(self._http, session.id)
 
     def sessions(self) -> Iterator[Session]:
         return self._http.items(Page[Session], f"{self._path}/sessions")
+
+    def run_action(
+        self, name: str, input: Mapping[str, object] | None = None, *, idempotency_key: str | None = None
+    ) -> RunHandle:
+        """Run an action that it declares, without a model. Approval rules and hooks apply."""
+        path = f"{self._path}/actions/{wire.segment(name)}/runs"
+        return begin_run(self._http, path, wire.given(input=input), idempotency_key)
 
     def restore(
         self,
