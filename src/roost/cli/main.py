@@ -10,10 +10,10 @@ from roost.cli import terminal
 from roost.errors import RoostError
 
 COMMANDS = (
-    *("serve", "run", "exec", "shell", "cp", "ports", "mcp", "events", "env", "doctor"),
+    *("serve", "run", "chat", "exec", "shell", "cp", "ports", "mcp", "events", "env", "doctor"),
     *("diff", "undo", "usage", "check", "gc"),
     *("ws", "snapshot", "artifact", "files", "process", "volume", "token", "secret"),
-    *("runtime", "profile"),
+    *("runtime", "profile", "approval"),
 )
 """Each is a module of this package, with an `app`."""
 

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -19,6 +19,15 @@ FromSnapshot = Annotated[str, Option("--snapshot", metavar="SNAPSHOT", help="The
 Cwd = Annotated[str | None, Option(metavar="DIR", help="Where it starts. [default: /workspace]")]
 Attach = Annotated[
     Path | None, Option(metavar="DIR", help="Work in this folder, in place. Its workspace is made once.")
+]
+WorkIn = Annotated[
+    str | None, Option("--workspace", "-w", metavar="WS", help="Where it works. [default: a new one]")
+]
+Agent = Annotated[str | None, Option(metavar="NAME", help="One that the workspace declares.")]
+Model = Annotated[str | None, Option(metavar="NAME", help="One that it declares, or PROVIDER:NAME.")]
+SessionScope = Annotated[
+    Literal["shared", "session", "run"],
+    Option(help="The workspace's files, a private fork of them, or a new fork for each run."),
 ]
 
 

@@ -11,20 +11,20 @@ from collections.abc import Iterator
 from roost.cli import terminal
 from roost.schema.snapshots import Difference
 
-_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _NO_BLOB, _EMPTY_BLOB = "0000000", "e69de29"
 
 
-def show(difference: Difference) -> bool:
-    """Print it, and say whether the patch holds all of it."""
+def show(difference: Difference, *, for_people: bool = False) -> bool:
+    """Print it, and say whether the patch holds all of it. A pipe gets exact bytes unless `for_people`."""
+    for_people = for_people or sys.stdout.isatty()
     gap = _gap(difference)
     remark = f"# {terminal.one_line(difference.path)} was {difference.change}: {gap}\n" if gap else ""
     text = "".join(f"{line}\n" for line in _header(difference)) + (
         "" if _is_another_kind(difference) else difference.patch or ""
     )
-    if difference.recoded and gap and not sys.stdout.isatty():
+    if difference.recoded and gap and not for_people:
         text = ""  # or the whole patch would be refused
-    if sys.stdout.isatty():
+    if for_people:
         print(terminal.styled(remark, sys.stdout, fg="yellow"), *_for_people(text), sep="", end="")
     else:
         sys.stdout.buffer.write((remark + text).encode())
@@ -91,4 +91,4 @@ def _for_people(text: str) -> Iterator[str]:
     all_crlf = hunks.count("\r\n") >= sum(line[0] in "+- " for line in lines) - hunks.count("\n\\")
     for line in lines:
         shown = terminal.harmless(line.removesuffix("\r") if all_crlf else line)
-        yield terminal.styled(shown, sys.stdout, fg=_COLOURS.get(line[0])) + "\n"
+        yield terminal.styled(shown, sys.stdout, fg=terminal.DIFF_COLOURS.get(line[0])) + "\n"

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from roost.schema.base import Model
 
 INTERRUPTED = 130
+DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 # Control characters other than tab and newline, and those that reorder the text around them.
 _STEERING = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -43,6 +44,18 @@ def one_line(text: str) -> str:
 
 def styled(text: str, stream: TextIO, **style: Any) -> str:
     return typer.style(text, **style) if stream.isatty() and not os.environ.get("NO_COLOR") else text
+
+
+def window(stream: TextIO) -> os.terminal_size:
+    """Its terminal's size. Without one, lines may be long."""
+    if not stream.isatty():
+        return os.terminal_size((200, 0))
+    columns, lines = os.get_terminal_size(stream.fileno())
+    return os.terminal_size((columns or 80, lines or 24))
+
+
+def has_cursor() -> bool:
+    return os.environ.get("TERM", "dumb") != "dumb"
 
 
 def note(text: str) -> None:
@@ -97,9 +110,9 @@ def counted(count: int, noun: str) -> str:
 def print_table(rows: Iterable[Sequence[str]]) -> None:
     """Aligned columns. Nothing is cut or wrapped, so that grep finds all of it."""
     cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        padded = (cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
+        padded = (cell + " " * (room - width(cell)) for cell, room in zip(row, widths, strict=True))
         print("  ".join(padded).rstrip())
 
 
@@ -107,6 +120,6 @@ def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
-def _width(text: str) -> int:
+def width(text: str) -> int:
     visible = (character for character in text if not unicodedata.combining(character))
     return sum(2 if unicodedata.east_asian_width(character) in ("W", "F") else 1 for character in visible)

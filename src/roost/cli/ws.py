@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, BadParameter, Exit, Option, Typer
 
 from roost.cli import archives, terminal
+from roost.cli.action import run_action
 from roost.cli.assignments import as_assignments, as_patch, without_nulls
 from roost.cli.catalog import show_catalog
 from roost.cli.connect import connect
@@ -134,6 +135,7 @@ def fork(
 
 
 app.command("catalog")(show_catalog)
+app.command("action")(run_action)
 app.command("export")(archives.export_archive)
 app.command("import")(archives.import_archive)
 
