@@ -29,9 +29,9 @@ class Roost:
             with process:
                 process.kill()
 
-    def start(self, *arguments, env=None, stdin=DEVNULL, stdout=PIPE, stderr=PIPE):
+    def start(self, *arguments, env=None, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, through=()):
         process = subprocess.Popen(
-            [*ROOST, *arguments],
+            [*through, *ROOST, *arguments],
             env=self.env | (env or {}),
             cwd=self.cwd,
             stdin=stdin,

@@ -16,10 +16,13 @@ def test_version_and_help_need_no_server(alone):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["exce"], "Did you mean 'exec'?"),
+        (["exce"], "Did you mean 'exec', 'secret'?"),
         (["exec", "demo"], "see `roost exec --help`"),
         (["cp", "a", "b"], "WS:path"),
         (["run", "task", "-w", "demo", "--attach", "."], "not both"),
+        (["run", "task", "--file", "missing.txt"], "missing.txt"),
+        (["chat", "--session", "s1", "--agent", "plan"], "a session keeps"),
+        (["ws", "action", "demo", "test", "--input", "[]"], "JSON object"),
         (["mcp"], "--attach"),
     ],
 )
@@ -34,6 +37,10 @@ def test_exec_imports_none_of_the_slow_libraries(roost, workspace):
     assert status == 0
     assert "httpx2" in imported
     assert not imported & {"fastapi", "sqlalchemy", "rich", "mcp", "asyncio", "pydantic_settings", "tarfile"}
+
+
+def test_only_a_chat_on_a_terminal_imports_the_line_editor(alone):
+    assert "prompt_toolkit" not in alone.run("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})[2]
 
 
 def test_env_prints_exports_that_a_shell_reads_back_exactly(roost):

@@ -3,24 +3,11 @@ import signal
 
 import pytest
 
-from tests.cli.command import Roost, finish, read_until, running
+from tests.cli.command import finish, read_until, running
+from tests.support.chat import Chat
 from tests.support.model import Failure, Reply, call, together
 from tests.support.relay import Relay
-from tests.support.server import Server
 from tests.support.waiting import wait_for
-
-
-@pytest.fixture(scope="module")
-def agent_server(tmp_path_factory, model):
-    started = Server(tmp_path_factory.mktemp("agent") / "data", **model.environment()).start()
-    yield started
-    started.stop()
-
-
-@pytest.fixture
-def agent(agent_server, tmp_path):
-    with Roost(agent_server.data_dir, tmp_path) as command:
-        yield command
 
 
 @pytest.mark.parametrize("api", ["responses", "anthropic"])
@@ -126,10 +113,58 @@ def test_a_broken_stream_resumes_with_no_gap_and_no_repeat(agent, agent_server, 
     gate = model.gate()
     model.script(Reply("before the break and after", gate=gate), prompt="Break")
     with Relay(agent_server.url) as relay:
-        process = agent.start("run", "Break", env={"ROOST_URL": relay.url, "ROOST_TOKEN": agent_server.token})
-        before = read_until(process.stdout, "before")
+        env = {"ROOST_URL": relay.url, "ROOST_TOKEN": agent_server.token}
+        process = agent.start("run", "Break", "--json", env=env)
+        before = read_until(process.stdout, '"before')
         relay.cut()
         gate.set()
         status, after, _ = finish(process)
-    assert (status, before + after) == (0, "before the break and after\n")
-    assert relay.requests.lower().count(b"last-event-id") == 2
+    said = "".join(json.loads(line).get("text", "") for line in (before + after).splitlines())
+    assert (status, said) == (0, "before the break and after")
+    assert relay.requests.lower().count(b"last-event-id") == 3  # the run's start, its events, and the rest
+
+
+def test_a_pipe_gets_no_part_of_a_reply_that_broke_off(agent, model):
+    model.script(Reply("Half a tho", cut=True), "A whole thought.", prompt="Think")
+    status, stdout, stderr = agent.run("run", "Think")
+    assert (status, stdout) == (0, "A whole thought.\n")
+    assert "asking the model again" in stderr
+
+
+def test_a_run_takes_an_agent_a_scope_files_and_limits(agent, agent_server, model):
+    workspace = agent_server.create()
+    agent_server.put(workspace, ".roost/agents/clerk.md", "You are the clerk.")
+    (agent.cwd / "memo.txt").write_text("from the memo")
+    model.script(call("exec", command="cat ~/attachments/*/memo.txt | tee copy"), "Never asked for.")
+    options = ["--agent", "clerk", "--scope", "session", "-f", "memo.txt", "--max-steps", "1"]
+
+    status, stdout, stderr = agent.run("run", "Copy", "-w", workspace, *options)
+
+    assert (status, stdout) == (1, "")
+    assert "| from the memo" in stderr
+    assert "changed 1 file (copy)" in stderr
+    assert "You are the clerk." in model.requests[-1].system
+    assert agent_server.sh(workspace, "ls") == ""
+    assert "failed at max_steps" in agent.out("events", workspace)
+
+
+def test_an_unknown_agent_leaves_no_workspace_behind(agent, agent_server):
+    before = agent_server.call("GET", "/workspaces")
+    assert "nobody" in agent.complaint("run", "Hello", "--agent", "nobody")
+    assert len(agent_server.call("GET", "/workspaces")["items"]) == len(before["items"])
+
+
+def test_undo_can_rewind_the_conversation_too(agent, agent_server, model):
+    chat = Chat(agent_server)
+    model.script(call("write", path="a", content="one"), "Done.", prompt="Write")
+    run = chat.ask("Write")["id"]
+    assert f"rewind of 1 run, from {run}: 1 deleted" in agent.out("undo", chat.workspace, "--rewind")
+    assert (chat.sh("ls"), chat.messages()) == ("", [])
+
+
+def test_an_action_prints_its_output_and_exits_as_it_went(agent, agent_server):
+    workspace = agent_server.create()
+    agent_server.put(workspace, ".roost/actions/find/ACTION.yaml", "entry: {command: grep needle}")
+    assert '{"a":"needle"}' in agent.out("ws", "action", workspace, "find", "--input", '{"a": "needle"}')
+    status, _, stderr = agent.run("ws", "action", workspace, "find")
+    assert (status, stderr) == (1, "roost: the action failed\n")
