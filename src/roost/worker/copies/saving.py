@@ -188,9 +188,11 @@ class _Saving:
     def _commit(self, writer: Writer, scans: list[Scanned]) -> Saved:
         copy, occasion, old = self._copy, self._occasion, self._copy.head
         head = Head(scans[0].tree if scans else old.tree, scans[1].tree if scans[1:] else old.home, old.epoch)
+        activity = self._tenant.sandbox.activity if self._tenant else None
         culprits = attribution.blame(
-            self.claims,
-            self._tenant.sandbox.activity if self._tenant else None,
+            # The scan may have seen a write that came after this save began. The next save settles its claim.
+            self.claims | (activity.claims if activity else {}),
+            activity,
             self._suspects,
             attached=copy.attached,
             interrupted=self._facilities.interrupted.get(copy.id, []),
