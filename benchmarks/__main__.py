@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.cold import cold
+from benchmarks.engine import engine
 from benchmarks.history import history
 from benchmarks.idle import idle
 from benchmarks.quota import quota
@@ -18,10 +19,10 @@ from benchmarks.warm import warm
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument(
-        "names", nargs="*", metavar="NAME", help="of cold, warm, idle, quota, transfer, history"
+        "names", nargs="*", metavar="NAME", help="of cold, warm, idle, quota, transfer, history, engine"
     )
     parser.add_argument(
-        "--tree", type=Path, metavar="DIR", help="real files for history (this machine's own)"
+        "--tree", type=Path, metavar="DIR", help="real files for history and engine (the system's own)"
     )
     parser.add_argument("--transfer-mib", type=int, default=2048, metavar="N", help="the file's size (2048)")
     options = parser.parse_args()
@@ -32,6 +33,7 @@ def main() -> int:
         "quota": quota,
         "transfer": partial(transfer, mib=options.transfer_mib),
         "history": partial(history, source=options.tree),
+        "engine": partial(engine, source=options.tree),
     }
     if unknown := set(options.names) - benchmarks.keys():
         parser.error(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(benchmarks)}")

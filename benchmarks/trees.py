@@ -26,7 +26,7 @@ class Tree:
 def gather(source: Path | None, parent: Path) -> tuple[Tree, Tree]:
     files = list(islice(_files([source] if source else map(Path, _SOURCES)), None if source else FILES))
     if len(files) < 50_000:
-        sys.exit(f"history needs 50,000 files, and found {len(files):,}; name a larger folder with --tree")
+        sys.exit(f"this needs 50,000 files, and found {len(files):,}; name a larger folder with --tree")
     tenth = [file for start in range(0, len(files), 200) for file in files[start : start + 20]]
     return _copy(tenth, parent / "tenth"), _copy(files, parent / "whole")
 

@@ -11,17 +11,18 @@ in_each_format = pytest.mark.parametrize("api", ["chat", "responses", "anthropic
 
 
 class Chat:
-    def __init__(self, server, workspace=None):
+    def __init__(self, server, workspace=None, **options):
         self.server = server
         self.workspace = workspace or server.create()
-        response = server.api.post(f"/workspaces/{self.workspace}/sessions", json={})
+        response = server.api.post(f"/workspaces/{self.workspace}/sessions", json=options)
         assert response.status_code == 201, response.text
         self.id = response.json()["id"]
+        self.sandbox = response.json()["sandbox_id"]
         self.path = f"/sessions/{self.id}"
 
-    def send(self, content):
+    def send(self, content, **options):
         """The id of the message's run."""
-        response = self.server.api.post(f"{self.path}/messages", json={"content": content})
+        response = self.server.api.post(f"{self.path}/messages", json={"content": content, **options})
         assert response.status_code == 202, response.text
         return response.json()["run_id"]
 
@@ -35,8 +36,37 @@ class Chat:
         assert run["status"] == status, run["error"]
         return run
 
-    def ask(self, content, status="completed"):
-        return self.wait(self.send(content), status)
+    def ask(self, content, status="completed", **options):
+        return self.wait(self.send(content, **options), status)
+
+    def another(self, **options):
+        """A second session in the same workspace."""
+        return Chat(self.server, self.workspace, **options)
+
+    def change(self, **settings):
+        self.server.change(self.workspace, **settings)
+
+    def declare(self, path, text):
+        self.server.put(self.workspace, f".roost/{path}", text.encode())
+
+    def agent(self, name, front="", prompt=""):
+        self.declare(f"agents/{name}.md", f"---\n{front}\n---\n{prompt or f'You are {name}.'}\n")
+
+    def pending(self, count=1):
+        """The calls that wait for approval, once there are that many."""
+
+        def enough():
+            found = self._get("/approvals", status="pending", workspace=self.workspace)["items"]
+            return len(found) == count and found
+
+        return wait_for(enough, "a call to ask for approval")
+
+    def decide(self, approval, decision="approve", **more):
+        return self.server.call("POST", f"/approvals/{approval['id']}", json={"decision": decision, **more})
+
+    def told(self):
+        """What the tools have answered."""
+        return [message["content"] for message in self.messages("tool")]
 
     def cancel(self, run_id):
         response = self.server.api.post(f"/runs/{run_id}/cancel")

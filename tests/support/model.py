@@ -35,10 +35,15 @@ class Reply:
 
 @dataclass(frozen=True)
 class Failure:
-    """An error status. It stays at the head of its script, since the SDKs retry."""
+    """An error status. It stays at the head of its script, since runs retry."""
 
     status: int
     message: str = "scripted failure"
+
+
+def once(failure):
+    """A failure that does not stay."""
+    return lambda request: failure
 
 
 def call(tool, /, **arguments):
@@ -54,10 +59,11 @@ def together(*replies, text=""):
 class ScriptedModel:
     def __init__(self):
         self.requests = []
+        self.headers = []
         self._scripts = defaultdict(deque)
         self._gates = []
         self._call_numbers = itertools.count(1)
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._http = _Listener(("127.0.0.1", 0), _Handler)
         self._http.model = self
         self.url = f"http://127.0.0.1:{self._http.server_port}"
 
@@ -127,10 +133,15 @@ class ScriptedModel:
         return Reply(reply) if isinstance(reply, str) else reply
 
 
+class _Listener(ThreadingHTTPServer):
+    request_queue_size = 256
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         wire = FORMATS[self.path.partition("?")[0]]
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.model.headers.append(dict(self.headers))
         key = self.headers.get("X-Api-Key") or self.headers.get("Authorization", "").removeprefix("Bearer ")
         try:
             request = wire.parse(json.loads(body), key)

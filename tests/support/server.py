@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import httpx2
@@ -42,12 +43,17 @@ class Server:
                 stdout=log,
                 stderr=log,
             )
+        return self._connect()
+
+    def _connect(self):
         record = wait_for(self._announcement, "the server to listen", timeout=90)
+        self.pid = record.pid
         self.url, self.token = record.url, record.token
         self.api = httpx2.Client(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"Bearer {self.token}"},
             timeout=60,
+            limits=httpx2.Limits(max_connections=None),
             trust_env=False,
         )
         return self
@@ -182,6 +188,38 @@ class OnASmallDisk(Server):
     @property
     def data(self):
         return DataDir(Path(f"/proc/{self.process.pid}/root{self.data_dir}"))
+
+
+class Crashing(Server):
+    """It kills itself where its fuse says, and starts again."""
+
+    def __init__(self, data_dir, **variables):
+        program = [sys.executable, "-P", Path(__file__).with_name("crashing.py")]
+        super().__init__(data_dir, program=program, **variables)
+        self.pid = None
+
+    def crash_after(self, points):
+        (draft := self.data_dir / "fuse.new").write_text(str(points))
+        draft.rename(self.data_dir / "fuse")
+
+    def restart(self):
+        """Kill it, unless it has done that itself."""
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGKILL)
+        self.api.close()
+        self._connect()
+
+    def stop(self):
+        (self.data_dir / "fuse").unlink(missing_ok=True)
+        for child in psutil.Process(self.process.pid).children():
+            child.terminate()
+        self.process.wait(30)
+        self.api.close()
+
+    def _announcement(self):
+        assert self.process.poll() is None, self.log
+        record = self.data.last_server()
+        return record if record and record.pid != self.pid else None
 
 
 def alive(process):

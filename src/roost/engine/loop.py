@@ -72,10 +72,12 @@ class Loop:
             await self._make_room(role)
         await self._remind(role)
         try:
-            await self.asker.ask(role)
-        except ContextExceeded:
-            if not (compaction.has_news(self.transcript.shown) and await self._make_room(role)):
-                raise
+            return await self.asker.ask(role)
+        except ContextExceeded as error:
+            refusal = error
+        if not (compaction.has_news(self.transcript.shown) and await self._make_room(role)):
+            raise refusal
+        return None
 
     async def _make_room(self, role: Role) -> bool:
         if not self.auto_compact:

@@ -2,42 +2,36 @@
 
 import itertools
 import os
-import signal
-import sys
 
 import httpx2
 import pytest
 
-from tests.support.sites import CHECKOUT
+from tests.support.server import Crashing
 from tests.support.trees import exported, listing, tar_of, texts
 
-CRASHING = [sys.executable, "-P", CHECKOUT / "tests/support/crashing.py"]
 OLD = "mkdir -p d/e swap; echo old | tee a b d/c d/e/f swap/in > /dev/null; ln a twin"
 NEW = "rm -r b d/e swap twin; mkdir -p b/in new; echo new | tee a d/c swap b/in/g new/h > /dev/null"
 
 
 @pytest.fixture
-def server(start_server, tmp_path):
-    return start_server(program=CRASHING, ROOST_ALLOWED_ROOTS=tmp_path)
+def server(tmp_path):
+    own = Crashing(tmp_path / "data", ROOST_ALLOWED_ROOTS=tmp_path).start()
+    yield own
+    own.stop()
 
 
 def crashes(server, prepare, at_least):
     """For each point: what `prepare` returned beside its request, and whether the server answered that."""
-    fuse = server.data_dir / "fuse"
     for point in itertools.count():
         (method, path, options), facts = prepare()
         server.check()
-        fuse.with_suffix(".new").write_text(str(point))
-        fuse.with_suffix(".new").rename(fuse)
+        server.crash_after(point)
         try:
             server.call(method, path, **options)
             answered = True
         except httpx2.TransportError:
             answered = False
-            assert server.process.wait(30) == -signal.SIGKILL
-        server.kill()
-        fuse.unlink()
-        server.start()
+        server.restart()
         yield facts, answered
         server.collect()
         assert len(list(server.data.store.glob("packs/*"))) == server.check()["packs"]
