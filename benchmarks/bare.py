@@ -1,4 +1,4 @@
-"""A program of its own: the least that an agent loop does. It takes a model's URL, and a task on each line."""
+"""A program of its own: the least that an agent loop does. It takes a model's URL, and reads tasks."""
 
 import asyncio
 import os

@@ -2,9 +2,9 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,6 +26,20 @@ class Transaction:
         self.execute = connection.execute
         self.callbacks: list[Callable[[], None]] = []
 
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """If what is done within fails, it alone is rolled back, and its callbacks are dropped."""
+        # Through the driver, since SQLAlchemy's own takes ten times as long.
+        cursor, callbacks = self.connection.connection.cursor(), len(self.callbacks)
+        cursor.execute("SAVEPOINT part")
+        try:
+            yield
+        except Exception as error:
+            del self.callbacks[callbacks:]
+            if not _is_full(error):  # SQLite may have rolled back everything already
+                cursor.execute("ROLLBACK TO SAVEPOINT part")
+            raise
+
     def after_commit(self, callback: Callable[[], None]) -> None:
         """Call `callback` on the event loop once this transaction is durable."""
         self.callbacks.append(callback)
@@ -39,6 +53,7 @@ class Database:
         self._engine = engine
         self._loop = asyncio.get_running_loop()
         self._writer = ThreadPoolExecutor(1, "db-writer")
+        self._writing: sa.Connection | None = None
         self._readers = ThreadPoolExecutor(_READERS, "db-reader")
 
     async def read(self, query: Callable[[sa.Connection], T]) -> T:
@@ -63,11 +78,12 @@ class Database:
         if not again:
             self._ballast.take()
         try:
-            with self._engine.begin() as connection:
-                transaction = Transaction(connection)
+            self._writing = self._writing or self._engine.connect()
+            with self._writing.begin():
+                transaction = Transaction(self._writing)
                 result = change(transaction)
         except sa.exc.OperationalError as error:
-            if getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_FULL:
+            if not _is_full(error):
                 raise
             if self._ballast.drop():
                 return self._write(change, again=True)
@@ -79,6 +95,8 @@ class Database:
     def close(self) -> None:
         self._writer.shutdown()
         self._readers.shutdown()
+        if self._writing:
+            self._writing.close()
         self._engine.dispose()
 
 
@@ -90,13 +108,18 @@ async def open_database(file: Path) -> AsyncIterator[Database]:
         sa.URL.create("sqlite", database=str(file)), pool_size=2 * _READERS, max_overflow=-1
     )
     sa.event.listen(engine, "connect", _configure)
-    sa.event.listen(engine, "begin", _begin)
+    # Not the event `begin`: with any such listener, each statement takes a tenth longer.
+    engine.dialect.do_begin = _begin  # type: ignore[method-assign]
     database = Database(engine, Ballast(file.with_suffix(".ballast")))
     try:
         await anyio.to_thread.run_sync(migrate, engine)
         yield database
     finally:
         database.close()
+
+
+def _is_full(error: Exception) -> bool:
+    return getattr(getattr(error, "orig", None), "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
@@ -106,5 +129,5 @@ def _configure(connection: sqlite3.Connection, _: object) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
-def _begin(connection: sa.Connection) -> None:
-    connection.exec_driver_sql("BEGIN")
+def _begin(dbapi_connection: sa.PoolProxiedConnection) -> None:
+    dbapi_connection.cursor().execute("BEGIN")

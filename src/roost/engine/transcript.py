@@ -80,10 +80,10 @@ class Transcript:
             facts["compacted"] = True
 
         def change(tx: Transaction) -> None:
-            if not tx.execute(_UPDATE, facts).rowcount:
+            if not (
+                self._spend(tx, entry.usage, facts) if entry.usage else tx.execute(_UPDATE, facts).rowcount
+            ):
                 raise NotFound(f"run {self.ticket.run_id} was deleted")
-            if entry.usage:
-                self._spend(tx, entry.usage)
             history.save(tx, entry, over=over)
             self._log.append(tx, *events)
 
@@ -94,7 +94,7 @@ class Transcript:
 
     async def spend(self, usage: Usage) -> None:
         """Count the tokens of a reply that is not kept."""
-        await self._log.write(lambda tx: self._spend(tx, usage))
+        await self._log.write(lambda tx: self._spend(tx, usage, {"run": self.ticket.run_id}))
 
     async def take_steering(self, *, or_close: bool = False) -> Sequence[Entry]:
         """With `or_close`, a run for which no message waits takes none from now on."""
@@ -121,7 +121,8 @@ class Transcript:
 
         await self._log.write(change)
 
-    def _spend(self, tx: Transaction, usage: Usage) -> None:
+    def _spend(self, tx: Transaction, usage: Usage, facts: dict[str, object]) -> int:
         more = {f"more_{name}": value for name, value in usage}
-        for each in self.ticket.lineage:
+        for each in self.ticket.lineage[1:]:
             tx.execute(_SPEND, more | {"run": each.run_id})
+        return tx.execute(_SPEND, more | facts).rowcount

@@ -1,5 +1,6 @@
 """Who has been at work in a sandbox since its last checkpoint."""
 
+import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -49,8 +50,23 @@ class Activity:
     def __init__(self, root: str) -> None:
         self._root = root
         self._starters: dict[str, Actor] = {}
+        self._under_way: dict[object, tuple[str, Actor]] = {}
         self.claims: dict[str, Actor] = {}
         """The paths that were written by name, from the top of the workspace."""
+
+    @contextmanager
+    def writing(self, path: str) -> Iterator[None]:
+        """A checkpoint may see a write before its writer has heard that it is done."""
+        place = posixpath.relpath(posixpath.join(self._root, path), self._root)
+        self._under_way[key := object()] = (place, _acting.get() or _API)
+        try:
+            yield
+        finally:
+            del self._under_way[key]
+
+    def latest_claims(self) -> dict[str, Actor]:
+        """With the writes that are under way. Any thread may ask."""
+        return dict(list(self._under_way.values())) | self.claims
 
     def wrote(self, path: str) -> None:
         if beneath(path, self._root) and len(self.claims) < _MAX_CLAIMS:

@@ -90,8 +90,9 @@ class Files:
             "files.write", SLOW_S, path=path, append=append, mode=mode, if_match=if_match, exclusive=exclusive
         ) as channel:
             await upload(channel, content)
-            written = await channel.result(_Written)
-        self._activity.wrote(written.real)
+            with self._activity.writing(path):
+                written = await channel.result(_Written)
+                self._activity.wrote(written.real)
         self._log("created" if written.created else "appended" if append else "written", written.path)
         return WrittenFile(**written.model_dump(exclude={"real"}))
 

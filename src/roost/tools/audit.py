@@ -17,7 +17,7 @@ from roost.workspaces.events import EventLog
 
 _TEXT = 4000
 _ITEMS = 32
-_DEPTH = 2
+_DEPTH = 3
 
 
 class Audit:
@@ -63,7 +63,7 @@ def _abridged_object(value: Mapping[str, JsonValue], depth: int) -> dict[str, Js
 def _abridged(value: JsonValue, depth: int) -> JsonValue:
     match value:
         case str():
-            return printable(cut(value, _TEXT if depth else 200))
+            return printable(cut(value, _TEXT if depth == _DEPTH - 1 else 200))
         case dict():
             return _abridged_object(value, depth) if depth else "..."
         case list():

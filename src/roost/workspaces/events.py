@@ -7,9 +7,10 @@ token. Every append and every read takes the waiting events along, so the order 
 
 import logging
 from collections import defaultdict, deque
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -31,6 +32,8 @@ logger = logging.getLogger(__name__)
 _BATCH_S = 0.04
 _UNWATCHED_BATCHES = 6
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+_REMEMBERED_COMMITS = 16
+_INSERT = sa.insert(events)
 _RESERVE = (
     sa.update(workspaces)
     .where(workspaces.c.id == sa.bindparam("workspace"), workspaces.c.parent_id.is_(None))
@@ -42,13 +45,37 @@ _PARENTS = sa.select(workspaces.c.id, workspaces.c.parent_id).where(
 )
 
 
+class _News:
+    """A followed workspace's latest commits, which spare a follower who keeps up the database."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.arrival = anyio.Event()
+        self._latest: deque[Sequence[Event]] = deque(maxlen=_REMEMBERED_COMMITS)
+
+    def add(self, batch: Sequence[Event] | None) -> None:
+        if batch is None:
+            self._latest.clear()
+        else:
+            self._latest.append(batch)
+        self.count += 1
+        self.arrival.set()
+        self.arrival = anyio.Event()
+
+    def since(self, count: int | None) -> list[Event] | None:
+        """None if that is not known here."""
+        if count is None or (start := len(self._latest) - (self.count - count)) < 0:
+            return None
+        return [event for batch in islice(self._latest, start, None) for event in batch]
+
+
 class EventLog:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._waiting: deque[Event] = deque()
         self._due = anyio.Event()
         self._flushing = 0
-        self._news: WeakValueDictionary[str, anyio.Event] = WeakValueDictionary()
+        self._news: WeakValueDictionary[str, _News] = WeakValueDictionary()
 
     def emit(self, event: Event) -> None:
         """Log `event` soon. A crash before then loses it, and leaves no gap."""
@@ -66,8 +93,10 @@ class EventLog:
                 return change(tx)
             # The batch is other people's; it commits even if this change does not.
             try:
-                with tx.connection.begin_nested():
+                with tx.savepoint():
                     return change(tx)
+            except sa.exc.OperationalError:
+                raise
             except Exception as error:  # noqa: BLE001 - raised below, after the commit
                 return error
 
@@ -107,11 +136,12 @@ class EventLog:
             row.id: row.last_event
             for row in tx.execute(reserve.returning(workspaces.c.id, workspaces.c.last_event))
         }
-        tx.execute(sa.insert(events), [row for each in new for row in _rows([each], last[each.workspace_id])])
+        numbered = [_numbered(each, last[each.workspace_id]) for each in new]
+        tx.execute(_INSERT, [*map(_row, numbered)])
 
         def wake() -> None:
-            for workspace_id in last:
-                self._wake(workspace_id)
+            for each in numbered:
+                self._wake(each.workspace_id, [each])
 
         tx.after_commit(wake)
 
@@ -119,12 +149,14 @@ class EventLog:
         """False if the workspace has no log: it is deleted, or a child."""
         last = tx.execute(_RESERVE, {"workspace": workspace_id, "count": len(batch)}).scalar()
         if last is not None:
-            tx.execute(sa.insert(events), list(_rows(batch, first=last - len(batch) + 1)))
-            self.wake_followers(tx, workspace_id)
+            numbered = [_numbered(each, seq) for seq, each in enumerate(batch, last - len(batch) + 1)]
+            tx.execute(_INSERT, [*map(_row, numbered)])
+            tx.after_commit(partial(self._wake, workspace_id, numbered))
         return last is not None
 
     def wake_followers(self, tx: Transaction, workspace_id: str) -> None:
-        tx.after_commit(partial(self._wake, workspace_id))
+        """Have them look at the database."""
+        tx.after_commit(partial(self._wake, workspace_id, None))
 
     async def flush(self) -> None:
         """Return once every event emitted so far is durable."""
@@ -141,18 +173,22 @@ class EventLog:
         self, workspace_id: str, *, session_id: str | None = None, after: int = 0
     ) -> AsyncGenerator[Event, None]:
         """Every event past `after`, now and to come. Raises NotFound once the workspace is deleted."""
+        news, heard = self._news.setdefault(workspace_id, _News()), None
         while True:
-            news = self._news.setdefault(workspace_id, anyio.Event())
-            found = await self._db.read(partial(_select, workspace_id, session_id, after, MAX_PAGE))
+            arrival, found, heard = news.arrival, news.since(heard), news.count
+            if found is None:
+                found = await self._db.read(partial(_select, workspace_id, session_id, after, MAX_PAGE))
+                heard = heard if len(found) < MAX_PAGE else None
             for event in found:
-                yield event
-                after = event.seq
-            if len(found) < MAX_PAGE:
-                await news.wait()
+                if event.seq > after and session_id in (None, event.session_id):
+                    yield event
+                    after = event.seq
+            if heard is not None:
+                await arrival.wait()
 
-    def _wake(self, workspace_id: str) -> None:
-        if news := self._news.pop(workspace_id, None):
-            news.set()
+    def _wake(self, workspace_id: str, batch: Sequence[Event] | None) -> None:
+        if news := self._news.get(workspace_id):
+            news.add(batch)
 
     async def commit_batches(self) -> None:
         while True:
@@ -180,10 +216,13 @@ async def open_event_log(db: Database) -> AsyncIterator[EventLog]:
             await log.flush()
 
 
-def _rows(batch: Sequence[Event], first: int) -> Iterable[dict[str, object]]:
-    for seq, event in enumerate(batch, first):
-        body = mask(event).model_copy(update={"seq": seq}).model_dump_json()
-        yield {"workspace_id": event.workspace_id, "seq": seq, "session_id": event.session_id, "body": body}
+def _numbered(event: Event, seq: int) -> Event:
+    return mask(event).model_copy(update={"seq": seq})
+
+
+def _row(event: Event) -> dict[str, object]:
+    place = {"workspace_id": event.workspace_id, "seq": event.seq, "session_id": event.session_id}
+    return place | {"body": event.model_dump_json()}
 
 
 def _select(

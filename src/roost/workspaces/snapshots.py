@@ -24,6 +24,7 @@ ID_PREFIX = "n"
 
 _ID = re.compile(rf"{ID_PREFIX}[0-9a-f]{{16}}")
 _REQUESTED = snapshots.c.reason == "requested"
+_INSERT = sa.insert(snapshots)
 _SAFETY_KEPT = 20
 _HOUR_S, _DAY_S = 3600, 86400
 
@@ -42,9 +43,7 @@ class Checkpoint(NamedTuple):
 
 def add(tx: Transaction, log: EventLog, snapshot: Snapshot, head: Head) -> None:
     row = snapshot.model_dump(include={"id", "workspace_id", "name", "reason", "created_at"})
-    tx.execute(
-        sa.insert(snapshots), row | {"tree": head.tree, "home": head.home, "body": snapshot.model_dump_json()}
-    )
+    tx.execute(_INSERT, row | {"tree": head.tree, "home": head.home, "body": snapshot.model_dump_json()})
     facts = snapshot.model_dump(include={"workspace_id", "name", "reason", "changed"})
     log.append(tx, SnapshotCreated(snapshot_id=snapshot.id, **facts))
 

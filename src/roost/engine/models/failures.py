@@ -29,7 +29,12 @@ _KINDS: list[tuple[type[Exception], type[RoostError], str, str]] = [
     (ai.ContentFilterError, ModelRefused, "declined to answer", "reword the task in a new session"),
     (ai.ModelRequestRejectedError, ModelRefused, "refused the request", "check that it can call tools"),
     (ai.ModelRateLimitError, ModelUnavailable, "is rate-limited", f"wait a little; {_AGAIN}"),
-    (ai.ModelConnectionError, ModelUnavailable, "cannot be reached", "check its address, and that it is up"),
+    (
+        ai.ModelConnectionError,
+        ModelUnavailable,
+        "cannot be reached, or hung up",
+        "check its address, and that it is up",
+    ),
     (Exception, ModelUnavailable, "failed", _AGAIN),
 ]
 

@@ -27,6 +27,8 @@ from roost.engine.models.model import Question
 from roost.engine.models.translation import to_entry, to_messages, well_formed
 from roost.schema.tools import ToolInfo
 
+_SHORT_HISTORY = 100
+"""It is translated in less time than a thread takes to wake."""
 _NOTICE_CUTS = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
 """Without this, a Chat Completions stream that broke off passes for a whole reply."""
 
@@ -51,10 +53,13 @@ class StreamingModel:
         settings = ModelSettings(cache=True)
         if question.temperature is not None:
             settings["temperature"] = question.temperature
-        # Fits the history to this provider, which may not have written it. A long one takes a while.
-        messages = await anyio.to_thread.run_sync(
-            lambda: self._model.prepare_messages(to_messages(history), parameters)
-        )
+
+        def prepare() -> list[ModelMessage]:
+            """Fits the history to this provider, which may not have written it."""
+            return self._model.prepare_messages(to_messages(history), parameters)
+
+        is_long = len(history) > _SHORT_HISTORY or any(entry.images for entry in history)
+        messages = await anyio.to_thread.run_sync(prepare) if is_long else prepare()
         try:
             response = await self._request(messages, settings, parameters, on_text)
         except Exception as error:  # noqa: BLE001 - a server that strays from the format can cause any kind

@@ -191,7 +191,7 @@ class _Saving:
         activity = self._tenant.sandbox.activity if self._tenant else None
         culprits = attribution.blame(
             # The scan may have seen a write that came after this save began. The next save settles its claim.
-            self.claims | (activity.claims if activity else {}),
+            self.claims | (activity.latest_claims() if activity else {}),
             activity,
             self._suspects,
             attached=copy.attached,
