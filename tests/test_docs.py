@@ -21,6 +21,7 @@ PAGES = [README, *sorted(CHECKOUT.glob("docs/*.md"))]
 EXAMPLES = [
     "access",
     "api",
+    "approvals",
     "catalog",
     "commands",
     "concepts",

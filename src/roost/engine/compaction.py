@@ -61,7 +61,7 @@ class Compactor:
     async def compact(self, role: Role, trigger: Literal["auto", "manual"], focus: str = "") -> Entry:
         """Record a summary. Raises Blocked."""
         transcript = self.transcript
-        before = await self.consult("before_compaction", trigger, {"messages": len(transcript.shown)})
+        before = await self.consult("before_compaction", trigger, {"message_count": len(transcript.shown)})
         if before.blocked:
             raise Blocked(f"compaction is {before.blocked}")
         written = await self._summarize(role, "\n\n".join(filter(None, [_PROMPT, focus, *before.context])))
