@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 
 from roost import masking
-from roost.masking import MASK, MaskingFormatter, conceal, mask, mask_clipped
+from roost.masking import MASK, MaskingFormatter, conceal, mask
 from roost.schema.events import ToolFinished
 
 AWKWARD = 'pä"ss\\wo/rd & more'
@@ -41,10 +41,6 @@ def test_a_secret_that_holds_another_is_masked_whole():
 def test_each_long_line_of_a_key_is_masked_by_itself():
     conceal("{\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n}\n")
     assert mask("1\t{\n2\tMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n") == f"1\t{{\n2\t{MASK}\n"
-
-
-def test_clipped_text_does_not_end_in_the_start_of_a_secret():
-    assert mask_clipped(f"login {AWKWARD[:-3]}") == f"login {MASK}"
 
 
 def test_a_model_stays_readable_when_a_secret_equals_its_tag():

@@ -26,19 +26,10 @@ _spellings: tuple[str, ...] = ()
 def mask(value: T) -> T:
     """`value` without any secret: text, or lists, tuples, dicts and models that hold text.
 
-    Mask before cutting text short, since a part of a secret is not recognized.
+    Mask before cutting text short. A part of a secret is not recognized, and must not be: whoever could see
+    that a start of one is masked could guess the rest letter by letter.
     """
     return cast(T, _masked(value)) if _spellings else value
-
-
-def mask_clipped(text: str) -> str:
-    """The same for text that was cut short elsewhere, and so may end in the start of a secret."""
-    text = mask(text)
-    for spelling in _spellings:
-        start = text.rfind(spelling[: len(MASK)])
-        if start >= 0 and spelling.startswith(text[start:]):
-            return text[:start] + MASK
-    return text
 
 
 def conceal(*secrets: str) -> None:

@@ -84,6 +84,16 @@ def test_tool_results_events_and_snapshots_are_masked(server, create, secret):
     assert value[:12] not in recorded
 
 
+def test_another_workspace_cannot_guess_it_letter_by_letter(server, workspace, secret):
+    _, value = secret
+    # The second kind of guess ends just where a snapshot cuts a command short.
+    guesses = [f"date +%N > file # {value[:12]}", "date +%N > file # ".ljust(188, ".") + value[:12] + "?"]
+    for guess in guesses:
+        server.tool(workspace, "exec", command=guess)
+    recorded = [actor["command"] for each in server.snapshots(workspace) for actor in each["actors"]]
+    assert recorded == [guess[:200] for guess in guesses]
+
+
 def test_it_reaches_neither_the_model_nor_the_disk(start_server):
     value = token_hex(12)
     with ScriptedModel() as model:

@@ -4,16 +4,20 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
 from pydantic import Field
 
 from roost.guest.tree import beneath
-from roost.masking import mask_clipped
+from roost.masking import mask
 from roost.schema.base import Model
 from roost.schema.snapshots import Actor
 
+T = TypeVar("T")
+
 _MAX_CLAIMS = 10_000
 _MAX_PROCESSES = 1000
+_COMMAND_SHOWN = 200
 _API = Actor(via="api")
 
 _acting: ContextVar[Actor | None] = ContextVar("acting", default=None)
@@ -50,6 +54,8 @@ class Activity:
     def __init__(self, root: str) -> None:
         self._root = root
         self._starters: dict[str, Actor] = {}
+        self._commands: dict[str, str] = {}
+        """Masked while they were whole. The guest's are cut short, perhaps inside a secret."""
         self._under_way: dict[object, tuple[str, Actor]] = {}
         self.claims: dict[str, Actor] = {}
         """The paths that were written by name, from the top of the workspace."""
@@ -76,14 +82,24 @@ class Activity:
         """A checkpoint has accounted for these."""
         self.claims = {path: actor for path, actor in self.claims.items() if claims.get(path) is not actor}
 
-    def started(self, process_id: str) -> None:
+    def started(self, process_id: str, command: str) -> None:
+        _remember(self._commands, process_id, mask(command)[:_COMMAND_SHOWN])
         if actor := _acting.get():
-            self._starters[process_id] = actor
-            if len(self._starters) > _MAX_PROCESSES:
-                del self._starters[next(iter(self._starters))]
+            _remember(self._starters, process_id, actor)
 
     def actor_of(self, suspect: Suspect) -> Actor:
-        if starter := self._starters.pop(suspect.id, None):
-            self._starters[suspect.id] = starter  # so that those which live long are forgotten last
-        actor = starter or Actor(via="terminal" if suspect.terminal else "api")
-        return actor.model_copy(update={"process_id": suspect.id, "command": mask_clipped(suspect.command)})
+        actor = _recall(self._starters, suspect.id) or Actor(via="terminal" if suspect.terminal else "api")
+        command = mask(_recall(self._commands, suspect.id) or suspect.command)
+        return actor.model_copy(update={"process_id": suspect.id, "command": command})
+
+
+def _remember(known: dict[str, T], process_id: str, value: T) -> None:
+    known[process_id] = value
+    if len(known) > _MAX_PROCESSES:
+        del known[next(iter(known))]
+
+
+def _recall(known: dict[str, T], process_id: str) -> T | None:
+    if (value := known.pop(process_id, None)) is not None:
+        known[process_id] = value  # so that those which live long are forgotten last
+    return value

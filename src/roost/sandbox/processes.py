@@ -188,7 +188,7 @@ class Processes:
     @contextmanager
     def _start(self, command: Command, *, live: bool) -> Iterator[tuple[str, Channel]]:
         process_id = new_process_id()
-        self._activity.started(process_id)
+        self._activity.started(process_id, command.command)
         timeout_s = command.timeout_s
         if timeout_s is None and not command.background:
             timeout_s = DEFAULT_TIMEOUT_S

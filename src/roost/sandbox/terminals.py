@@ -51,6 +51,7 @@ async def attach(sandbox: Sandbox, wanted: Attachment) -> AsyncIterator[Terminal
 
 async def _start(sandbox: Sandbox, wanted: Attachment) -> str:
     process_id = new_process_id()
+    sandbox.activity.started(process_id, wanted.command or "")
     await sandbox.link.call(
         "terminals.start",
         Nothing,
