@@ -1,3 +1,4 @@
+import re
 import socket
 from urllib.parse import urlsplit
 
@@ -48,6 +49,19 @@ def test_a_declared_oversized_body_is_refused_before_it_is_sent(server):
 
 def test_an_undeclared_one_is_refused_at_the_limit(server):
     error_of(server.api.post("/workspaces", content=iter([b" " * 2**20] * 17)), 413, "too_large")
+
+
+def test_no_route_that_takes_raw_bytes_is_held_to_that_limit(server, stranger, workspace):
+    raw = [
+        (method, re.sub(r"\{\w+\}", workspace, path))
+        for path, methods in stranger.get("/openapi.json").json()["paths"].items()
+        for method, operation in methods.items()
+        if "application/octet-stream" in operation.get("requestBody", {}).get("content", {})
+    ]
+    assert ("put", f"/api/v1/runtimes/{workspace}") in raw
+    for method, path in raw:
+        response = server.api.request(method, server.url + path, content=b"x" * (MAX_JSON_BYTES + 1))
+        assert response.status_code != 413, path
 
 
 def test_unknown_routes_and_methods_fail_in_the_usual_shape(server):
