@@ -128,6 +128,15 @@ def test_broken_settings_still_name_the_default_agent():
     assert (catalog.default_agent, catalog.problems[0].path) == ("plan", ".roost/settings.yaml")
 
 
+@pytest.mark.parametrize("name", ["default", "Default"])
+@pytest.mark.parametrize("key", ["tools", "tool"], ids=["sound", "broken"])
+def test_the_agent_called_default_is_the_default_even_when_broken(name, key):
+    files = {f".roost/agents/{name}.md": f"---\n{key}: [Read]\n---\nHi", ".roost/settings.yaml": "models: {}"}
+    catalog = catalog_of(files)
+    assert (catalog.default_agent, len(catalog.problems)) == (name, key == "tool")
+    assert catalog_of(PROJECT | files | {".roost/settings.yaml": "default_agent: plan"}).default_agent == "plan"
+
+
 def test_unknown_names_warn_and_suggest():
     text = "---\ndescriptoin: x\ntools: [Read, Grpe]\nswitch: [biuld]\nmodel: mian\n---\nHi"
     catalog = catalog_of(PROJECT | {".roost/agents/plan.md": text})

@@ -24,6 +24,7 @@ T = TypeVar("T")
 _MAX_PROBLEMS = 200
 _MAX_MODELS = 200
 _BUDGET_S = 5
+_USUAL_AGENT = "default"
 
 
 class _Named(Generic[T]):
@@ -89,6 +90,9 @@ class Assembly:
                     raise Broken(f"default_agent: {_absent('agent', default, agents)}")
             for alias in file.models.values():
                 _check_model(alias.ref, catalog, report)
+        # By the files and not by `agents`: if this one is broken, the plain agent must not stand in for it.
+        declared = [agent_name(report.source.path) for report in self._reports["agents"]]
+        default = default or _spelling(_USUAL_AGENT, declared)
         return replace(catalog, agents=agents, default_agent=default, problems=self._problems(found))
 
     def _problems(self, found: instructions.Instructions | None) -> list[Problem]:
