@@ -1,6 +1,10 @@
 import json
 import logging
-from urllib.parse import quote
+import shlex
+import shutil
+import string
+import subprocess
+from urllib.parse import quote, quote_plus
 
 import pytest
 
@@ -27,10 +31,22 @@ def known(monkeypatch):
         lambda text: json.dumps(text).replace("/", "\\/"),
         lambda text: json.dumps(json.dumps(text)),
         lambda text: quote(text, safe=""),
+        quote,
+        quote_plus,
     ],
 )
 def test_a_secret_is_masked_however_it_is_escaped(spell):
     assert mask(spell(AWKWARD)).strip("\\\"'") == MASK
+
+
+@pytest.mark.parametrize("command", ["export -p", "set", 'set -x; : "$KEY"', 'printf %q "$KEY"'])
+def test_a_secret_is_masked_however_a_shell_quotes_it(command):
+    conceal(value := f"canary{string.punctuation} canary")
+    shown = subprocess.check_output(
+        [shutil.which("bash"), "-c", command], env={"KEY": value}, stderr=subprocess.STDOUT, text=True
+    )
+    assert "canary" in shown
+    assert "canary" not in mask(shown + shlex.quote(value))
 
 
 def test_a_secret_that_holds_another_is_masked_whole():

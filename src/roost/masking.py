@@ -6,9 +6,10 @@ changed or gone, since running commands still have it.
 
 import json
 import logging
+import re
 from enum import Enum
 from typing import Any, Literal, TypeVar, cast, get_args, get_origin
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 from pydantic import BaseModel
 
@@ -49,8 +50,23 @@ def _spell(secret: str) -> set[str]:
     lines = {line for line in map(str.strip, secret.splitlines()) if len(line) >= _TELLING_LINE}
     plain = {secret, secret.strip(), *lines}
     escaped = _as_json(plain)
-    others = {each for text in plain for each in (quote(text, safe=""), repr(text)[1:-1])}
+    others = {each for text in plain for each in (*_in_urls(text), *_in_shells(text), repr(text)[1:-1])}
     return plain | escaped | _as_json(escaped) | {each.replace("/", r"\/") for each in escaped} | others
+
+
+def _in_urls(text: str) -> set[str]:
+    """As Python's functions and JavaScript's write it, in a path and in a form."""
+    return {quote(text, safe) for safe in ("", "/", "!'()*")} | {quote_plus(text)}
+
+
+def _in_shells(text: str) -> set[str]:
+    """As `export -p`, `set -x`, `shlex.quote` and `printf %q` write it, less the outer quotes."""
+    return {
+        re.sub(r'["$`\\]', r"\\\g<0>", text),
+        text.replace("'", r"'\''"),
+        text.replace("'", "'\"'\"'"),
+        re.sub(r"""[ !"$&'()*,;<>?[\\\]^`{|}]|^[#~]""", r"\\\g<0>", text),
+    }
 
 
 def _as_json(texts: set[str]) -> set[str]:

@@ -4,6 +4,7 @@ from secrets import token_hex
 import pytest
 
 from roost.masking import MASK
+from tests.support.chat import Chat
 from tests.support.model import ScriptedModel, call
 from tests.support.server import error_of
 from tests.support.tokens import issue
@@ -92,6 +93,28 @@ def test_another_workspace_cannot_guess_it_letter_by_letter(server, workspace, s
         server.tool(workspace, "exec", command=guess)
     recorded = [actor["command"] for each in server.snapshots(workspace) for actor in each["actors"]]
     assert recorded == [guess[:200] for guess in guesses]
+
+
+def test_a_failed_setup_does_not_show_it(server, secret):
+    name, value = secret
+    # The second copy lies across the place where the output is cut.
+    setup = 'echo "$KEY" >&2; printf "%s%3985s" "$KEY" .; false'
+    body = {"name": name, "setup": setup, "settings": {"env": {"KEY": {"secret": name}}}}
+    message = server.api.post("/runtimes", json=body).json()["error"]["message"]
+    assert message.count(MASK) == 2
+    assert value[-12:] not in message
+
+
+def test_a_prompt_does_not_show_it(start_server):
+    value = token_hex(12)
+    with ScriptedModel() as model:
+        model.script("Noted.")
+        server = start_server(**model.environment())
+        server.call("PUT", "/secrets/key", json={"value": value})
+        chat = Chat(server, server.create(settings={"env": {"KEY": {"secret": "key"}}}))
+        chat.sh("mkdir -p .roost/memory; echo Log in with $KEY | tee AGENTS.md .roost/memory/MEMORY.md")
+        chat.ask("Go.")
+        assert model.requests[0].system.count(f"Log in with {MASK}") == 2
 
 
 def test_it_reaches_neither_the_model_nor_the_disk(start_server):

@@ -9,6 +9,7 @@ from roost.catalog.instructions import Instructions
 from roost.catalog.models import Alias, ModelDefinition, resolve
 from roost.catalog.prompts import Prompts
 from roost.catalog.sources import ROOST
+from roost.masking import mask
 from roost.schema.catalog import Problem
 from roost.schema.hooks import Hook
 
@@ -65,7 +66,8 @@ class Catalog:
             "instructions": self._instructions(),
             "memory": self.memory and f"# Your notes, from {self.memory_path}\n\n{self.memory}",
         }
-        return "\n\n".join(filter(None, (segments.get(name, "").strip() for name in self.prompts.order)))
+        parts = (segments.get(name, "").strip() for name in self.prompts.order)
+        return mask("\n\n".join(filter(None, parts)))  # a command may have saved a secret in the notes
 
     def _for_model(self, ref: str, agent: Agent | None) -> str:
         model, texts = self.model(ref), self.prompts.for_models

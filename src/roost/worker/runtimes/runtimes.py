@@ -16,6 +16,7 @@ from anyio import from_thread
 from roost.db.database import Transaction
 from roost.db.idempotency import Claim
 from roost.errors import Conflict, NotFound, RoostError, SetupFailed
+from roost.masking import mask
 from roost.schema.base import Page, new_id, now
 from roost.schema.commands import Command
 from roost.schema.runtimes import NewRuntime, Runtime, RuntimeFields
@@ -105,7 +106,7 @@ class Runtimes:
         if result.exit_code != 0 or result.timed_out:
             ending = f"was ended: {result.cause}" if result.cause else f"exited with {result.exit_code}"
             output = "\n".join(
-                each[-_OUTPUT_SHOWN:].strip() for each in (result.stdout, result.stderr) if each
+                mask(each)[-_OUTPUT_SHOWN:].strip() for each in (result.stdout, result.stderr) if each
             )
             raise SetupFailed(
                 f"the setup command {ending}\n{output}".strip(), hint=result.hint or "no runtime was made"
