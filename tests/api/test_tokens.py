@@ -60,6 +60,12 @@ def test_a_token_needs_exactly_one_scope_and_settings_need_create(server, body):
     error_of(server.api.post("/tokens", json={"permissions": ["read"], **body}), 400, "invalid_request")
 
 
+@pytest.mark.parametrize("settings", [{"profile": "absent"}, {"env": {"KEY": {"secret": "absent"}}}])
+def test_a_token_is_refused_settings_that_no_workspace_could_have(server, settings):
+    body = {"permissions": ["create"], "label": "a=b", "settings": settings}
+    assert "absent" in error_of(server.api.post("/tokens", json=body), 400, "invalid_request")["message"]
+
+
 def test_each_permission_opens_its_own_routes_only(holder, workspace):
     attempts = {
         "read": lambda api: api.get(f"/sandboxes/{workspace}/files/list"),

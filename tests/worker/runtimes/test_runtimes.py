@@ -141,6 +141,12 @@ def test_a_scoped_token_gains_from_a_runtime_only_what_the_admin_has_shared(serv
         fork = scoped.workspaces.create(runtime=name).fork().fork()
         assert fork.info().settings.env == {"A": "1", "B": "2"}
 
+        client.runtimes.create(name, settings={"env": {"A": "1", "B": "2"}}, shared=True, replace=True)
+        scoped.workspaces.create(runtime=name)
+        client.runtimes.create(name, settings={"env": {"A": "2"}}, shared=True, replace=True)
+        with pytest.raises(roost.Forbidden, match="env"):
+            scoped.workspaces.create(runtime=name)
+
         client.runtimes.create(name, settings={"network": {"mode": "public"}}, shared=True, replace=True)
         with pytest.raises(roost.Forbidden, match="network"):
             scoped.workspaces.get_or_create(name, runtime=name)

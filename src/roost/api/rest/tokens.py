@@ -6,6 +6,7 @@ from fastapi import APIRouter
 
 from roost.access import tokens
 from roost.api.rest.params import DEFAULT_PAGE, Cursor, Limit, Server
+from roost.db.database import Transaction
 from roost.schema.access import IssuedToken, NewToken, Token
 from roost.schema.base import Page
 
@@ -15,7 +16,13 @@ router = APIRouter(prefix="/tokens", tags=["access"])
 @router.post("", status_code=201)
 async def create_token(server: Server, body: NewToken) -> IssuedToken:
     """Make a token for some workspaces or for a label. This answer is the only one that shows it."""
-    return await server.db.write(partial(tokens.issue, request=body))
+
+    def change(tx: Transaction) -> IssuedToken:
+        if body.settings.model_fields_set:  # they cannot be mended afterwards
+            server.workspaces.vet_settings(tx.connection, body.settings)
+        return tokens.issue(tx, body)
+
+    return await server.db.write(change)
 
 
 @router.get("")

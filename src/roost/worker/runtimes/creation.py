@@ -123,7 +123,7 @@ def _admit(fixed: Settings, runtime: Runtime, connection: sa.Connection) -> None
             name == "env"
             and isinstance(value, dict)
             and isinstance(theirs, dict)
-            and not value.keys() & theirs
+            and all(value[variable] == theirs[variable] for variable in value.keys() & theirs)
         ):
             continue
         raise Forbidden(
