@@ -99,6 +99,14 @@ def test_prose_needs_no_quotes(typed):
     assert (catalog.agents["a"].description, catalog.agents["a"].tools) == (" ".join(typed.split()), {"read"})
 
 
+def test_a_negated_command_keeps_its_sign():
+    hook = "events: before_tool\nhandler:\n  command: ! grep -q password\n"
+    catalog = catalog_of({".roost/hooks/h.yaml": hook, ".roost/actions/a/ACTION.yaml": "entry: ! test -e x"})
+    assert catalog.hooks[0].handler.command == "! grep -q password"
+    assert (catalog.actions, catalog.problems[0].line) == ({}, 1)
+    assert "needs quotes" in catalog.problems[0].message
+
+
 @pytest.mark.parametrize(
     ("text", "line", "cause"),
     [

@@ -145,10 +145,12 @@ class _Builder:
     def _node(self, event: Any, depth: int) -> Node:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise _no_anchor(event)
+                raise _unquoted(event, "an alias has no anchor")
             node, weight, height = self._anchors[event.anchor]
             self._grow(event, weight, depth + height)
             return node
+        if event.tag and event.tag.startswith("!"):  # dropping it would turn `! grep x` into its opposite
+            raise _unquoted(event, "a value that starts with ! needs quotes")
         weight, deepest, self._deepest = self._weight, self._deepest, depth
         self._grow(event, _NODE_WEIGHT + len(getattr(event, "value", "")), depth)
         if isinstance(event, yaml.ScalarEvent):
@@ -193,9 +195,9 @@ class _Builder:
             raise Broken("it holds too many values, counting those that aliases repeat", _line(event))
 
 
-def _no_anchor(event: Any) -> yaml.MarkedYAMLError:
-    """As the parser's own errors are, since it is usually prose that starts with a star."""
-    return yaml.MarkedYAMLError(problem="an alias has no anchor", problem_mark=event.start_mark)
+def _unquoted(event: Any, problem: str) -> yaml.MarkedYAMLError:
+    """As the parser's own errors are, since it is usually prose or a command that only lacks quotes."""
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
 
 
 def _scalar(event: Any) -> Scalar | None:
