@@ -57,6 +57,20 @@ def load(text: str) -> Node:
         return mended
 
 
+def dump(document: object) -> str:
+    """YAML for plain values, and for those that `load` gave, which are spelt as they were."""
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_typed(self, scalar: Scalar) -> yaml.ScalarNode:
+        tag = self.resolve(yaml.ScalarNode, scalar, (not scalar.quoted, False))  # type: ignore[no-untyped-call]
+        return self.represent_scalar(tag, str(scalar))
+
+
+_Dumper.add_representer(Scalar, _Dumper.represent_typed)
+
+
 def _without_tabs(lines: list[str]) -> Node:
     """What lines that are indented with tabs mean, if every width of a tab that works gives the same."""
     readings = []

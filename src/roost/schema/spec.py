@@ -86,9 +86,9 @@ class SkillSpec(Input):
 
 
 class Spec(Input):
-    instructions: str = ""
+    instructions: Annotated[str, NoNul] = ""
     """Added to the end of `AGENTS.md`."""
-    memory: str = ""
+    memory: Annotated[str, NoNul] = ""
     """Added to the end of the agent's notes."""
     models: dict[Text, ModelSpec] = Field({}, max_length=64)
     mcp_servers: dict[Name, McpServerSpec] = Field({}, max_length=64)

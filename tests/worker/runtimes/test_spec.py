@@ -50,6 +50,16 @@ def test_a_spec_adds_to_the_runtimes_files(server, runtime, own):
     assert server.get(made, ".agents/skills/tidy/blob") == b"\0\xff"
 
 
+@pytest.mark.parametrize(("path", "indent"), [("models/a.yaml", " "), ("Models/A.YML", "\\t")])
+def test_a_specs_model_wins_and_the_runtimes_others_keep_their_meaning(server, runtime, path, indent):
+    model = f"\\n{indent}provider: openai\\n{indent}name: 4.10\\n{indent}context_window: 9000\\n"
+    name = runtime(f"mkdir -p $(dirname .roost/{path}); printf 'fast:{model}kept:{model}' > .roost/{path}")
+    made = server.create(runtime=name, spec={"models": {"fast": {"provider": "openai", "name": "new"}}})
+    catalog = server.call("GET", f"/workspaces/{made}/catalog")
+    found = {each["name"]: (each["description"], each["context_window"]) for each in catalog["models"]}
+    assert (found, catalog["problems"]) == ({"fast": ("openai:new", None), "kept": ("openai:4.10", 9000)}, [])
+
+
 @pytest.mark.parametrize("command", ["echo { > .mcp.json", "mkdir .mcp.json", "ln -s /etc/hosts .mcp.json"])
 def test_a_spec_that_cannot_be_laid_makes_no_workspace(server, runtime, command):
     name = runtime(command)
@@ -65,6 +75,7 @@ def test_a_spec_that_cannot_be_laid_makes_no_workspace(server, runtime, command)
         {"models": {"fast": MODEL | {"key": "sk-canary"}}},
         {"models": {"fast": MODEL | {"key": "${env.A}sk-canary${env.B}"}}},
         {"models": {"fast": MODEL | {"url": "https://me:sk-canary@localhost/v1"}}},
+        {"instructions": "It would spoil all of AGENTS.md.\0"},
         {"mcp_servers": {"db": {"command": "db", "url": "http://localhost:1"}}},
         {"skills": [{"name": "tidy", "files": {}}]},
         {"skills": [{"name": "tidy", "files": {"SKILL.md": "", "../x": ""}}]},

@@ -7,9 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import yaml
-
-from roost.catalog import instructions
+from roost.catalog import documents, instructions
 from roost.catalog.contents import MEMORY
 from roost.catalog.sources import HARNESS, MAX_BYTES, ROOST, Source
 from roost.errors import Conflict
@@ -36,7 +34,8 @@ def lay_over(writer: Writer, tree: Id, spec: Spec) -> Id:
             parts = filter(None, [files.read(path).rstrip(), text.rstrip()])
             files.write(path, "\n\n".join(parts) + "\n")
     if spec.models:
-        _add_models(files, f"{own}/models", {name: _plain(each) for name, each in spec.models.items()})
+        folder = files.first_of(f"{own}/models") or f"{own}/models"
+        _add_models(files, folder, {name: _plain(each) for name, each in spec.models.items()})
     if spec.mcp_servers:
         _add_servers(files, {name: _plain(each) for name, each in spec.mcp_servers.items()})
     for skill in spec.skills:
@@ -49,16 +48,14 @@ def _plain(entry: Input) -> dict[str, Any]:
 
 
 def _add_models(files: "_Files", folder: str, models: dict[str, Any]) -> None:
-    def write(path: str, entries: dict[str, Any]) -> None:
-        files.write(path, yaml.safe_dump(entries, sort_keys=False, allow_unicode=True))
-
+    """Files are read as the catalog reads them, or one that only it can parse would keep a name."""
     ours = f"{folder}/spec.yaml"
     for path in files.list(folder):
-        if path.endswith((".yaml", ".yml")) and path != ours:
+        if path.lower().endswith((".yaml", ".yml")) and path != ours:
             with suppress(Conflict):  # a broken file declares nothing
-                if (old := files.mapping(path, yaml.safe_load)).keys() & models.keys():
-                    write(path, {name: entry for name, entry in old.items() if name not in models})
-    write(ours, files.mapping(ours, yaml.safe_load) | models)
+                if (old := files.mapping(path, documents.load)).keys() & models.keys():
+                    files.write(path, documents.dump({name: old[name] for name in old if name not in models}))
+    files.write(ours, documents.dump(files.mapping(ours, documents.load) | models))
 
 
 def _add_servers(files: "_Files", servers: dict[str, Any]) -> None:
@@ -122,7 +119,7 @@ class _Files:
     def mapping(self, path: str, parse: Callable[[str], object]) -> dict[str, Any]:
         try:
             found = (parse(text) if (text := self.read(path)).strip() else None) or {}
-        except (ValueError, RecursionError, yaml.YAMLError) as error:
+        except (ValueError, RecursionError, documents.Broken) as error:
             raise _in_the_way(path, "cannot be parsed") from error
         if not isinstance(found, dict):
             raise _in_the_way(path, "is not a mapping")
