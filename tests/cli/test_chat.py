@@ -1,6 +1,7 @@
 import re
 
 from tests.support.model import Failure, Reply, call, together
+from tests.support.tokens import issue
 
 
 def test_a_conversation_shows_its_work_and_takes_it_back(screen, agent_server, model):
@@ -83,6 +84,19 @@ def test_approvals_are_answered_here_or_noticed_from_elsewhere(screen, agent_ser
     chat.type("\x03", until="cancelled")
 
     assert agent_server.sh(workspace, "ls") == "b\nc\n"
+
+
+def test_one_who_may_not_approve_stays_with_the_run(screen, agent, agent_server, model):
+    workspace = agent_server.create(settings={"approval": {"default": "ask"}})
+    agent.env["ROOST_TOKEN"] = issue(agent_server, "read", "execute", workspaces=[workspace])["token"]
+    model.script(call("exec", command="true"), "Went on.", prompt="Run")
+    chat = screen("chat", "-w", workspace)
+    chat.type("", until="you>")
+    chat.type("Run\r", until="Approve?")
+
+    assert "lacks the permission to approve" in chat.type("y\r", until="roost approval approve ")
+    agent_server.call("POST", f"/approvals/{chat.type('', until='`')[:-1]}", json={"decision": "approve"})
+    assert "approved elsewhere" in chat.type("", until="Went on.")
 
 
 def test_piped_lines_are_messages_and_commands(agent, model):

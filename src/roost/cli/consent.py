@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from roost.cli import calls, terminal
 from roost.client.sync.approvals import Approvals
-from roost.errors import Conflict, InvalidRequest, Unavailable
+from roost.errors import Conflict, Forbidden, InvalidRequest, Unavailable
 
 _POLL_S = 0.5
 _QUESTION = "Approve? y, n, or n and a reason: "
@@ -24,8 +24,11 @@ def settle(approvals: Approvals, approval_id: str) -> bool:
     if _can_ask():
         if rows > terminal.window(sys.stderr).lines - 3:
             terminal.note(f"the call takes {rows:,} rows; scroll up to read all of it")
-        with suppress(EOFError):
-            return _ask(approvals, approval_id)
+        try:
+            with suppress(EOFError):
+                return _ask(approvals, approval_id)
+        except Forbidden as error:  # the run waits all the same, for someone who may
+            terminal.note(error.message)
     terminal.note(
         f"waiting for `roost approval approve {approval_id}`, or `roost approval deny {approval_id}`"
     )
