@@ -15,6 +15,14 @@ from tests.support.tokens import EVERY_PERMISSION, bearer, issue
 from tests.support.waiting import wait_for
 
 CANARY = "canary-of-the-victim"
+# The routes that name nothing and still answer a scoped token. Each must keep to the caller's own.
+OPEN = {
+    ("GET", "/api/v1/approvals"),
+    ("GET", "/api/v1/runtimes"),
+    ("GET", "/api/v1/system"),
+    ("GET", "/api/v1/workspaces"),
+    ("POST", "/api/v1/workspaces"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +89,7 @@ def filled(path, things):
 
 
 def attempt(http, method, path, headers):
-    """The status and the body; of a stream, what it has to say at once."""
+    """The status and the body. No test lets a stream begin, so none is read."""
     if method == "SOCKET":
         try:
             connect(
@@ -93,24 +101,33 @@ def attempt(http, method, path, headers):
     with http.stream(method, path, headers=headers, json=None if method == "GET" else {}) as response:
         if "event-stream" not in response.headers.get("content-type", ""):
             return response.status_code, response.read().decode()
-        said = ""
-        try:
-            for text in response.iter_text():
-                said += text
-        except httpx2.ReadTimeout:
-            pass
-        return response.status_code, said
+        return response.status_code, ""
 
 
 @pytest.fixture
 def http(server):
-    with httpx2.Client(base_url=server.url, trust_env=False, timeout=3) as client:
+    with httpx2.Client(base_url=server.url, trust_env=False, timeout=60) as client:
         yield client
 
 
-def test_no_route_answers_without_a_token(server, things, http):
+def test_no_route_answers_without_a_token_or_to_a_revoked_one(server, things, http):
+    revoked = issue(server, *EVERY_PERMISSION, workspaces=[things["workspaces"]])
+    server.call("DELETE", f"/tokens/{revoked['id']}")
     for method, path in routes(server):
-        assert attempt(http, method, filled(path, things), {})[0] == 401, (method, path)
+        for headers in ({}, bearer(revoked)):
+            assert attempt(http, method, filled(path, things), headers)[0] == 401, (method, path)
+
+
+def test_no_route_lets_a_reader_change_anything_or_anyone_else_read(server, things, http):
+    reader, other = (
+        bearer(issue(server, *permissions, workspaces=[things["workspaces"]]))
+        for permissions in (["read"], sorted({*EVERY_PERMISSION} - {"read"}))
+    )
+    not_for_readers = ("/api/v1/runtimes", "/api/v1/sandboxes/{sandbox}/ports")
+    for method, path in routes(server):
+        if path != "/api/v1/system":
+            headers = other if method == "GET" and not path.startswith(not_for_readers) else reader
+            assert attempt(http, method, filled(path, things), headers)[0] == 403, (method, path)
 
 
 @pytest.mark.parametrize("scope", ["workspaces", "label"])
@@ -137,6 +154,8 @@ def test_no_route_gives_another_workspaces_token_anything(server, things, http, 
                 elif "{" in path:
                     assert status in (403, 404), (method, target, said)
                     assert status == attempt(http, method, filled(path, absent), headers)[0], (method, target)
+                else:
+                    assert status in ((200, 201) if (method, path) in OPEN else (403,)), (method, path, said)
 
     assert server.events(victim) == before
     assert server.status(victim)["state"] == "active"

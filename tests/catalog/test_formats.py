@@ -142,7 +142,9 @@ def test_the_agent_called_default_is_the_default_even_when_broken(name, key):
     files = {f".roost/agents/{name}.md": f"---\n{key}: [Read]\n---\nHi", ".roost/settings.yaml": "models: {}"}
     catalog = catalog_of(files)
     assert (catalog.default_agent, len(catalog.problems)) == (name, key == "tool")
-    assert catalog_of(PROJECT | files | {".roost/settings.yaml": "default_agent: plan"}).default_agent == "plan"
+    assert (
+        catalog_of(PROJECT | files | {".roost/settings.yaml": "default_agent: plan"}).default_agent == "plan"
+    )
 
 
 def test_unknown_names_warn_and_suggest():
