@@ -4,7 +4,8 @@ import codecs
 
 import pytest
 
-from roost.catalog.instructions import MAX_BYTES, MAX_CHARACTERS
+from roost.catalog.instructions import MAX_CHARACTERS
+from roost.catalog.sources import MAX_BYTES
 from roost.schema.base import MAX_PAGE
 from tests.support.chat import Chat
 from tests.support.model import ScriptedModel
