@@ -1,3 +1,6 @@
+from tests.support.tokens import issue
+
+
 def test_a_token_is_made_used_listed_and_revoked(roost, workspace):
     token = roost.out(
         "token", "create", "ci", "-w", workspace, "--allow", "read,execute", "--ttl", "2h"
@@ -16,3 +19,11 @@ def test_a_secret_comes_from_stdin_and_is_given_to_a_workspace(server, roost, wo
     assert server.sh(workspace, 'printf %s "$KEY"') == "from a pipe"
     assert "index" in roost.out("secret", "list")
     assert workspace in roost.complaint("secret", "delete", "index")
+
+
+def test_a_token_that_may_not_delete_is_still_told_why_no_session_began(agent, agent_server):
+    token = issue(agent_server, "create", "read", "execute", workspaces=[])["token"]
+    status, _, stderr = agent.run("run", "Go", "--agent", "absent", env={"ROOST_TOKEN": token})
+    assert status == 1
+    assert "stays, since the token may not delete it" in stderr
+    assert "no usable agent 'absent'" in stderr

@@ -11,7 +11,7 @@ from roost.cli.options import SET_A_MODEL
 from roost.cli.progress import Waiting
 from roost.client.sync.client import Client
 from roost.config import load_config
-from roost.errors import Busy, NoModel, RoostError
+from roost.errors import Busy, Forbidden, NoModel, RoostError
 from roost.schema.sessions import Scope, Session
 
 _DECLARATIONS = (".roost", ".openharness")
@@ -46,7 +46,10 @@ def open_session(
             session = chosen.create_session(agent=agent, model=model, scope=scope).info()
     except RoostError:
         if fresh:
-            chosen.delete()
+            try:
+                chosen.delete()
+            except Forbidden:  # the first error is the one that helps
+                terminal.note(f"the new workspace {chosen.id} stays, since the token may not delete it")
         raise
     if fresh:
         terminal.note(f"working in the new workspace {chosen.id}")
