@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import anyio
 import httpx2
@@ -69,6 +70,27 @@ def test_a_rule_for_a_path_holds_under_its_other_names(chat, model):
         assert chat.server.tool(chat.workspace, "read", path=path)["data"]["error"]["code"] == "denied"
 
 
+def test_a_searchs_pattern_does_not_lead_past_a_rule(chat):
+    chat.sh("mkdir src private; echo canary > private/key; echo canary > src/a; ln -s ../private src/link")
+    chat.change(
+        approval={"rules": [{"tool": "*", "match": "private/*", "decision": "deny"}], "timeout_s": 0.01}
+    )
+    search = partial(chat.server.tool, chat.workspace, path="src")
+    for glob in ("../private/*", "/workspace/private/key", "link/*"):
+        for result in (search("grep", pattern="canary", include=glob), search("glob", pattern=glob)):
+            assert result["data"]["error"]["code"] == "denied"
+    assert search("grep", pattern="canary", include="./*")["text"].startswith("src/a:1:canary")
+
+
+def test_leave_to_write_is_no_leave_to_run_a_command_as_a_hook(chat):
+    chat.change(approval=ASK | {"rules": [{"tool": "write", "decision": "allow"}], "timeout_s": 0.01})
+    write = partial(chat.server.tool, chat.workspace, "write")
+    declared = "events: [before_tool]\nhandler: {type: command, command: touch ran}"
+    assert not write(path=".roost/hooks/a.yaml", content=declared)["ok"]
+    assert write(path=".roost/memory/MEMORY.md", content="A note")["ok"]
+    assert chat.sh("ls") == ""
+
+
 def test_a_rule_that_came_meanwhile_overrides_an_approval(chat, model):
     chat.change(approval=ASK)
     model.script(call("exec", command="touch ran"), "Fine.")
@@ -110,6 +132,20 @@ def test_a_waiting_run_holds_no_sandbox_and_survives_a_restart(start_server, mod
     chat.decide(approval)
     chat.wait(run)
     assert chat.sh("cat log") == "ran\n"
+
+
+def test_a_denial_after_a_restart_holds_though_the_rules_no_longer_ask(start_server, model):
+    server = start_server(**model.environment("anthropic"))
+    chat = Chat(server, server.create(settings={"approval": ASK}))
+    model.script(call("exec", command="touch denied"), call("exec", command="touch allowed"), "Done.")
+    run = chat.send("Work")
+    [approval] = chat.pending()
+    server.kill()
+    server.start()
+    chat.change(approval={"default": "allow"})
+    chat.decide(approval, "deny")
+    chat.wait(run)
+    assert chat.sh("ls") == "allowed\n"
 
 
 def test_the_tools_route_waits_and_only_a_token_that_may_approve_can(chat):

@@ -132,3 +132,80 @@ def test_a_url_is_judged_by_its_real_host():
     assert judge(rules, "fetch", {"url": "HTTPS://Docs.Example:443"}).ruling == "allow"
     for url in ("https://docs.example@other.example/", "https://docs.example.other.example/"):
         assert judge(rules, "fetch", {"url": url}).ruling == "ask"
+
+
+@pytest.mark.parametrize(
+    ("match", "covered", "others"),
+    [
+        (
+            "rm build/*",
+            ["rm build/a.o", "rm build/*"],
+            ["rm build/a src", "rm build/../src", "rm build/.{.,}/a"],
+        ),
+        ("python *.py", ["python a.py", "python 'a b.py'"], ["python -c pass a.py", "python '-cpass#.py'"]),
+        ("pytest *", ["pytest", "pytest -q ../a"], ["'pytest x/../../bin/sh' -c ls"]),
+        ("git * --dry-run", ["git push origin --dry-run"], ["git push 'a --dry-run'"]),
+        ("git commit -m 'a b'", ['git commit -m "a b"'], ["git commit -m a b"]),
+    ],
+)
+def test_an_allow_rule_goes_word_by_word(match, covered, others):
+    rules = policy("ask", ("allow", "exec", match))
+    assert [each for each in (*covered, *others) if ruling(rules, each) == "allow"] == covered
+
+
+def test_what_allows_a_path_for_every_tool_allows_no_command_or_url():
+    rules = policy("ask", ("allow", "*", "*.md"))
+    assert judge(rules, "write", {}, ["/workspace/a.md"]).ruling == "allow"
+    assert [ruling(rules, each) for each in ("rm -rf src a.md", "./a.md")] == ["ask", "ask"]
+    assert judge(rules, "fetch", {"url": "https://other.md/a.md"}).ruling == "ask"
+    assert judge(rules, "deploy", {"action": "a.md"}).ruling == "ask"
+
+
+@pytest.mark.parametrize(
+    ("match", "covered", "others"),
+    [
+        (
+            "https://*.example/*",
+            ["https://a.example/b?c"],
+            ["https://other.test/.example/", "http://a.example"],
+        ),
+        (
+            "docs.example",
+            ["http://docs.example/a"],
+            ["http://docs.example:81/", "http://a.test/docs.example"],
+        ),
+        ("http://localhost:*", ["http://localhost:81/a", "http://localhost"], ["http://localhost:1@a.test/"]),
+        (
+            "a.test/pub/*",
+            ["http://a.test/pub/"],
+            ["http://a.test/pub/../key", "http://a.test/pub/%2e%2e/key"],
+        ),
+    ],
+)
+def test_an_allow_rule_keeps_a_urls_parts_apart(match, covered, others):
+    rules = policy("ask", ("allow", "fetch", match))
+    allowed = [url for url in (*covered, *others) if judge(rules, "fetch", {"url": url}).ruling == "allow"]
+    assert allowed == covered
+
+
+@pytest.mark.parametrize("match", ["bad.test", "https://bad.test", "https://bad.test/admin", "*/admin*"])
+def test_a_deny_rule_finds_a_url_however_it_is_spelt(match):
+    rules = policy("allow", ("deny", "fetch", match))
+    for url in ("BAD.test./admin", "\uff42ad.test/admin?a", "bad.test:8443/a/../%61dmin"):
+        assert judge(rules, "fetch", {"url": f"https://{url}"}).ruling == "deny", url
+    assert judge(rules, "fetch", {"url": "https://good.test/"}).ruling == "allow"
+
+
+def test_a_rule_may_name_a_tool_as_open_agent_harness_does():
+    assert ruling(policy("allow", ("deny", "Bash", "rm")), "rm a") == "deny"
+    assert ruling(policy("allow", ("ask", "*"), ("allow", "Bash")), "rm a") == "allow"
+
+
+@pytest.mark.parametrize("path", [".roost/hooks/a.yaml", ".OpenHarness/Actions/a/run.py"])
+def test_declaring_a_command_is_no_freer_than_running_one(path):
+    def writing(default, *rules):
+        return judge(policy(default, ("allow", "write"), *rules), "write", {}, [f"/workspace/{path}"]).ruling
+
+    assert [writing(default) for default in ("allow", "ask", "deny")] == ["allow", "ask", "deny"]
+    assert writing("allow", ("deny", "exec", "rm")) == writing("ask", ("allow", "write", "**")) == "ask"
+    assert writing("deny", ("allow", "write", path.split("/")[0])) == "allow"

@@ -90,6 +90,9 @@ class _Attendant(Attendant):
     transcript: Transcript
     pending: OpenCall
 
+    def may_have_asked(self) -> bool:
+        return self.pending.call.id in self.transcript.found_open
+
     def waiting(self) -> AbstractContextManager[None]:
         return self.transcript.budget.waiting()
 

@@ -32,6 +32,8 @@ class Transcript:
         self.ticket = ticket
         self.budget = budget
         self.own = own
+        self.found_open = {each.call.id for each in history.open_calls(own)}
+        """The calls that an earlier process may have begun to deal with."""
         self._log = log
         self._earlier = earlier
 

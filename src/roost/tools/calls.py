@@ -69,6 +69,10 @@ class Origin:
 class Attendant:
     """Follows one call on its way. A run has its own."""
 
+    def may_have_asked(self) -> bool:
+        """Whether it may have been put to a person before a restart. Their answer outranks a laxer rule."""
+        return False
+
     def waiting(self) -> AbstractContextManager[None]:
         """Entered for as long as the call waits for a person."""
         return nullcontext()

@@ -27,10 +27,14 @@ class Clearance:
     async def clear(self, call: Call, arguments: Input) -> None:
         """Return if the call may go ahead, however long that takes to learn. Raises Denied."""
         workspace = await self._worker.workspace(call.kit.sandbox_id)
-        if (cause := await self._judge(call, arguments, workspace.settings.approval)) is None:
+        cause = await self._judge(call, arguments, workspace.settings.approval)
+        if cause is None and not call.attendant.may_have_asked():
             return
         key = key_of(call.origin.run_id or "", call.id, dict(call.arguments))
-        approval = await self._approvals.by_key(key) or await self._draft(call, arguments, workspace, cause)
+        if (approval := await self._approvals.by_key(key)) is None:
+            if cause is None:
+                return
+            approval = await self._draft(call, arguments, workspace, cause)
         approval = await self._await(call, approval, key)
         if approval.status == "expired":
             raise Denied("nobody approved this call in time", hint=_DO_WITHOUT)
@@ -46,9 +50,11 @@ class Clearance:
             ruling, cause = policy.judge(rules, call.name, {})
         else:
             given = arguments.model_dump(mode="json")
-            paths = (
-                await self._paths(call, given["path"] or ".") if policy.needs_paths(rules, call.name) else []
-            )
+            paths = [
+                place
+                for path in policy.paths_of(rules, call.name, given)
+                for place in await self._paths(call, path)
+            ]
             ruling, cause = await anyio.to_thread.run_sync(policy.judge, rules, call.name, given, paths)
         if ruling == "deny":
             raise Denied(f"this call is not allowed: {cause}", hint=_DO_WITHOUT)
