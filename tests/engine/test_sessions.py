@@ -99,6 +99,28 @@ def test_each_run_can_have_a_fresh_fork_of_which_artifacts_are_kept(chat, model)
     assert [each["run_id"] for each in kept] == [run["id"] for run in runs]
 
 
+def test_a_retry_in_a_fresh_fork_has_the_attachments_again(chat, model):
+    fresh = chat.another(scope="run")
+    model.script(
+        once(Failure(401)), once(Failure(401)), call("exec", command="cat ~/attachments/*/a"), "Seen."
+    )
+    run = fresh.ask(
+        "Look", "failed", attachments=[{"name": "a", "base64": base64.b64encode(b"plum").decode()}]
+    )
+    for status in ("failed", "completed"):
+        run = fresh.wait(chat.server.call("POST", f"/runs/{run['id']}/retry")["run_id"], status)
+    assert fresh.told()[0].startswith("plum")
+
+
+def test_an_image_that_one_run_left_and_the_next_had_refused_spoils_nothing(chat, model):
+    chat.server.put(chat.workspace, "dot.png", base64.b64decode(PIXEL))
+    model.script(call("read", path="dot.png"), once(Failure(400, "no images")), "Fine.")
+    chat.ask("Look", "failed", limits={"max_steps": 1})
+    chat.ask("Go on", "failed")
+    chat.ask("Without it, then")
+    assert [PIXEL in json.dumps(request.body) for request in model.requests] == [False, True, False]
+
+
 def compact(chat, **body):
     return chat.wait(chat.server.call("POST", f"{chat.path}/compact", json=body)["run_id"])
 
@@ -137,3 +159,30 @@ def test_a_provider_that_finds_it_too_long_brings_a_compaction_but_no_endless_on
     assert chat.ask("Second")["output"] == "Two."
     model.script(once(full), "Another.", full)
     assert chat.ask("Third", "failed")["error"]["code"] == "context_exceeded"
+
+
+def test_a_message_that_is_too_long_by_itself_fails_only_its_own_run(chat, model):
+    full = Failure(400, "This model's maximum context length is 8192 tokens.")
+    model.script(*[lambda request: full if len("".join(request.said("user"))) > 20_000 else "Fine."] * 20)
+    assert chat.ask("word " * 10_000, "failed")["error"]["code"] == "context_exceeded"
+    assert chat.ask("Never mind")["output"] == "Fine."
+
+
+def test_a_summary_is_written_from_all_that_the_user_said(chat, model):
+    chat.declare(
+        "models/a.yaml", "small: {provider: openai-compatible, name: scripted, context_window: 4000}"
+    )
+    chat = chat.another(model="small")
+    rules = [f"Rule {number}" for number in range(5)]
+    model.script(*[call("exec", command="seq 700"), "Done."] * len(rules), "A summary.")
+    for rule in rules:
+        chat.ask(rule)
+    compact(chat)
+    record = model.requests[-1].prompt
+    assert ([rule for rule in rules if rule in record], len(record) <= 8000) == (rules, True)
+
+
+def test_a_summary_that_was_cut_off_is_no_silent_success(chat, model):
+    model.script("Hi.", Reply("They spoke of", out_of_tokens=True))
+    chat.ask("Hello")
+    assert "cut off" in compact(chat)["warnings"][0]

@@ -8,13 +8,13 @@ import anyio
 from roost.engine.history import Entry
 from roost.engine.transcript import Transcript
 from roost.errors import RoostError
-from roost.schema.sessions import Attachment, NewAttachment
+from roost.schema.sessions import Attachment, NewAttachment, Scope
 from roost.schema.tools import Image
 from roost.tools import images
 from roost.worker.worker import Worker
 
 
-def attach(entry: Entry, given: Sequence[NewAttachment]) -> Entry:
+def attach(entry: Entry, given: Sequence[NewAttachment], scope: Scope) -> Entry:
     listed = [
         Attachment(
             name=each.name,
@@ -23,7 +23,10 @@ def attach(entry: Entry, given: Sequence[NewAttachment]) -> Entry:
         )
         for each in given
     ]
-    return entry.model_copy(update={"attachments": listed, "undelivered": [each.base64 for each in given]})
+    content = [each.base64 for each in given]
+    return entry.model_copy(
+        update={"attachments": listed, "undelivered": content, "for_retry": content if scope == "run" else []}
+    )
 
 
 async def deliver(worker: Worker, transcript: Transcript) -> None:

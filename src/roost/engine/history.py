@@ -41,6 +41,8 @@ class Entry(Message):
     """The reply stops where the model's output limit fell."""
     undelivered: list[str] = Field(default_factory=list)
     """The attachments' content, in base64, until they are files in the sandbox."""
+    for_retry: list[str] = Field(default_factory=list)
+    """The same, kept where those files go with the run's fork."""
     notes: list[str] = Field(default_factory=list)
     """What hooks have said of a reply. The model is told once its calls have their results."""
     silent: bool = False
@@ -122,7 +124,7 @@ def before_run(connection: sa.Connection, session_id: str, number: int) -> list[
     earlier = runs.c.session_id == session_id, runs.c.number < number, ~runs.c.rewound
     first = connection.scalar(sa.select(sa.func.max(runs.c.number)).where(*earlier, runs.c.compacted))
     query = _select(*earlier, runs.c.number >= (first or 0), runs.c.started_at.is_not(None))
-    return [_recalled(row) for row in connection.execute(query)]
+    return _recalled(connection.execute(query).all())
 
 
 def page(
@@ -151,9 +153,18 @@ def _select(*conditions: sa.ColumnElement[bool]) -> sa.Select[*tuple[Any, ...]]:
     )
 
 
-def _recalled(row: sa.Row[Any]) -> Entry:
-    entry = Entry.model_validate_json(row.body)
-    if entry.images and row.error and row.error["code"] in (ModelRefused.code, ContextExceeded.code):
-        # The image may be why it failed, and then it would fail every later run too.
-        return entry.model_copy(update={"images": [], "content": f"{entry.content}\n[image no longer shown]"})
-    return entry
+def _recalled(rows: Sequence[sa.Row[Any]]) -> list[Entry]:
+    """An image may be why a provider refused a run, and then it would fail every later one too.
+
+    That goes also for one that an earlier run had ended too soon to send.
+    """
+    entries, suspect = [], False
+    for row in reversed(rows):
+        entry = Entry.model_validate_json(row.body)
+        refused = bool(row.error) and row.error["code"] in (ModelRefused.code, ContextExceeded.code)
+        suspect = refused or (suspect and entry.role != "assistant")
+        if suspect and entry.images:
+            content = f"{entry.content}\n[image no longer shown]"
+            entry = entry.model_copy(update={"images": [], "content": content})
+        entries.append(entry)
+    return entries[::-1]

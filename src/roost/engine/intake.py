@@ -53,7 +53,7 @@ class Intake:
 
         def accept(tx: Transaction) -> Accepted:
             session = _open_session(tx, session_id)
-            entry = attachments.attach(_entry("user", request.content), request.attachments)
+            entry = attachments.attach(_entry("user", request.content), request.attachments, session.scope)
             unfinished = runs.c.session_id == session_id, UNFINISHED
             if request.when_busy == "interrupt":
                 cancelling = sa.update(runs).where(*unfinished).values(interrupted=True).returning(runs.c.id)
@@ -225,14 +225,18 @@ def _again(connection: sa.Connection, row: sa.Row[Any], session: Session) -> lis
         return [_entry("user", entries[0].content), _entry("assistant", "", tool_calls=[call])]
     if row.kind == "compaction":
         return [_entry("system", entries[0].content, silent=True)]
-    if row.started_at is None or any(each.undelivered for each in entries):
-        unheard = [each for each in entries if row.started_at is None or each.undelivered]
-        return [each.model_copy(update={"id": new_id("m"), "created_at": now()}) for each in unheard]
+    if row.started_at is None:
+        return [_anew(each) for each in entries]
     if session.scope == "run":
-        return [
-            _entry(
-                "system", "That attempt has ended, and its files are gone. Do the task again from the start."
-            )
-        ]
+        note = _entry(
+            "system", "That attempt has ended, and its files are gone. Do the task again from the start."
+        )
+        return [note, *(_anew(each, undelivered=each.for_retry) for each in entries if each.for_retry)]
+    if unheard := [_anew(each) for each in entries if each.undelivered]:
+        return unheard
     last = next((each for each in reversed(entries) if not each.silent), None)
     return [_entry("system", "Go on from where you stopped.", silent=not (last and last.role == "assistant"))]
+
+
+def _anew(entry: Entry, **facts: object) -> Entry:
+    return entry.model_copy(update={"id": new_id("m"), "created_at": now()} | facts)

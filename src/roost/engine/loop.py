@@ -53,7 +53,7 @@ class Loop:
     async def compact(self) -> str:
         """The whole of a run that was asked to compact its session."""
         first, *rest = self.transcript.own
-        if rest or not compaction.has_news(self.transcript.shown):
+        if rest or not compaction.has_news(self.transcript):
             return rest[-1].content if rest else ""
         return (await self.compactor.compact(await self._role(), "manual", first.content)).content
 
@@ -68,14 +68,14 @@ class Loop:
         return role
 
     async def _ask(self, role: Role) -> None:
-        if compaction.is_full(role.model, role.prompt, self.transcript.shown):
+        if compaction.is_full(role.model, role.prompt, self.transcript):
             await self._make_room(role)
         await self._remind(role)
         try:
             return await self.asker.ask(role)
         except ContextExceeded as error:
             refusal = error
-        if not (compaction.has_news(self.transcript.shown) and await self._make_room(role)):
+        if not (compaction.has_news(self.transcript) and await self._make_room(role)):
             raise refusal
         return None
 

@@ -25,7 +25,12 @@ _KINDS: list[tuple[type[Exception], type[RoostError], str, str]] = [
     ),
     (ai.ModelQuotaExceededError, ModelRefused, "is out of quota", "check the account's billing and limits"),
     (ai.ModelNotFoundError, ModelRefused, "was not found", "check its name, and the address"),
-    (ai.ModelContextWindowExceededError, ContextExceeded, "cannot hold this session", "start a new session"),
+    (
+        ai.ModelContextWindowExceededError,
+        ContextExceeded,
+        "cannot hold this session",
+        "send a shorter message, and attach long text as a file",
+    ),
     (ai.ContentFilterError, ModelRefused, "declined to answer", "reword the task in a new session"),
     (ai.ModelRequestRejectedError, ModelRefused, "refused the request", "check that it can call tools"),
     (ai.ModelRateLimitError, ModelUnavailable, "is rate-limited", f"wait a little; {_AGAIN}"),
