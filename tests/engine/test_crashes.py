@@ -50,6 +50,20 @@ def drive(chat):
     return run["run_id"]
 
 
+def check_told(events, messages):
+    """Numbers without gaps are not enough: the events must tell all that the history does."""
+    replies = [each["id"] for each in messages if each["role"] == "assistant"]
+    assert [each["message_id"] for each in events if each["type"] == "message.completed"] == replies
+    for result in (each for each in messages if each["role"] == "tool"):
+        told = [
+            each
+            for each in events
+            if each["type"].startswith("tool.") and each["call_id"] == result["tool_call_id"]
+        ]
+        assert (told[0]["type"], told[-1]["type"]) == ("tool.started", "tool.finished")
+        assert (told[-1]["ok"], told[-1]["text"]) == (result["ok"], result["content"])
+
+
 def test_a_run_finishes_wherever_the_server_is_killed(server, model):
     model.script(*by_progress(STEPS), prompt="Work")
     model.script(*by_progress(HELP), prompt="Help")
@@ -86,6 +100,8 @@ def test_a_run_finishes_wherever_the_server_is_killed(server, model):
             "run.finished",
         )
         assert [kind for kind in kinds if kind in once] == list(once)
+        assert kinds[-1] == "run.finished"
+        check_told(chat.events(), messages)
 
         [delegated] = chat.events("run.delegated")
         helped = server.call("GET", f"/runs/{delegated['child_run_id']}/steps")["items"][1]

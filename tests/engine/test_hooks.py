@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.chat import Chat
-from tests.support.model import call
+from tests.support.model import Failure, call, once
 from tests.support.server import error_of
 
 
@@ -91,6 +91,28 @@ def test_what_a_hook_writes_at_the_end_is_the_runs_work_however_that_ended(chat,
     chat.cancel(run)
     chat.ask("Once more", "failed")
     assert chat.sh("cut -d'\"' -f4 ends").split() == ["completed", "cancelled", "failed"]
+
+
+def test_a_message_does_not_join_a_run_that_has_only_its_hook_left(chat, model):
+    hook(chat, "run_end", "touch ending; until [ -e go ]; do sleep 0.01; done")
+    model.script(once(Failure(401)), "Heard.")
+    failing = chat.send("Work")
+    chat.wait_for_file("ending")
+    steering = chat.send("One more thing", when_busy="steer")
+    chat.sh("touch go")
+    chat.wait(failing, "failed")
+    assert chat.wait(steering)["output"] == "Heard."
+
+
+def test_a_summary_that_a_hook_rejects_counts_against_the_limit(chat, model):
+    chat.declare("models/a.yaml", "small: {provider: openai-compatible, name: scripted, context_window: 100}")
+    hook(chat, "after_compaction", "exit 2")
+    chat = chat.another(model="small")
+    model.script(*[call("glob", pattern="*")] * 20)
+    usage = chat.ask("Work", "failed", limits={"max_steps": 1})["usage"]
+    three_replies = 3 * (usage["input_tokens"] + usage["output_tokens"])
+    run = chat.another(model="small").ask("Work", "failed", limits={"max_tokens": three_replies})
+    assert run["usage"]["output_tokens"] == 3 * usage["output_tokens"]
 
 
 def test_an_action_runs_directly_without_a_model_and_under_the_rules(server, workspace):

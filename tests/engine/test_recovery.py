@@ -1,4 +1,5 @@
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -107,3 +108,37 @@ def test_a_server_without_a_model_leaves_an_interrupted_run_to_the_next(start_se
     server.env["ROOST_MODEL"] = named
     server.start()
     assert chat.wait(run)["output"] == "Done."
+
+
+def test_a_run_that_was_being_cancelled_does_not_come_back(start_server, model):
+    server = start_server(**model.environment("anthropic"))
+    chat = Chat(server)
+    chat.declare(
+        "hooks/end.yaml",
+        "events: [run_end]\nmatcher: cancelled\nhandler: {type: command, command: touch ending; sleep 600}",
+    )
+    model.script(call("exec", command="touch begun; sleep 600"), "Went on.")
+    run = chat.send("Work")
+    chat.wait_for_file("begun")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(chat.cancel, run)
+        chat.wait_for_file("ending")
+        server.kill()
+    server.start()
+    chat.wait(run, "cancelled")
+    assert len(model.requests) == 1
+
+
+def test_what_others_did_while_a_run_waited_is_not_its_work_after_a_crash(start_server, model):
+    server = start_server(**model.environment("anthropic"))
+    chat = Chat(server, server.create(settings={"approval": {"default": "ask"}}))
+    model.script(call("exec", command="touch theirs"), "Done.")
+    run = chat.send("Work")
+    [approval] = chat.pending()
+    server.kill()
+    (server.copy_of(chat.workspace) / "mine").touch()  # as a write that no checkpoint had reached
+    server.start()
+    chat.decide(approval)
+    chat.wait(run)
+    server.call("POST", f"{chat.path}/rewind", json={"run": run})
+    assert chat.sh("ls") == "mine\n"

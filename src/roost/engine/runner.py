@@ -1,8 +1,8 @@
 """One run from its start, or from where a restart left it, to its outcome."""
 
 import logging
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -40,7 +40,7 @@ from roost.workspaces.events import EventLog
 
 logger = logging.getLogger(__name__)
 
-_LAST_SAVE_S = 20
+_LAST_CHANCE_S = 20
 _TOLD_PROBLEMS = 5
 
 
@@ -112,13 +112,11 @@ class Runner:
             with acting(actor):
                 outcome = await _outcome_of(work)
         finally:
-            if (
-                outcome.status != "completed"
-            ):  # its work so far can be undone too, but its end does not hang on that
-                with anyio.move_on_after(_LAST_SAVE_S, shield=True), suppress(RoostError):
-                    await self._close(consult, actor, outcome if outcome.error or job.cancelled else None)
+            if outcome.status != "completed":
+                await self._break_off(job, consult, actor, outcome)
         if outcome.status == "completed":
-            await self._close(consult, actor, outcome)
+            await _tell_hooks(consult, actor, outcome)
+            await self._save(transcript, actor)
         return outcome
 
     async def _stage(self, ticket: Ticket) -> Stage:
@@ -180,14 +178,31 @@ class Runner:
             )
         return Outcome("completed", output=result.content)
 
-    async def _close(self, consult: Consultant, actor: Actor, outcome: Outcome | None) -> None:
-        """`outcome` is None if the server is stopping, or the run ends with its parent."""
-        transcript = consult.transcript
-        if outcome and consult.listens("run_end"):
-            with acting(actor):
-                await consult("run_end", outcome.status, {"status": outcome.status, "output": outcome.output})
+    async def _break_off(self, job: Job, consult: Consultant, actor: Actor, outcome: Outcome) -> None:
+        """Its work so far can be undone too, but its end does not hang on that."""
+        if outcome.error or job.cancelled:  # else the server is stopping, or the run ends with its parent
+            with _last_chance():
+                await consult.transcript.close(cancelled=job.cancelled)
+            with _last_chance():
+                await _tell_hooks(consult, actor, outcome)
+        with _last_chance():
+            await self._save(consult.transcript, actor)
+
+    async def _save(self, transcript: Transcript, actor: Actor) -> None:
         if not transcript.ticket.parent:
             await end_run(self.parts.worker.copies, transcript.ticket.sandbox_id, actor, transcript.warn)
+
+
+async def _tell_hooks(consult: Consultant, actor: Actor, outcome: Outcome) -> None:
+    if consult.listens("run_end"):
+        with acting(actor):
+            await consult("run_end", outcome.status, {"status": outcome.status, "output": outcome.output})
+
+
+@contextmanager
+def _last_chance() -> Iterator[None]:
+    with anyio.move_on_after(_LAST_CHANCE_S, shield=True), suppress(RoostError):
+        yield
 
 
 async def _outcome_of(work: Callable[[], Awaitable[Outcome]]) -> Outcome:

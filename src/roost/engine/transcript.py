@@ -97,6 +97,12 @@ class Transcript:
     async def spend(self, usage: Usage) -> None:
         """Count the tokens of a reply that is not kept."""
         await self._log.write(lambda tx: self._spend(tx, usage, {"run": self.ticket.run_id}))
+        self.budget.spend(usage)
+
+    async def close(self, *, cancelled: bool) -> None:
+        """The run will ask the model no more, so no message may join it; nor a restart undo a cancel."""
+        facts = {"run": self.ticket.run_id, "closing": True} | ({"interrupted": True} if cancelled else {})
+        await self._log.write(lambda tx: tx.execute(_UPDATE, facts).rowcount)
 
     async def take_steering(self, *, or_close: bool = False) -> Sequence[Entry]:
         """With `or_close`, a run for which no message waits takes none from now on."""

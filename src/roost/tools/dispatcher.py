@@ -67,8 +67,8 @@ class Dispatcher:
             tool, arguments = call.kit.check(call.name, rewritten)
             await self._clearance.clear(call, arguments)
 
+        audit.started(call.arguments)  # first, so that a run's record of the start commits it too
         await call.attendant.starting()
-        audit.started(call.arguments)
         if not tool.sandboxed:
             return await self._execute(call, tool, Context(call.id, None), arguments, before)
         async with self._worker.use(call.kit.sandbox_id, patient=call.origin.via == "run") as sandbox:

@@ -92,12 +92,18 @@ def mark_undone(tx: Transaction, run_ids: Sequence[str]) -> None:
 
 
 def interrupted(connection: sa.Connection) -> dict[str, list[Actor]]:
-    """At a server's start: by workspace, the runs whose last changes a crash kept out of the store."""
+    """At a server's start: by workspace, the runs whose last changes a crash kept out of the store.
+
+    One that waited for a person had none, unless a subagent of its was at work meanwhile.
+    """
+    child = runs.alias("child")
+    helped = sa.exists().where(child.c.parent_run_id == runs.c.id, child.c.status.in_(_AT_WORK))
+    working = (runs.c.status == "running") | ((runs.c.status == "waiting_approval") & helped)
     query = sa.select(runs.c.sandbox_id, runs.c.session_id, runs.c.id)
     query = query.join(copies, copies.c.workspace_id == runs.c.sandbox_id)
     found: dict[str, list[Actor]] = {}
     for workspace_id, session_id, run_id in connection.execute(
-        query.where(runs.c.status.in_(_AT_WORK), runs.c.parent_run_id.is_(None), ~copies.c.flushed)
+        query.where(working, runs.c.parent_run_id.is_(None), ~copies.c.flushed)
     ):
         found.setdefault(workspace_id, []).append(Actor(via="run", session_id=session_id, run_id=run_id))
     return found
