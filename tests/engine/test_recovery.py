@@ -142,3 +142,25 @@ def test_what_others_did_while_a_run_waited_is_not_its_work_after_a_crash(start_
     chat.wait(run)
     server.call("POST", f"{chat.path}/rewind", json={"run": run})
     assert chat.sh("ls") == "mine\n"
+
+
+def test_a_subagent_goes_on_after_a_restart_while_another_waits(start_server, model):
+    server = start_server(**model.environment("anthropic"))
+    rules = [{"tool": "write", "decision": "ask"}]
+    chat = Chat(server, server.create(settings={"approval": {"rules": rules}}))
+    chat.agent("default", "subagents: [aide]")
+    chat.agent("aide", "mode: subagent")
+    tasks = [call("delegate", agent="aide", task=task) for task in ("Ask", "Toil")]
+    model.script(together(*tasks), "Done.", prompt="Work")
+    model.script(call("write", path="a", content=""), "Asked.", prompt="Ask")
+    toil = [call("exec", command="touch begun; sleep 600"), call("exec", command="touch resumed"), "Toiled."]
+    model.script(*toil, prompt="Toil")
+    run = chat.send("Work")
+    chat.pending()
+    chat.wait_for_file("begun")
+    server.kill()
+    server.start()
+    chat.wait_for_file("resumed")
+    chat.decide(chat.pending()[0])
+    chat.wait(run)
+    assert chat.told() == ["Asked.", "Toiled."]

@@ -91,7 +91,8 @@ class Runner:
     async def _run(self, job: Job) -> Outcome:
         ticket, worker = job.ticket, self.parts.worker
         usage, active_s = await self.runs.start(ticket)
-        if len(pending := await self.parts.approvals.pending_for(ticket.run_id)) == 1:
+        pending = await self.parts.approvals.pending_for(ticket.run_id)
+        if len(pending) == 1 and not await self.runs.has_subagents_at_work(ticket.run_id):
             await self.parts.approvals.answer(pending[0])  # or a restart would wake every waiting sandbox
         stage = await self._stage(ticket)
         # Only now, since the checkpoint has waited for any rewind that was under way.

@@ -76,6 +76,10 @@ class Runs:
         query = sa.select(runs).where(UNFINISHED, runs.c.parent_run_id.is_(None)).order_by(runs.c.number)
         return await self._db.read(lambda connection: list(connection.execute(query)))
 
+    async def has_subagents_at_work(self, run_id: str) -> bool:
+        query = sa.select(sa.exists().where(runs.c.parent_run_id == run_id, runs.c.status == "running"))
+        return bool(await self._db.read(lambda connection: connection.scalar(query)))
+
     async def get(self, run_id: str) -> Run:
         return await self._db.read(lambda connection: _run(find_row(connection, run_id)))
 
