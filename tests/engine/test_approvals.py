@@ -36,6 +36,19 @@ def test_a_waiting_run_shows_the_exact_call_and_goes_on_once_approved(chat, mode
     assert kinds[2:] == ["approval.requested", "approval.decided", "tool.started", "tool.finished"]
 
 
+def test_an_approved_write_does_not_wipe_out_what_its_diff_did_not_show(chat, model):
+    chat.sh("echo old > a")
+    chat.change(approval=ASK)
+    model.script(call("write", path="a", content="new\n"), "Fine.")
+    run = chat.send("Work")
+    [approval] = chat.pending()
+    chat.sh("echo mine >> a")
+    chat.decide(approval)
+    chat.wait(run)
+    assert "has changed since" in chat.told()[0]
+    assert chat.sh("cat a") == "old\nmine\n"
+
+
 def test_the_model_is_told_of_a_denial_a_rule_and_a_timeout(chat, model):
     chat.change(approval=ASK | {"rules": [{"tool": "exec", "match": "rm", "decision": "deny"}]})
     model.script(call("exec", command="touch a"), call("exec", command="touch b; rm b"), "Fine.")

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import anyio
 
-from roost.errors import Denied
+from roost.errors import Conflict, Denied
 from roost.guest.tree import beneath
 from roost.masking import mask
 from roost.schema.approvals import Approval, ApprovalPolicy
@@ -43,6 +43,11 @@ class Clearance:
             raise Denied(f"the user denied this call{reason}", hint=_DO_WITHOUT)
         # Days may have passed, and a rule that denies it now is the later word.
         await self._judge(call, arguments, (await self._worker.workspace(workspace.id)).settings.approval)
+        if previews.overwrites(arguments) and await self._preview(call, arguments) != approval.diff:
+            raise Conflict(
+                "the file has changed since the user was shown this call, so it was not overwritten",
+                hint="read it again",
+            )
 
     async def _judge(self, call: Call, arguments: Input, rules: ApprovalPolicy) -> str | None:
         """Why it has to ask, if it does."""
@@ -69,11 +74,14 @@ class Clearance:
                 for each in await sandbox.files.resolve(path)
             ]
 
+    async def _preview(self, call: Call, arguments: Input) -> str | None:
+        if not previews.has_preview(arguments):
+            return None
+        async with self._worker.use(call.kit.sandbox_id, patient=call.origin.via == "run") as sandbox:
+            return mask(await previews.preview(sandbox, arguments))
+
     async def _draft(self, call: Call, arguments: Input, workspace: Workspace, cause: str) -> Approval:
-        diff, timeout_s = None, workspace.settings.approval.timeout_s
-        if previews.has_preview(arguments):
-            async with self._worker.use(workspace.id, patient=call.origin.via == "run") as sandbox:
-                diff = await previews.preview(sandbox, arguments)
+        timeout_s = workspace.settings.approval.timeout_s
         return Approval(
             id=new_id("a"),
             workspace_id=workspace.parent_id or workspace.id,
@@ -84,7 +92,7 @@ class Clearance:
             call_id=printable(call.id),
             tool=call.name,
             arguments=mask(dict(call.arguments)),
-            diff=mask(diff),
+            diff=await self._preview(call, arguments),
             cause=mask(cause),
             status="pending",
             created_at=now(),

@@ -15,6 +15,11 @@ def has_preview(arguments: Input) -> bool:
     return isinstance(arguments, edit.EditArguments | WriteArguments)
 
 
+def overwrites(arguments: Input) -> bool:
+    """Unlike an edit, it would wipe out what someone has put in the file since the preview."""
+    return isinstance(arguments, WriteArguments) and arguments.mode == "overwrite"
+
+
 async def preview(sandbox: Sandbox, arguments: Input) -> str | None:
     """None if the file is too large, or the call would fail. Its arguments are shown in any case."""
     assert isinstance(arguments, edit.EditArguments | WriteArguments)
