@@ -120,3 +120,26 @@ def test_a_run_finishes_wherever_the_server_is_killed(server, model):
     assert point > 25
     server.check()
     assert "Traceback" not in server.log, server.log
+
+
+def test_a_rewind_takes_back_both_files_and_conversation_or_neither(server, model):
+    model.script(*by_progress([call("exec", command="rm old; touch a b"), "Done."]))
+    for point in itertools.count():
+        chat = Chat(server)
+        chat.sh("touch old")
+        run = chat.ask("Work")["id"]
+        server.crash_after(point)
+        try:
+            survived = server.call("POST", f"{chat.path}/rewind", json={"run": run})
+        except httpx2.TransportError:
+            survived = False
+        server.restart()
+
+        files = chat.sh("ls").split()  # the next use of the files finishes a rewind that was cut short
+        found = files, len(chat.messages())
+        assert found == (["old"], 0) or (found == (["a", "b"], 4) and not survived)
+        server.call("DELETE", f"/workspaces/{chat.workspace}")
+        if survived:
+            break
+    assert point > 2
+    assert "Traceback" not in server.log, server.log

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.model import call
 from tests.support.server import error_of
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture
@@ -54,6 +55,22 @@ def test_it_takes_back_a_summary_and_a_run_that_was_undone(chat, model, runs):
     chat.ask("four")
     assert model.requests[-1].said("user") == ["one", "two", "four"]
     assert chat.sh("cat log").split() == ["one", "two"]
+
+
+def test_it_takes_back_what_a_cancelled_command_had_done(chat, model):
+    model.script(call("exec", command="touch begun; (sleep 600 &); sleep 600"))
+    run = chat.send("Work")
+    wait_for((chat.server.copy_of(chat.workspace) / "begun").exists)
+    chat.cancel(run)
+    assert rewind(chat, run).json()["deleted"] == 1
+
+
+def test_in_a_private_fork_it_leaves_the_workspace_alone(chat, model, runs):
+    private = chat.another(scope="session")
+    model.script(call("exec", command="rm log"), "Done.")
+    assert rewind(private, private.ask("Tidy")["id"]).json()["added"] == 1
+    assert chat.server.sh(private.sandbox, "cat log") == chat.sh("cat log")
+    assert (private.messages(), len(chat.messages("user"))) == ([], 3)
 
 
 def test_not_while_the_session_is_at_work_nor_for_anothers_run(chat, model, runs):
