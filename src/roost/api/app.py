@@ -85,6 +85,7 @@ def create_app(services: Services, keys: Keys) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # or each request looks for providers
         exception_handlers=HANDLERS,
         middleware=[
             Middleware(PreviewRelay, services),

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from roost.api.access.rules import needs
-from roost.api.rest.params import RAW_BODY, Server, WantsStream
+from roost.api.rest.params import RAW_BODY, Server, WantsStream, wants_stream
 from roost.api.rest.streams import ALSO_STREAMS, sse, while_connected
 from roost.schema.base import Page
 from roost.schema.commands import Command, CommandResult, Process, ProcessEvent, ProcessOutput, Signal
@@ -22,7 +22,7 @@ Offset = Annotated[int, Query(ge=0, lt=2**63, description="As the previous answe
 @router.post("/commands", response_model=CommandResult, responses=ALSO_STREAMS)
 @needs("execute")
 async def run_command(
-    server: Server, request: Request, sandbox: str, command: Command, stream: WantsStream
+    server: Server, request: Request, sandbox: str, command: Command
 ) -> CommandResult | Response:
     """Run a command; as a stream, with all its output as it comes. Hanging up ends a foreground one."""
 
@@ -31,7 +31,7 @@ async def run_command(
         async with server.worker.use(sandbox) as running, running.processes.stream(command) as source:
             yield source
 
-    if stream:
+    if await wants_stream(request):  # not as a dependency, since each costs the busiest route time
         return sse(events())
     async with server.worker.use(sandbox) as running:
         return await while_connected(request, lambda: running.processes.run(command))

@@ -40,7 +40,7 @@ def _query_names(dependant: Dependant) -> Iterator[str]:
         yield from _query_names(each)
 
 
-async def _wants_stream(connection: HTTPConnection) -> bool:
+async def wants_stream(connection: HTTPConnection) -> bool:
     return "text/event-stream" in connection.headers.get("accept", "").lower()
 
 
@@ -64,7 +64,7 @@ Server = Annotated[Services, Depends(_services)]
 ByOperator = Annotated[bool, Depends(_by_operator)]
 Caller = Annotated[Grant | None, Depends(_caller)]
 """What a scoped token covers; None for the admin."""
-WantsStream = Annotated[bool, Depends(_wants_stream)]
+WantsStream = Annotated[bool, Depends(wants_stream)]
 After = Annotated[int, Depends(_resume_point)]
 Cursor = Annotated[str | None, Query(max_length=4096, description="The previous page's `next_cursor`.")]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
