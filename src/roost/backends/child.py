@@ -4,13 +4,14 @@ import os
 import socket
 import subprocess
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import anyio
 from anyio.abc import ByteStream, SocketStream
 
 from roost.errors import SandboxFailed
+from roost.guest import wire
 
 _EXIT_S = 25
 
@@ -34,6 +35,9 @@ def guest_command(python: str, toolkit: str) -> list[str]:
 async def spawn(command: Sequence[str], pass_fds: Sequence[int] = ()) -> AsyncIterator[Child]:
     """Run `command` with a socket as its stdin and stdout. Closing that is how a guest is told to go."""
     ours, theirs = socket.socketpair()
+    for end in (ours, theirs):  # or a transfer would wake both sides several times for each frame
+        with suppress(OSError):
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, wire.WINDOW)
     try:
         # Not in a thread: a child that is to die with its parent dies when the thread that started it ends.
         # And not through the event loop, which would fork this whole process where Popen uses vfork.

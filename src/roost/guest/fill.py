@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import stat
+import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from .state import Guest
 
 _LOOK_EVERY = 8 * 2**20
+_SYNC_EVERY = 64 * 2**20
 _MAX_FAILURES = 20
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_NOFOLLOW
 
@@ -41,8 +43,8 @@ def apply(guest: Guest, channel: Channel, *, home: bool, persevere: bool) -> Jso
     root, chunks = guest.tree.home if home else guest.tree.root, channel.chunks()
     reader, failures = Reader(lambda: next(chunks, None)), []
     os.umask(0)
-    with Descent(root) as descent, Descent(root) as sources:
-        filler = _Filler(descent, sources, reader, guest.quota)
+    with Descent(root) as descent, Descent(root) as sources, _WriteBack(root) as write_back:
+        filler = _Filler(descent, sources, reader, guest.quota, write_back)
         while not reader.at_end():
             kind, mode, mtime_ns, length, argument_length = STEP.unpack(reader.read(STEP.size))
             step = _Step(kind, mode, mtime_ns, reader.read(length), reader.read(argument_length))
@@ -55,7 +57,6 @@ def apply(guest: Guest, channel: Channel, *, home: bool, persevere: bool) -> Jso
                 if not persevere:
                     raise Fault("conflict", f"cannot write {failure}", "nothing was changed") from None
                 failures.append(failure)
-    sync_file_system(root)
     return {"failures": failures[:_MAX_FAILURES]}
 
 
@@ -66,8 +67,43 @@ def discard(guest: Guest, channel: Channel, *, name: str) -> None:
         remove_tree(folder)
 
 
+class _WriteBack:
+    """Has the disk work while the filling goes on. Leaving the block waits until all is on it."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._thread: threading.Thread | None = None
+        self._failure: OSError | None = None
+
+    def __enter__(self) -> _WriteBack:
+        return self
+
+    def __exit__(self, failed: object, *_: object) -> None:
+        if not failed:
+            sync_file_system(self._root)
+            if self._thread:
+                self._thread.join()
+            if self._failure:
+                raise self._failure
+
+    def begin(self) -> None:
+        if not (self._thread and self._thread.is_alive()):
+            self._thread = threading.Thread(target=self._sync, daemon=True)
+            self._thread.start()
+
+    def _sync(self) -> None:
+        try:
+            sync_file_system(self._root)
+        except OSError as error:  # the kernel tells of a lost write only once
+            self._failure = error
+
+
 class _Filler:
-    def __init__(self, descent: Descent, sources: Descent, reader: Reader, quota: Quota) -> None:
+    def __init__(
+        self, descent: Descent, sources: Descent, reader: Reader, quota: Quota, write_back: _WriteBack
+    ) -> None:
+        self._write_back = write_back
+        self._unsynced = 0
         self._descent = descent
         self._sources = sources
         self._reader = reader
@@ -173,6 +209,10 @@ class _Filler:
                 raise
 
     def _make_room(self, size: int) -> None:
+        self._unsynced += size
+        if self._unsynced >= _SYNC_EVERY:
+            self._unsynced = 0
+            self._write_back.begin()
         self._unlooked += size
         if self._unlooked >= _LOOK_EVERY:
             self._unlooked = 0

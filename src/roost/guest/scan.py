@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _LATEST, _EARLIEST = 2**63 - 1, -(2**63)
 # A file system's clock moves in ticks, and a second write within the tick of the first leaves no trace.
 _TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
+_OPENED_AHEAD = 32
 _WORTH_A_WAIT = 2**20
 
 
@@ -71,22 +72,43 @@ def read(guest: Guest, channel: Channel, *, home: bool) -> None:
     """Send each of the files whose paths the worker sends."""
     paths = b"".join(channel.chunks()).split(b"\0")
     out, mapped = Batcher(channel.send, wire.MAX_DATA), _mapped(guest)
-    with Descent(guest.tree.home if home else guest.tree.root) as descent:
-        for path in paths:
-            try:
-                folder, name = descent.parent(path)
-                fd = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, dir_fd=folder)
-            except OSError as error:
-                gone = error.errno in (*NOT_THERE, errno.ENXIO)
-                if not (gone or isinstance(error, (PermissionError, BlockingIOError))):
-                    raise
-                out.write(treewire.GONE if gone else treewire.UNREADABLE)
-                continue
-            try:
-                _send_file(fd, out, mapped)
-            finally:
-                os.close(fd)
+    waiting: list[int | bytes] = []
+    try:
+        with Descent(guest.tree.home if home else guest.tree.root) as descent:
+            for place in range(len(paths)):
+                for path in paths[place + len(waiting) : place + _OPENED_AHEAD]:
+                    waiting.append(_open(descent, path))
+                if isinstance(waiting[0], bytes):
+                    out.write(waiting[0])
+                else:
+                    _send_file(waiting[0], out, mapped)
+                _close(waiting.pop(0))
+    finally:
+        for each in waiting:
+            _close(each)
     out.flush()
+
+
+def _open(descent: Descent, path: bytes) -> int | bytes:
+    """A descriptor, with the disk already at work on it; or the answer that stands for the file."""
+    try:
+        folder, name = descent.parent(path)
+        fd = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, dir_fd=folder)
+    except OSError as error:
+        gone = error.errno in (*NOT_THERE, errno.ENXIO)
+        if not (gone or isinstance(error, (PermissionError, BlockingIOError))):
+            raise
+        return treewire.GONE if gone else treewire.UNREADABLE
+    try:  # noqa: SIM105 - contextlib is slow to import
+        os.posix_fadvise(fd, 0, wire.WINDOW, os.POSIX_FADV_WILLNEED)
+    except (OSError, AttributeError):  # it has become a pipe, or this is macOS
+        pass
+    return fd
+
+
+def _close(opened: int | bytes) -> None:
+    if isinstance(opened, int):
+        os.close(opened)
 
 
 class _Lister:

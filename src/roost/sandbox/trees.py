@@ -183,9 +183,9 @@ def apply(
             out.write(STEP.pack(kind, mode, mtime_ns, len(path), len(argument)) + path + argument)
             if kind == treewire.FILE:
                 for piece in pieces:
-                    out.write(
-                        PIECE.pack(-piece) if isinstance(piece, int) else PIECE.pack(len(piece)) + piece
-                    )
+                    out.write(PIECE.pack(-piece if isinstance(piece, int) else len(piece)))
+                    if isinstance(piece, bytes):
+                        out.write(piece)
                 out.write(PIECE.pack(0))
         out.flush()
         from_thread.run_sync(channel.end)

@@ -1,5 +1,6 @@
 """Adding blobs to the store."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from roost.store.trees import EMPTY, Content, Folder, Id, Tree
 
 _BATCH_BYTES = 4 * 2**20
 _BATCH_BLOBS = 900
+_BATCHES_AHEAD = 6
+"""Large files are gathered faster than they are compressed, and small ones slower. This evens that out."""
 
 
 class Writer:
@@ -37,7 +40,7 @@ class Writer:
         self._drafted: set[Id] = set()
         self._sealed: tuple[Pack, list[packs.Slot]] | None = None
         self._packer = ThreadPoolExecutor(1, "packer")
-        self._packing: Future[None] | None = None
+        self._packing: deque[Future[None]] = deque()
 
     def add_content(self, pieces: Iterable[bytes | int]) -> tuple[int, Content]:
         """The size and the content of a file that is these bytes and runs of zeros."""
@@ -104,18 +107,17 @@ class Writer:
             self._batch[blob_id] = blob
             self._batch_size += len(blob)
             if self._batch_size >= _BATCH_BYTES or len(self._batch) >= _BATCH_BLOBS:
-                self._await_packing()  # one batch is compressed while the next is gathered
-                self._packing = self._packer.submit(self._pack, self._take_batch())
+                self._await_packing(but=_BATCHES_AHEAD - 1)
+                self._packing.append(self._packer.submit(self._pack, self._take_batch()))
         return blob_id
 
     def _take_batch(self) -> dict[Id, bytes]:
         batch, self._batch, self._batch_size = self._batch, {}, 0
         return batch
 
-    def _await_packing(self) -> None:
-        if packing := self._packing:
-            self._packing = None
-            packing.result()
+    def _await_packing(self, *, but: int = 0) -> None:
+        while self._packing and (len(self._packing) > but or self._packing[0].done()):
+            self._packing.popleft().result()
 
     def _pack(self, batch: dict[Id, bytes]) -> None:
         known = self._drafted | self.store.index.usable([*batch]) if batch else set()
