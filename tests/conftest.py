@@ -1,3 +1,4 @@
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -6,7 +7,8 @@ pytest.register_assert_rewrite("tests.support")
 
 from roost import Client  # noqa: E402
 from tests.support.minio import Minio  # noqa: E402
-from tests.support.server import Server  # noqa: E402
+from tests.support.nursery import Nursery  # noqa: E402
+from tests.support.server import Server, clean_environment  # noqa: E402
 from tests.support.sites import Site  # noqa: E402
 
 
@@ -99,13 +101,19 @@ def get(server, workspace):
     return partial(server.get, workspace)
 
 
+@pytest.fixture(scope="session")
+def nursery():
+    with closing(Nursery(clean_environment())) as started:
+        yield started
+
+
 @pytest.fixture
-def start_server(tmp_path):
+def start_server(tmp_path, nursery):
     """Starts a server of the test's own: `start_server("--backend", "host", ROOST_MODEL=...)`."""
     started = []
 
     def start(*arguments, **options):
-        started.append(Server(tmp_path / f"data{len(started)}", *arguments, **options))
+        started.append(Server(tmp_path / f"data{len(started)}", *arguments, nursery=nursery, **options))
         return started[-1].start()
 
     yield start
