@@ -95,7 +95,7 @@ def _round(server: Server, tree: Tree, peers: Path, samples: Samples, turn: int)
         _edits(server, fork, peers / "restored", samples)
     server.snapshot(fork)
     samples["server"].append(memory_mib(server.process.pid, "VmHWM") - before)
-    guests = [each.pid for each in server.descendants() if each.name() == "roost-guest"]
+    guests = [each.pid for each in server.descendants("roost-guest")]
     samples["guest"].append(max(memory_mib(pid, "VmHWM") for pid in guests))
 
 

@@ -64,6 +64,7 @@ def check_told(events, messages):
         assert (told[-1]["ok"], told[-1]["text"]) == (result["ok"], result["content"])
 
 
+@pytest.mark.timeout(600)  # some forty restarts
 def test_a_run_finishes_wherever_the_server_is_killed(server, model):
     model.script(*by_progress(STEPS), prompt="Work")
     model.script(*by_progress(HELP), prompt="Help")

@@ -111,7 +111,7 @@ async def test_other_providers_work_and_their_cut_streams_are_noticed(environmen
 @pytest.mark.anyio
 async def test_a_session_that_outgrew_the_model_is_told_so(environment, model):
     model.script(Failure(400, "This model's maximum context length is 8192 tokens."))
-    with pytest.raises(ModelRefused, match="start a new session"):
+    with pytest.raises(ModelRefused, match=r"cannot hold this session.*send a shorter message"):
         await greet(connect("openai-compatible:small", url=f"{model.url}/v1", key=None))
 
 

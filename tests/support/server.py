@@ -170,8 +170,14 @@ class Server:
         response = self.api.get(f"/workspaces/{workspace}/events", params={"limit": 1000})
         return [event for event in response.json()["items"] if event["type"].startswith(prefix)]
 
-    def descendants(self):
-        return psutil.Process(self.process.pid).children(recursive=True)
+    def descendants(self, name=None):
+        """With a `name`, only those that have it. Any may end while they are being looked at."""
+        found = []
+        for each in psutil.Process(self.process.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if name is None or each.name() == name:
+                    found.append(each)
+        return found
 
     def _announcement(self):
         assert self.process.poll() is None, self.log

@@ -1,9 +1,9 @@
 import base64
 import struct
 import zlib
+from contextlib import suppress
 from functools import partial
 
-import psutil
 import pytest
 
 from roost.tools.tool import MAX_TEXT
@@ -82,10 +82,13 @@ def test_a_2_gb_log_is_read_at_any_offset_in_bounded_memory(server, workspace, r
     assert read(path="big.log", offset=150_000, limit=1)["data"]["lines"] == ["150000"]
     assert read(path="big.log", offset=-1)["data"]["first_line"] == 200_000
     assert read(path="big.log", offset=100_001, limit=2)["data"]["cut_lines"] == [100_001]
-    guests = [
-        each for each in psutil.Process(server.process.pid).children(True) if each.name() == "roost-guest"
-    ]
-    assert max(map(peak_memory, guests)) < 200 * 2**20
+    peaks = []
+    for guest in server.descendants("roost-guest"):
+        with suppress(
+            FileNotFoundError, ProcessLookupError, StopIteration
+        ):  # another test's, which has ended
+            peaks.append(peak_memory(guest))
+    assert max(peaks) < 200 * 2**20
 
 
 def peak_memory(process):

@@ -40,8 +40,8 @@ def test_it_has_its_own_namespaces_and_no_privileges(server, sh):
 
 
 def test_it_is_not_the_hosts_root(server, run):
-    run("sleep 617", background=True)
-    found = wait_for(lambda: [each for each in server.descendants() if each.cmdline() == ["sleep", "617"]])
+    run("cp /bin/sleep /tmp/sleeper617; /tmp/sleeper617 600", background=True)
+    found = wait_for(lambda: server.descendants("sleeper617"))
     assert 0 not in (*found[0].uids(), *found[0].gids())
 
 

@@ -1,5 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from tests.support.server import alive, error_of
@@ -49,8 +51,8 @@ def test_an_attached_folder_is_used_in_place_and_left_as_it_was(server):
 def test_a_killed_guest_is_reported_and_replaced(server, workspace, put, get):
     before = set(server.descendants())
     put("a", "kept")
-    for process in set(server.descendants()) - before:
-        if process.name() == "roost-guest":
+    for process in set(server.descendants("roost-guest")) - before:
+        with suppress(psutil.NoSuchProcess):  # a maintenance guest, which has just done its work
             process.kill()
     assert wait_for(lambda: server.status(workspace)["error"])["code"] == "sandbox_lost"
     assert get("a") == b"kept"
@@ -68,7 +70,7 @@ def test_killing_the_server_ends_every_process_and_loses_no_file(doomed):
     workspace = doomed.create()
     doomed.put(workspace, "sent", "sent\n")
     doomed.sh(workspace, "echo made > made; trap '' TERM HUP; (setsid sleep 600 &); sleep 600 &")
-    wait_for(lambda: [process.name() for process in doomed.descendants()].count("sleep") == 2)
+    wait_for(lambda: len(doomed.descendants("sleep")) == 2)
     processes = doomed.descendants()
     doomed.kill()
     wait_for(lambda: not any(map(alive, processes)), "the sandbox's processes to end")
