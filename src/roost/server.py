@@ -33,6 +33,7 @@ from roost.engine.models.model import Models
 from roost.engine.runner import Parts
 from roost.errors import InvalidConfig, NoSpace, RoostError, StoreUnavailable, Unsupported
 from roost.extensions.hooks import HookRunner
+from roost.extensions.kits import Kits
 from roost.masking import MaskingFormatter
 from roost.schema.base import MAX_JSON_BYTES
 from roost.schema.sandboxes import System
@@ -129,7 +130,8 @@ async def _open_services(
         async with open_worker(workspaces, copies, dialer) as worker:
             hooks = HookRunner(worker, log, dialer)
             dispatcher = Dispatcher(worker, log, Clearance(worker, approvals), hooks)
-            parts = Parts(log, worker, history, dispatcher, approvals, hooks, Models(config, dialer))
+            kits = Kits(worker, [])
+            parts = Parts(log, worker, history, dispatcher, kits, approvals, hooks, Models(config, dialer))
             async with (
                 open_engine(config, db, parts) as engine,
                 anyio.create_task_group() as chores,
@@ -144,6 +146,7 @@ async def _open_services(
                     worker,
                     history,
                     dispatcher,
+                    kits,
                     approvals,
                     engine,
                     volumes,

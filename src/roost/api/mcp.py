@@ -10,7 +10,6 @@ from starlette.types import Receive, Scope, Send
 
 from roost.api.services import Services
 from roost.errors import RoostError
-from roost.extensions.kits import read_kit
 from roost.schema.base import MAX_JSON_BYTES
 from roost.schema.tools import ToolInfo, ToolResult
 from roost.tools.calls import Call, Origin
@@ -44,7 +43,7 @@ class McpExchange(Response):
 
     async def _list(self, _: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
         try:
-            kit = await read_kit(self._services.worker, self._workspace_id)
+            kit = await self._services.kits.read(self._workspace_id)
         except RoostError as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from error
         return types.ListToolsResult(tools=[_tool(info) for info in kit.infos])
@@ -53,7 +52,7 @@ class McpExchange(Response):
         self, _: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            kit = await read_kit(self._services.worker, self._workspace_id)
+            kit = await self._services.kits.read(self._workspace_id, tool=call.name)
         except RoostError as error:
             return _result(failure(error))
         return _result(

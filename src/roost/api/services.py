@@ -8,6 +8,7 @@ from roost.api.previews.access import Previews
 from roost.config import Config
 from roost.db.database import Database
 from roost.engine.engine import Engine
+from roost.extensions.kits import Kits
 from roost.schema.sandboxes import System
 from roost.tools.approvals import Approvals
 from roost.tools.dispatcher import Dispatcher
@@ -30,6 +31,7 @@ class Services:
     worker: Worker
     history: History
     dispatcher: Dispatcher
+    kits: Kits
     approvals: Approvals
     engine: Engine
     volumes: Volumes

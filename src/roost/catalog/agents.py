@@ -45,20 +45,24 @@ class Agent:
     tools: frozenset[str] | None = None
     """Built-in tools, by Roost's names. None is all."""
     actions: frozenset[str] | None = None
+    skills: frozenset[str] | None = None
+    external: frozenset[str] | None = None
+    """MCP servers and plugins."""
     switch: tuple[str, ...] = ()
     subagents: tuple[str, ...] = ()
     policy: Policy = field(default_factory=Policy)
 
 
 class _Tools(Shape):
-    tolerated = ("external", "skills")
-    guarding = ("native", "actions")
+    guarding = ("native", "actions", "skills", "external")
     mistaken = dict.fromkeys((*TOOLS, *HARNESS_TOOLS.values()), _LIST_THEM)
 
     native: Names | None = None
     actions: Names | None = None
+    skills: Names | None = None
+    external: Names | None = None
 
-    @field_validator("native", "actions", mode="before")
+    @field_validator("native", "actions", "skills", "external", mode="before")
     @classmethod
     def _blank_is_none_of_them(cls, value: Any) -> Any:
         return [] if value is None else value
@@ -73,7 +77,7 @@ class _Model(Shape):
 
 
 class _FrontMatter(Shape):
-    tolerated = ("name", "skills", "color", "hidden", "background", "top_p", "max_tokens")
+    tolerated = ("name", "color", "hidden", "background", "top_p", "max_tokens")
     guarding = ("tools",)
     mistaken = dict.fromkeys(("native", "allowed_tools", "disallowed_tools", "permission"), _LIST_THEM)
 
@@ -85,6 +89,7 @@ class _FrontMatter(Shape):
     system_reminder: str | None = Field(None, max_length=MAX_CHARACTERS)
     tools: _Tools | None = None
     actions: Names | None = None
+    skills: Names | None = None
     switch: Names = Field(default_factory=list)
     subagents: Names = Field(default_factory=list)
     policy: Policy = Field(default_factory=Policy)
@@ -114,7 +119,6 @@ def read_agent(report: Report) -> Agent:
     tools, model = front.tools or _Tools(), front.model or _Model()
     # Open Agent Harness gives an agent no built-in tool that it does not list.
     native = [] if tools.native is None and report.source.foreign else tools.native
-    actions = front.actions if tools.actions is None else tools.actions
     return Agent(
         name=agent_name(report.source.path),
         description=front.description,
@@ -124,11 +128,17 @@ def read_agent(report: Report) -> Agent:
         temperature=model.temperature if front.temperature is None else front.temperature,
         system_reminder=(front.system_reminder or "").strip() or None,
         tools=None if native is None or "*" in native else _builtin(native, report),
-        actions=None if actions is None or "*" in actions else frozenset(actions),
+        actions=_narrowed(front.actions if tools.actions is None else tools.actions),
+        skills=_narrowed(front.skills if tools.skills is None else tools.skills),
+        external=_narrowed(tools.external),
         switch=tuple(front.switch),
         subagents=tuple(front.subagents),
         policy=front.policy,
     )
+
+
+def _narrowed(names: list[str] | None) -> frozenset[str] | None:
+    return None if names is None or "*" in names else frozenset(names)
 
 
 def _split(text: str) -> tuple[str, str]:

@@ -43,7 +43,9 @@ class Catalog:
         allowed = self.actions if agent is None or agent.actions is None else agent.actions
         return [action for action in self.actions.values() if action.offered and action.name in allowed]
 
-    def compose(self, agent: Agent | None, *, model: str, base: str, environment: str) -> str:
+    def compose(
+        self, agent: Agent | None, *, model: str, base: str, environment: str, skills: str = ""
+    ) -> str:
         """The system prompt. It changes only with the files, so providers can cache it.
 
         `model` is a ref or `provider:name`, and `base` stands unless `prompts.yaml` has its own.
@@ -58,6 +60,7 @@ class Catalog:
             "subagents": self._others(
                 "Subagents that `delegate` gives tasks to", agent.subagents if agent else ()
             ),
+            "skills": skills,
             "actions": _listing(
                 "This workspace's actions, which are among your tools",
                 ((action.tool_name, action.description) for action in self.offered(agent)),

@@ -1,14 +1,15 @@
 """Which agent is at work, and what follows from that: its model, its prompt, its tools and its limits."""
 
 import difflib
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from roost.catalog.catalog import Agent, Catalog, Policy
 from roost.engine import prompt
 from roost.engine.models.model import Model, Models
 from roost.errors import InvalidRequest
-from roost.extensions.kits import tools_of
+from roost.extensions.kits import PATIENCE_S, Kits
+from roost.extensions.offers import Offer, Scene
 from roost.schema.sandboxes import Environment
 from roost.schema.sessions import RunLimits, Session
 from roost.schema.workspaces import Workspace
@@ -51,29 +52,50 @@ class Stage:
 
 
 class Roles:
-    """Those of one run."""
+    """Those of one run. Its catalog stays as it was, while what is bound, or has started, can change."""
 
     def __init__(
-        self, stage: Stage, models: Models, directives: Callable[[Agent | None], Sequence[AnyTool]]
+        self,
+        stage: Stage,
+        models: Models,
+        kits: Kits,
+        directives: Callable[[Agent | None], Sequence[AnyTool]],
+        warn: Callable[[str], Awaitable[None]],
     ) -> None:
         self._stage = stage
         self._models = models
+        self._kits = kits
         self._directives = directives
-        self._known: dict[str | None, Role] = {}
+        self._warn = warn
+        self._known: dict[str | None, tuple[Offer, Role]] = {}
+        self._told: set[str] = set()
 
     async def of(self, switched_to: str | None, workspace: Callable[[], Workspace]) -> Role:
-        if switched_to not in self._known:
-            self._known[switched_to] = await self._cast(switched_to, workspace)
-        return self._known[switched_to]
-
-    async def _cast(self, switched_to: str | None, workspace: Callable[[], Workspace]) -> Role:
         session, catalog = self._stage.session, self._stage.catalog
         agent = find_agent(catalog, switched_to or session.agent, delegated=bool(session.parent_run_id))
+        known = self._known.get(switched_to)
+        offer = await self._kits.offer(Scene(workspace(), catalog, agent, wait_s=0 if known else PATIENCE_S))
+        if known and known[0] == offer:
+            return known[1]
+        for problem in offer.problems:
+            if problem.path not in self._told and not session.parent_run_id:
+                await self._warn(str(problem))
+        self._told |= {problem.path for problem in offer.problems}
+        role = await self._cast(agent, offer, workspace)
+        self._known[switched_to] = offer, role
+        return role
+
+    async def _cast(self, agent: Agent | None, offer: Offer, workspace: Callable[[], Workspace]) -> Role:
+        session, catalog = self._stage.session, self._stage.catalog
         ref = session.model or (agent.model if agent else None)
         model = await self._models.of(ref, catalog, workspace)
-        environment = prompt.describe(self._stage.environment, workspace(), session.scope)
-        text = catalog.compose(agent, model=ref or model.name, base=prompt.BASE, environment=environment)
-        tools = [*tools_of(catalog, agent), *self._directives(agent)]
+        text = catalog.compose(
+            agent,
+            model=ref or model.name,
+            base=prompt.BASE,
+            environment=prompt.describe(self._stage.environment, workspace(), session.scope),
+        )
+        tools = [*offer.tools, *self._directives(agent)]
         return Role(agent, model, text, Kit.of(workspace().id, tools, catalog.hooks))
 
 

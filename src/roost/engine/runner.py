@@ -25,6 +25,7 @@ from roost.engine.tickets import Ticket
 from roost.engine.transcript import Transcript
 from roost.errors import ActionFailed, LimitReached, RoostError
 from roost.extensions.actions import action_tool
+from roost.extensions.kits import Kits
 from roost.sandbox.activity import acting
 from roost.schema.sessions import Run
 from roost.schema.snapshots import Actor
@@ -71,6 +72,7 @@ class Parts:
     worker: Worker
     history: History
     dispatcher: Dispatcher
+    kits: Kits
     approvals: Approvals
     hooks: Hooks
     models: Models
@@ -147,7 +149,7 @@ class Runner:
             return await self.runs.get(child.run_id)
 
         directives = Directives(ticket, catalog, delegate)
-        roles = Roles(stage, parts.models, directives.tools)
+        roles = Roles(stage, parts.models, parts.kits, directives.tools, transcript.warn)
         asker = Asker(transcript, consult, parts.models.retries)
         caller, compactor = (
             Caller(parts.dispatcher, transcript, directives),

@@ -33,6 +33,9 @@ class AgentInfo(CatalogEntry):
     tools: list[str] | None
     """The built-in tools that it may use; null is all."""
     actions: list[str] | None
+    skills: list[str] | None
+    external: list[str] | None
+    """The MCP servers and plugins that it may use; null is all."""
     switch: list[str]
     subagents: list[str]
 
@@ -64,9 +67,9 @@ class WorkspaceCatalog(Model):
     default_agent: str | None
     agents: list[AgentInfo]
     models: list[ModelInfo]
-    skills: list[CatalogEntry] = []
-    mcp_servers: list[CatalogEntry] = []
-    plugins: list[CatalogEntry] = []
+    skills: list[CatalogEntry]
+    mcp_servers: list[CatalogEntry]
+    plugins: list[CatalogEntry]
     actions: list[ActionInfo]
     hooks: list[HookInfo]
     """In the order in which they run."""

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag
 from roost.schema.approvals import ApprovalPolicy
 from roost.schema.base import Input, Name, SandboxPath, VariableName, VariableValue, fit_a_process
 from roost.schema.commands import Seconds
+from roost.schema.extensions import Extensions
 from roost.schema.hooks import Hook
 from roost.schema.limits import Limits
 from roost.schema.mounts import WORKSPACE, Mount, WorkspacePath, absolute
@@ -74,6 +75,8 @@ class Settings(Input):
     """Delete the workspace this long after this was last given."""
     artifacts: list[Annotated[SandboxPath, AfterValidator(_a_glob)]] = Field([], max_length=64)
     """Globs. The files that match are kept at each run's end, and outlive the workspace."""
+    extensions: Extensions = Extensions()
+    """Which of the server's skills, MCP servers and plugins are bound. An agent can only narrow it."""
     approval: ApprovalPolicy = ApprovalPolicy()
     models: ModelSettings = ModelSettings()
     runs: RunSettings = RunSettings()

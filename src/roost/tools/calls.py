@@ -26,7 +26,10 @@ class Kit:
 
     @classmethod
     def of(cls, sandbox_id: str, tools: Iterable[AnyTool], hooks: Sequence[Hook]) -> Self:
-        return cls(sandbox_id, {tool.name: tool for tool in tools}, hooks)
+        named: dict[str, AnyTool] = {}
+        for tool in tools:
+            named.setdefault(tool.name, tool)
+        return cls(sandbox_id, named, hooks)
 
     @property
     def infos(self) -> list[ToolInfo]:

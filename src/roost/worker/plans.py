@@ -21,6 +21,7 @@ _LIVE = {
     "keep_awake",
     "ttl_s",
     "artifacts",
+    "extensions",
     "hooks",
     "approval",
     "models",

@@ -4,9 +4,7 @@ from fastapi import APIRouter
 
 from roost.api.access.rules import needs
 from roost.api.rest.params import IdempotencyKey, Server
-from roost.catalog.catalog import read_catalog
-from roost.catalog.overview import overview
-from roost.extensions.kits import tools_of
+from roost.extensions.overview import overview
 from roost.schema.catalog import WorkspaceCatalog
 from roost.schema.sessions import Accepted, NewActionRun
 
@@ -18,12 +16,8 @@ _NO_INPUT = NewActionRun()
 @router.get("/catalog")
 @needs("read")
 async def get_catalog(server: Server, workspace: str) -> WorkspaceCatalog:
-    """Show what the workspace's files declare now, and what is wrong with them. This starts its sandbox."""
-    record = await server.workspaces.get(workspace)
-    async with server.worker.use(record.id) as sandbox:
-        catalog = await read_catalog(sandbox)
-    tools = tools_of(catalog, None)
-    return overview(catalog, record.settings.hooks, (tool.info for tool in tools))
+    """Show what the workspace declares and has bound, and what is wrong with it. This starts its sandbox."""
+    return overview(*await server.kits.survey(workspace))
 
 
 @router.post("/actions/{name}/runs", status_code=202)

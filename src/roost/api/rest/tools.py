@@ -12,7 +12,6 @@ from starlette.responses import Response
 from roost.api.access.rules import needs
 from roost.api.rest.params import Server
 from roost.api.rest.streams import while_connected
-from roost.extensions.kits import read_kit
 from roost.schema.base import Page
 from roost.schema.tools import ToolInfo, ToolResult
 from roost.tools.calls import Call, Origin
@@ -24,7 +23,7 @@ router = APIRouter(prefix="/sandboxes/{sandbox}", tags=["tools"])
 @needs("read")
 async def list_tools(server: Server, sandbox: str) -> Page[ToolInfo]:
     """List the tools, each with the JSON Schema of its arguments. This starts the sandbox."""
-    return Page(items=(await read_kit(server.worker, sandbox)).infos)
+    return Page(items=(await server.kits.read(sandbox)).infos)
 
 
 @router.post("/tools/{name}")
@@ -37,7 +36,7 @@ async def call_tool(
     arguments: Annotated[dict[str, JsonValue], Body()],
 ) -> ToolResult:
     """Call a tool. One that ran and failed is a 200 whose `ok` is false. One that has to ask waits."""
-    kit = await read_kit(server.worker, sandbox)
+    kit = await server.kits.read(sandbox, tool=name)
     kit.check(name, arguments)
     return await while_connected(
         request, lambda: server.dispatcher.call(Call(kit, name, arguments, Origin("api")))

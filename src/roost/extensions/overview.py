@@ -2,21 +2,23 @@
 
 from collections.abc import Iterable
 
-from roost.catalog.contents import Catalog
+from roost.extensions.offers import Offer, Scene
 from roost.schema.catalog import ActionInfo, AgentInfo, HookInfo, ModelInfo, WorkspaceCatalog
 from roost.schema.hooks import Hook, HookSource
-from roost.schema.tools import ToolInfo
 
 
-def overview(catalog: Catalog, operators: Iterable[Hook], tools: Iterable[ToolInfo]) -> WorkspaceCatalog:
+def overview(scene: Scene, offer: Offer) -> WorkspaceCatalog:
+    catalog = scene.catalog
     agents = [
         AgentInfo(
             name=agent.name,
             description=agent.description,
             mode=agent.mode,
             model=agent.model,
-            tools=None if agent.tools is None else sorted(agent.tools),
-            actions=None if agent.actions is None else sorted(agent.actions),
+            tools=_listed(agent.tools),
+            actions=_listed(agent.actions),
+            skills=_listed(agent.skills),
+            external=_listed(agent.external),
             switch=list(agent.switch),
             subagents=list(agent.subagents),
         )
@@ -49,11 +51,18 @@ def overview(catalog: Catalog, operators: Iterable[Hook], tools: Iterable[ToolIn
         default_agent=catalog.default_agent,
         agents=agents,
         models=models + aliases,
+        skills=list(offer.skills),
+        mcp_servers=list(offer.mcp_servers),
+        plugins=list(offer.plugins),
         actions=actions,
-        hooks=_hooks(catalog.hooks, "workspace") + _hooks(operators, "operator"),
-        tools=list(tools),
-        problems=list(catalog.problems),
+        hooks=_hooks(catalog.hooks, "workspace") + _hooks(scene.workspace.settings.hooks, "operator"),
+        tools=[tool.info for tool in offer.tools],
+        problems=[*catalog.problems, *offer.problems],
     )
+
+
+def _listed(names: frozenset[str] | None) -> list[str] | None:
+    return None if names is None else sorted(names)
 
 
 def _hooks(hooks: Iterable[Hook], source: HookSource) -> list[HookInfo]:
