@@ -6,7 +6,9 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from roost import Client  # noqa: E402
+from tests.support.chat import Chat  # noqa: E402
 from tests.support.minio import Minio  # noqa: E402
+from tests.support.model import ScriptedModel  # noqa: E402
 from tests.support.nursery import Nursery  # noqa: E402
 from tests.support.server import Server, clean_environment  # noqa: E402
 from tests.support.sites import Site  # noqa: E402
@@ -119,3 +121,45 @@ def start_server(tmp_path, nursery):
     yield start
     for own in started:
         own.stop()
+
+
+@pytest.fixture(scope="session")
+def scripted():
+    with ScriptedModel() as model:
+        yield model
+
+
+@pytest.fixture
+def model(scripted):
+    scripted.reset()
+    return scripted
+
+
+@pytest.fixture(scope="session")
+def server_for(scripted, tmp_path_factory):
+    """The shared server whose model speaks `api`."""
+    servers = {}
+
+    def get(api):
+        if api not in servers:
+            servers[api] = Server(tmp_path_factory.mktemp(api) / "data", **scripted.environment(api)).start()
+        return servers[api]
+
+    yield get
+    for server in servers.values():
+        server.stop()
+    for server in servers.values():
+        assert "Traceback" not in server.log, server.log
+
+
+@pytest.fixture
+def api():
+    return "chat"
+
+
+@pytest.fixture
+def chat(server_for, api, model):
+    """A new session in a new workspace."""
+    chat = Chat(server_for(api))
+    yield chat
+    chat.server.api.delete(f"/workspaces/{chat.workspace}")

@@ -135,6 +135,9 @@ class Config(BaseSettings):
     model_context_window: int | None = Field(None, ge=1)
     model_retries: int = Field(6, ge=0, le=100)
 
+    mcp_wait_s: float = Field(15, ge=0)
+    mcp_start_s: float = Field(300, gt=0)
+
     background_idle_s: float = Field(600, gt=0)
 
     @property

@@ -204,3 +204,9 @@ class LimitReached(RoostError):
     """A run was stopped at a limit on steps, time or tokens. Another message takes it further."""
 
     code, status = "limit_reached", 409
+
+
+class McpServerError(RoostError):
+    """An MCP server is not running, gave no answer, or refused the request."""
+
+    code, status = "mcp_server_error", 502

@@ -34,6 +34,8 @@ from roost.engine.runner import Parts
 from roost.errors import InvalidConfig, NoSpace, RoostError, StoreUnavailable, Unsupported
 from roost.extensions.hooks import HookRunner
 from roost.extensions.kits import Kits
+from roost.extensions.mcp.registry import Registry
+from roost.extensions.mcp.servers import McpServers
 from roost.masking import MaskingFormatter
 from roost.schema.base import MAX_JSON_BYTES
 from roost.schema.sandboxes import System
@@ -130,7 +132,8 @@ async def _open_services(
         async with open_worker(workspaces, copies, dialer) as worker:
             hooks = HookRunner(worker, log, dialer)
             dispatcher = Dispatcher(worker, log, Clearance(worker, approvals), hooks)
-            kits = Kits(worker, [])
+            mcp_servers = McpServers(worker, log, dialer, await Registry.open(db, planner.vault), config)
+            kits = Kits(worker, [mcp_servers])
             parts = Parts(log, worker, history, dispatcher, kits, approvals, hooks, Models(config, dialer))
             async with (
                 open_engine(config, db, parts) as engine,
@@ -147,6 +150,7 @@ async def _open_services(
                     history,
                     dispatcher,
                     kits,
+                    mcp_servers,
                     approvals,
                     engine,
                     volumes,

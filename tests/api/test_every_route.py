@@ -58,6 +58,7 @@ def things(server):
         "processes": server.run(workspace, f"sleep 600 # {CANARY}", background=True)["process_id"],
         "tokens": issue(server, name=CANARY, workspaces=[workspace])["id"],
         "secrets": server.call("PUT", "/secrets/hoard", json={"value": "never shown"})["name"],
+        "mcp-servers": server.call("PUT", "/mcp-servers/own", json={"command": CANARY})["name"],
         "ports": "8000",
         "tools": "read",
         "volumes": "hoard",

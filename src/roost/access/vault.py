@@ -47,7 +47,7 @@ class Vault:
     def resolve(self, env: Mapping[str, str | SecretRef]) -> dict[str, str]:
         """A workspace's variables as its commands get them."""
         resolved = {
-            name: value if isinstance(value, str) else self._value(name, value.secret)
+            name: value if isinstance(value, str) else self.value(value.secret, f"env.{name}")
             for name, value in env.items()
         }
         try:
@@ -85,24 +85,28 @@ class Vault:
                 more = f" and {len(users) - _NAMED_USERS} more" * (len(users) > _NAMED_USERS)
                 raise Conflict(
                     f"the secret {name} is in use by {', '.join(users[:_NAMED_USERS])}{more}",
-                    hint="take it out of their `env` first, or give it a new value",
+                    hint="take it out of those first, or give it a new value",
                 )
             tx.after_commit(forget)
 
         await self._db.write(change)
 
-    def _value(self, variable: str, name: str) -> str:
+    def value(self, name: str, named_by: str) -> str:
         if (value := self._values.get(name)) is not None:
             return value
         fault = "the server's secret key does not open" if name in self._values else "does not exist"
         raise InvalidRequest(
-            f"env.{variable} names the secret {name}, which {fault}", hint=f"set it: roost secret set {name}"
+            f"{named_by} names the secret {name}, which {fault}", hint=f"set it: roost secret set {name}"
         )
 
 
 def _users(connection: sa.Connection, name: str) -> Iterator[str]:
-    """Whatever has settings can name a secret."""
+    """Whatever has settings can name a secret. Anything else that does lists them in a column."""
     for table in metadata.sorted_tables:
+        if "secrets" in table.c:
+            for user, names in connection.execute(sa.select(table.c.name, table.c.secrets)):
+                if name in names:
+                    yield f"{table.name.removesuffix('s').replace('mcp_', 'MCP ')} {user}"
         if "settings" in table.c:
             called = sa.func.coalesce(*(table.c[key] for key in ("name", "id") if key in table.c), "")
             for user, env in connection.execute(sa.select(called, table.c.settings["env"])):

@@ -9,6 +9,7 @@ from roost.config import Config
 from roost.db.database import Database
 from roost.engine.engine import Engine
 from roost.extensions.kits import Kits
+from roost.extensions.mcp.servers import McpServers
 from roost.schema.sandboxes import System
 from roost.tools.approvals import Approvals
 from roost.tools.dispatcher import Dispatcher
@@ -32,6 +33,7 @@ class Services:
     history: History
     dispatcher: Dispatcher
     kits: Kits
+    mcp_servers: McpServers
     approvals: Approvals
     engine: Engine
     volumes: Volumes

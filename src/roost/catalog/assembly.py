@@ -11,6 +11,7 @@ from roost.catalog.agents import Agent, agent_name, read_agent
 from roost.catalog.contents import MAX_MEMORY, MEMORY, Catalog
 from roost.catalog.documents import Broken
 from roost.catalog.hooks import read_hook
+from roost.catalog.mcp_servers import MCP_JSON, DeclaredServer, read_servers
 from roost.catalog.models import DEFAULT, ModelDefinition, follow, read_models
 from roost.catalog.prompts import Prompts, PromptsFile, files_of, read_prompts
 from roost.catalog.settings import SettingsFile, read_settings
@@ -80,6 +81,7 @@ class Assembly:
             aliases=settings.models,
             actions=self._actions(),
             hooks=self._hooks(),
+            mcp_servers=self._mcp_servers(),
             prompts=self._prompts(files),
         )
         agents, default = self._agents(catalog), settings.default_agent
@@ -149,6 +151,15 @@ class Assembly:
                     hooks.all[hook.name] = hook
         return tuple(hooks.all.values())
 
+    def _mcp_servers(self) -> dict[str, DeclaredServer]:
+        servers = _Named[DeclaredServer]()
+        for report in self._reports["tools"]:
+            with report.attempt():
+                for name, server in list(read_servers(report)):
+                    if servers.claim(name, report):
+                        servers.all[str(name)] = server
+        return servers.all
+
     def _prompts(self, settings: Iterable[tuple[SettingsFile, Report]]) -> Prompts:
         def candidates() -> Iterator[tuple[PromptsFile, Report]]:
             for report in self._reports["prompts"]:
@@ -184,6 +195,8 @@ def _kind(path: str) -> str | None:
     match path.lower().split("/"):
         case ["agents.md"]:
             return "instructions"
+        case [name] if name == MCP_JSON:
+            return "tools"
         case [root, entry, *_] if root in (ROOST, HARNESS):
             return entry.partition(".")[0]
     return None

@@ -15,7 +15,7 @@ from roost.catalog.models import ModelDefinition
 from roost.catalog.sources import Source, gather
 from roost.sandbox.sandbox import Sandbox
 
-__all__ = ["Action", "Agent", "Catalog", "ModelDefinition", "Policy", "read_catalog"]
+__all__ = ["Action", "Agent", "Catalog", "ModelDefinition", "Policy", "latest_catalog", "read_catalog"]
 
 _ROUNDS = 3
 
@@ -46,6 +46,12 @@ async def read_catalog(sandbox: Sandbox) -> Catalog:
             if await _refresh(sandbox, last):
                 break
         return last.catalog
+
+
+async def latest_catalog(sandbox: Sandbox) -> Catalog:
+    """As anyone last read it in this sandbox."""
+    last = _remembered.get(sandbox)
+    return last.catalog if last and last.sources else await read_catalog(sandbox)
 
 
 async def _refresh(sandbox: Sandbox, last: _Remembered) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from roost.catalog.actions import Action
 from roost.catalog.agents import Agent
 from roost.catalog.instructions import Instructions
+from roost.catalog.mcp_servers import DeclaredServer
 from roost.catalog.models import Alias, ModelDefinition, resolve
 from roost.catalog.prompts import Prompts
 from roost.catalog.sources import ROOST
@@ -31,6 +32,7 @@ class Catalog:
     aliases: Mapping[str, Alias] = field(default_factory=dict)
     actions: Mapping[str, Action] = field(default_factory=dict)
     hooks: Sequence[Hook] = ()
+    mcp_servers: Mapping[str, DeclaredServer] = field(default_factory=dict)
     prompts: Prompts = field(default_factory=Prompts)
     problems: Sequence[Problem] = ()
 
@@ -44,7 +46,14 @@ class Catalog:
         return [action for action in self.actions.values() if action.offered and action.name in allowed]
 
     def compose(
-        self, agent: Agent | None, *, model: str, base: str, environment: str, skills: str = ""
+        self,
+        agent: Agent | None,
+        *,
+        model: str,
+        base: str,
+        environment: str,
+        skills: str = "",
+        notes: Sequence[str] = (),
     ) -> str:
         """The system prompt. It changes only with the files, so providers can cache it.
 
@@ -65,7 +74,7 @@ class Catalog:
                 "This workspace's actions, which are among your tools",
                 ((action.tool_name, action.description) for action in self.offered(agent)),
             ),
-            "environment": environment + self._on_notes(agent),
+            "environment": "\n\n".join([environment + self._on_notes(agent), *notes]),
             "instructions": self._instructions(),
             "memory": self.memory and f"# Your notes, from {self.memory_path}\n\n{self.memory}",
         }

@@ -32,8 +32,9 @@ _ROOT = {
     "actions": {"*": _yaml("action")},
     "hooks": _yaml("*"),
     "memory": {"memory.md": None},
+    "tools": _yaml("settings"),
 }
-_LAYOUT = {"agents.md": None, ROOST: _ROOT, HARNESS: _ROOT}
+_LAYOUT = {"agents.md": None, ".mcp.json": None, ROOST: _ROOT, HARNESS: _ROOT}
 
 
 @dataclass(frozen=True)

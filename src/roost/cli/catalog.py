@@ -12,7 +12,7 @@ _WIDTH = 80
 
 
 def show_catalog(workspace: WorkspaceArgument, json: Json = False) -> None:
-    """List a workspace's agents, models, actions and hooks. Exit with 1 if a file is broken."""
+    """List a workspace's agents, models, extensions, actions and hooks. Exit with 1 if a file is broken."""
     with connect() as client, Waiting(None, client.sandbox(workspace)):
         catalog = client.workspace(workspace).catalog()
     if json:
@@ -30,6 +30,7 @@ def _rows(catalog: WorkspaceCatalog) -> list[tuple[str, ...]]:
     entries = [
         *(("agent", each, each.mode + default.get(each.name, "")) for each in catalog.agents),
         *(("model", each, each.provider or "alias") for each in catalog.models),
+        *(("mcp-server", each, f"{each.state}, {len(each.tools)} tools") for each in catalog.mcp_servers),
         *(("action", each, f"tool {each.tool}" if each.tool else "not a tool") for each in catalog.actions),
         *(("hook", each, f"{each.source}: {', '.join(each.events)}") for each in catalog.hooks),
     ]

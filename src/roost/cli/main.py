@@ -14,6 +14,7 @@ COMMANDS = (
     *("diff", "undo", "usage", "check", "gc"),
     *("ws", "snapshot", "artifact", "files", "process", "volume", "token", "secret"),
     *("runtime", "profile", "approval"),
+    *("mcp-server",),
 )
 """Each is a module of this package, with an `app`."""
 
@@ -45,7 +46,7 @@ def _app(first_argument: str) -> Typer:
     # Imports are most of a short command's time, so only its own module is loaded.
     if first_argument != "--version":
         for name in [first_argument] if first_argument in COMMANDS else COMMANDS:
-            app.add_typer(import_module(f"roost.cli.{name}").app)
+            app.add_typer(import_module(f"roost.cli.{name.replace('-', '_')}").app)
     return app
 
 

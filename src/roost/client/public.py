@@ -5,6 +5,7 @@ from roost.client.aio.approvals import AsyncApprovals
 from roost.client.aio.artifacts import AsyncArtifacts
 from roost.client.aio.client import AsyncClient
 from roost.client.aio.files import AsyncFiles
+from roost.client.aio.mcp_servers import AsyncMcpServers
 from roost.client.aio.processes import AsyncProcessHandle
 from roost.client.aio.profiles import AsyncProfiles
 from roost.client.aio.runtimes import AsyncRuntimes
@@ -21,6 +22,7 @@ from roost.client.sync.approvals import Approvals
 from roost.client.sync.artifacts import Artifacts
 from roost.client.sync.client import Client
 from roost.client.sync.files import Files
+from roost.client.sync.mcp_servers import McpServers
 from roost.client.sync.processes import ProcessHandle
 from roost.client.sync.profiles import Profiles
 from roost.client.sync.runtimes import Runtimes
@@ -45,6 +47,7 @@ from roost.errors import (
     InvalidPath,
     InvalidRequest,
     LimitReached,
+    McpServerError,
     ModelRefused,
     ModelUnavailable,
     NoModel,
@@ -75,6 +78,7 @@ from roost.schema.catalog import (
     AgentInfo,
     CatalogEntry,
     HookInfo,
+    McpServerInfo,
     ModelInfo,
     Problem,
     WorkspaceCatalog,
@@ -102,6 +106,8 @@ from roost.schema.events import (
     Event,
     FileChanged,
     HookFinished,
+    McpServerFailed,
+    McpServerReady,
     MessageCompleted,
     MessageDelta,
     MountAttached,
@@ -133,9 +139,11 @@ from roost.schema.events import (
     WorkspaceChanged,
     WorkspaceCreated,
 )
+from roost.schema.extensions import Extensions
 from roost.schema.files import Change, FileEntry, MovedFile, WrittenFile
 from roost.schema.hooks import CommandHandler, Hook, HookEvent, HttpHandler
 from roost.schema.limits import Limits, ResourceUsage
+from roost.schema.mcp_servers import McpServer, McpServerDefinition
 from roost.schema.mounts import Volume
 from roost.schema.network import Connection, Network, NetworkStatus, Port, Preview
 from roost.schema.profiles import Profile
@@ -189,6 +197,7 @@ __all__ = [
     "AsyncArtifacts",
     "AsyncClient",
     "AsyncFiles",
+    "AsyncMcpServers",
     "AsyncProcessHandle",
     "AsyncProfiles",
     "AsyncRunHandle",
@@ -231,6 +240,7 @@ __all__ = [
     "ErrorDetail",
     "Event",
     "Exited",
+    "Extensions",
     "FileChanged",
     "FileEntry",
     "Files",
@@ -249,6 +259,13 @@ __all__ = [
     "LimitReached",
     "Limits",
     "LiveEnvironment",
+    "McpServer",
+    "McpServerDefinition",
+    "McpServerError",
+    "McpServerFailed",
+    "McpServerInfo",
+    "McpServerReady",
+    "McpServers",
     "Message",
     "MessageCompleted",
     "MessageDelta",

@@ -8,7 +8,7 @@ from roost.catalog.catalog import Agent, Catalog, Policy
 from roost.engine import prompt
 from roost.engine.models.model import Model, Models
 from roost.errors import InvalidRequest
-from roost.extensions.kits import PATIENCE_S, Kits
+from roost.extensions.kits import Kits
 from roost.extensions.offers import Offer, Scene
 from roost.schema.sandboxes import Environment
 from roost.schema.sessions import RunLimits, Session
@@ -74,13 +74,13 @@ class Roles:
         session, catalog = self._stage.session, self._stage.catalog
         agent = find_agent(catalog, switched_to or session.agent, delegated=bool(session.parent_run_id))
         known = self._known.get(switched_to)
-        offer = await self._kits.offer(Scene(workspace(), catalog, agent, wait_s=0 if known else PATIENCE_S))
+        offer = await self._kits.offer(Scene(workspace(), catalog, agent))
         if known and known[0] == offer:
             return known[1]
-        for problem in offer.problems:
-            if problem.path not in self._told and not session.parent_run_id:
-                await self._warn(str(problem))
-        self._told |= {problem.path for problem in offer.problems}
+        for problem in map(str, offer.problems):
+            if problem not in self._told and not session.parent_run_id:
+                self._told.add(problem)
+                await self._warn(problem)
         role = await self._cast(agent, offer, workspace)
         self._known[switched_to] = offer, role
         return role
@@ -89,11 +89,13 @@ class Roles:
         session, catalog = self._stage.session, self._stage.catalog
         ref = session.model or (agent.model if agent else None)
         model = await self._models.of(ref, catalog, workspace)
+        environment = prompt.describe(self._stage.environment, workspace(), session.scope)
         text = catalog.compose(
             agent,
             model=ref or model.name,
             base=prompt.BASE,
-            environment=prompt.describe(self._stage.environment, workspace(), session.scope),
+            environment=environment,
+            notes=offer.notes,
         )
         tools = [*offer.tools, *self._directives(agent)]
         return Role(agent, model, text, Kit.of(workspace().id, tools, catalog.hooks))

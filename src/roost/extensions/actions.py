@@ -34,7 +34,7 @@ def action_tool(action: Action) -> AnyTool:
         @model_validator(mode="before")
         @classmethod
         def _fits_the_schema(cls, given: Any) -> Any:
-            if fault := _not_json(given) or action.input.fault_in(given):
+            if fault := not_json(given) or action.input.fault_in(given):
                 fields = action.input.schema["properties"]
                 names = ", ".join(fields)[:500] if isinstance(fields, dict) else ""
                 raise InvalidRequest(
@@ -66,7 +66,7 @@ def find_direct(catalog: Catalog, name: str, given: Mapping[str, JsonValue]) -> 
     return action.tool_name
 
 
-def _not_json(given: Any) -> str | None:
+def not_json(given: Any) -> str | None:
     try:
         json.dumps(given, allow_nan=False, ensure_ascii=False).encode()
     except (ValueError, RecursionError):

@@ -86,7 +86,7 @@ async def ask_url(
     except TimeoutError:
         raise Failed(f"it took longer than {handler.timeout_seconds:g} s") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
-        raise Failed(_trouble(error)) from None
+        raise Failed(trouble(error)) from None
 
 
 async def _body(response: httpx2.Response) -> str:
@@ -100,7 +100,7 @@ async def _body(response: httpx2.Response) -> str:
     return body.decode(errors="replace")
 
 
-def _trouble(error: Exception) -> str:
+def trouble(error: Exception) -> str:
     if isinstance(found := refusal(error), RoostError):
         return str(found)
     if isinstance(error, httpx2.NetworkError | httpx2.RemoteProtocolError):

@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 
-import anyio
-
 from roost.catalog.catalog import Agent, Catalog, read_catalog
+from roost.errors import McpServerError
 from roost.extensions.actions import action_tool
 from roost.extensions.offers import Extension, Offer, Scene
 from roost.tools.builtin import BUILTIN
 from roost.tools.calls import Kit
 from roost.tools.tool import AnyTool
 from roost.worker.worker import Worker
-
-PATIENCE_S = 10
-"""How long a list of tools waits for servers that are starting."""
 
 
 class Kits:
@@ -26,33 +22,35 @@ class Kits:
         own = Offer(_own_tools(scene.catalog, scene.agent))
         if any(tool.name == scene.tool for tool in own.tools):
             return own
-        if not scene.wait_s:
-            return Offer.of_all([own, *[await each.offer(scene) for each in self._extensions]])
-        offers = [Offer()] * len(self._extensions)
-
-        async def ask(place: int, extension: Extension) -> None:
-            offers[place] = await extension.offer(scene)
-
-        async with anyio.create_task_group() as tasks:
-            for place, extension in enumerate(self._extensions):
-                tasks.start_soon(ask, place, extension)
-        return Offer.of_all([own, *offers])
+        return Offer.of_all([own, *[await each.offer(scene) for each in self._extensions]])
 
     async def survey(
-        self, ref: str, *, tool: str | None = None, wait_s: float = PATIENCE_S
+        self, ref: str, *, tool: str | None = None, may_start: bool = True
     ) -> tuple[Scene, Offer]:
         """For a caller from outside, who is none of the workspace's agents. This starts the sandbox."""
         async with self._worker.use(ref) as sandbox:
             catalog = await read_catalog(sandbox)
-            scene = Scene(await self._worker.workspace(sandbox.id), catalog, tool=tool, wait_s=wait_s)
+            scene = Scene(await self._worker.workspace(sandbox.id), catalog, tool=tool, may_start=may_start)
             return scene, await self.offer(scene)
 
-    async def read(self, ref: str, *, tool: str | None = None) -> Kit:
+    async def read(self, ref: str, *, tool: str | None = None, may_start: bool = True) -> Kit:
         """The kit of such a caller; or with `tool`, as much of it as that call needs."""
-        scene, offer = await self.survey(ref, tool=tool)
+        scene, offer = await self.survey(ref, tool=tool, may_start=may_start)
+        if tool and all(each.name != tool for each in offer.tools):
+            _explain_absence(tool, offer)
         return Kit.of(scene.workspace.id, offer.tools, scene.catalog.hooks)
 
 
 def _own_tools(catalog: Catalog, agent: Agent | None) -> list[AnyTool]:
     builtin = [tool for tool in BUILTIN if agent is None or agent.tools is None or tool.name in agent.tools]
     return [*builtin, *map(action_tool, catalog.offered(agent))]
+
+
+def _explain_absence(tool: str, offer: Offer) -> None:
+    """Only the server whose tool this would be is on offer."""
+    for server in (each for each in offer.mcp_servers if each.error):
+        said = f"\nThe end of its stderr:\n{server.stderr.strip()}" if server.stderr.strip() else ""
+        raise McpServerError(
+            f"the MCP server {server.name} has failed: {server.error}{said}",
+            hint="`roost mcp-server status` shows how it fares",
+        )

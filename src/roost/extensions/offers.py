@@ -6,7 +6,7 @@ from typing import Protocol, Self
 
 from roost.catalog.catalog import Agent, Catalog
 from roost.catalog.shapes import suggestion
-from roost.schema.catalog import CatalogEntry, Problem
+from roost.schema.catalog import CatalogEntry, McpServerInfo, Problem
 from roost.schema.extensions import Binding
 from roost.schema.workspaces import Workspace
 from roost.tools.tool import AnyTool
@@ -22,18 +22,20 @@ class Scene:
     agent: Agent | None = None
     tool: str | None = None
     """Only this tool is wanted, so nothing else needs to be started or waited for."""
-    wait_s: float = 0
-    """How long to wait for what is still starting."""
+    may_start: bool = True
+    """Whoever asks may execute, so the servers that the workspace's files name can be started."""
 
 
 @dataclass(frozen=True)
 class Offer:
     tools: Sequence[AnyTool] = ()
     skills: Sequence[CatalogEntry] = ()
-    mcp_servers: Sequence[CatalogEntry] = ()
+    mcp_servers: Sequence[McpServerInfo] = ()
     plugins: Sequence[CatalogEntry] = ()
     problems: Sequence[Problem] = ()
     """What is declared or bound, and yet not on offer."""
+    notes: Sequence[str] = ()
+    """Paragraphs for the system prompt."""
 
     @classmethod
     def of_all(cls, offers: Sequence[Self]) -> Self:
@@ -46,7 +48,8 @@ class Extension(Protocol):
         """What is declared or bound, as far as the agent may use it, always in the same order.
 
         A run asks before each step, so when nothing has changed this touches neither the database nor the
-        sandbox. It does not raise: what is broken is among the problems.
+        sandbox. It waits briefly for what has just been started, and does not raise: what is broken is among
+        the problems.
         """
 
 

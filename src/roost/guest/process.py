@@ -36,6 +36,9 @@ class Process:
     def __init__(self, facts: Json, job: Job, stdio: Stdio, logs: str, timeout_s: float | None) -> None:
         self.id: str = facts["id"]
         self.background: bool = facts["background"]
+        self.service: bool = facts.get("service", False)
+        self.requests: set[object] = set()
+        """What a service is working on."""
         self.job = job
         self.stdio = stdio
         self.outputs = [Output(os.path.join(logs, f"{self.id}.{name}")) for name in wire.STREAMS]
@@ -44,7 +47,7 @@ class Process:
         """How the command itself ended, once all that it wrote is in `outputs`."""
         self.running = True
         self.finished_at = float("inf")
-        self.typed_at = self.stirred_at = 0.0
+        self.typed_at = self.stirred_at = self.answered_at = 0.0
         self._effort: object = None
         self._facts = {**facts, "pid": job.pid, "started_at": time.time()}
         self._timeout_s = timeout_s
@@ -120,7 +123,8 @@ class Process:
 
     def as_suspect(self, since: float) -> Json:
         awaited = not self.background and (self.ending is None or self.ending["ended_at"] > since)
-        awaited, facts = awaited or self.typed_at > since - _TYPING_S, self._facts
+        asked = bool(self.requests) or self.answered_at > since
+        awaited, facts = awaited or asked or self.typed_at > since - _TYPING_S, self._facts
         return {
             "id": self.id,
             "command": facts["command"][:200],

@@ -43,7 +43,12 @@ class ProcessTable:
     def alive_since(self, moment: float) -> list[Json]:
         """Those that may have written anything since then."""
         self.look()
-        return [process.as_suspect(moment) for process in self.all() if process.finished_at > moment]
+        alive = [(each, each.as_suspect(moment)) for each in self.all() if each.finished_at > moment]
+        found = [suspect for each, suspect in alive if suspect["awaited"] or not each.service]
+        if any(suspect["awaited"] or suspect["stirred"] for suspect in found):
+            return found
+        # A service stirs whenever it answers or logs, so it is the last to be thought of.
+        return found + [suspect for each, suspect in alive if each.service and suspect["stirred"]]
 
     def largest(self) -> Process | None:
         """The one with the most processes and threads."""

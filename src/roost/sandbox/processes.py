@@ -77,6 +77,7 @@ class Processes:
         self._notices: deque[_Notice] = deque(maxlen=64)
         self.gather_notices: Callable[[], None] = lambda: None
         """Called before a command's fate is explained, for those who would otherwise `notice` too late."""
+        self.ending = False
         self.env: Mapping[str, str] = {}
         """The workspace's variables. They go with each command, so a change needs no restart."""
 
@@ -160,6 +161,7 @@ class Processes:
         await self._link.call("commands.end_largest", Nothing, cause=cause)
 
     async def end_all(self, cause: str, grace_s: float) -> None:
+        self.ending = True
         await self._link.call("commands.end_all", Nothing, grace_s + 3, cause=cause, grace_s=grace_s)
 
     @asynccontextmanager

@@ -24,6 +24,8 @@ class Sandbox:
     ) -> None:
         self.id = workspace_id
         self.link = link
+        self.tasks = tasks
+        """They are cancelled when the sandbox ends. None may be added once it is `ending`."""
         self.environment = environment
         self.paths = environment.paths
         self.isolated = environment.enforced["filesystem"]
@@ -31,3 +33,7 @@ class Sandbox:
         self.files = Files(link, workspace_id, emit, self.activity)
         self.ports = Ports(link)
         self.processes = Processes(link, workspace_id, emit, environment, self.activity, tasks)
+
+    @property
+    def ending(self) -> bool:
+        return self.processes.ending or bool(self.link.ended)

@@ -6,6 +6,7 @@ from pydantic import JsonValue
 
 from roost.schema.base import Model
 from roost.schema.hooks import HookEvent, HookSource
+from roost.schema.mcp_servers import McpStatus
 from roost.schema.tools import ToolInfo
 
 AgentMode = Literal["primary", "subagent", "all"]
@@ -63,12 +64,19 @@ class HookInfo(CatalogEntry):
     handler: Literal["command", "http"]
 
 
+class McpServerInfo(CatalogEntry, McpStatus):
+    source: Literal["workspace", "server"]
+    transport: Literal["stdio", "http"]
+    tools: list[str]
+    """By the names under which they are called."""
+
+
 class WorkspaceCatalog(Model):
     default_agent: str | None
     agents: list[AgentInfo]
     models: list[ModelInfo]
     skills: list[CatalogEntry]
-    mcp_servers: list[CatalogEntry]
+    mcp_servers: list[McpServerInfo]
     plugins: list[CatalogEntry]
     actions: list[ActionInfo]
     hooks: list[HookInfo]

@@ -80,6 +80,8 @@ class Process(Ending):
     children: list[Child]
     """All that is alive of it."""
     terminal: bool
+    service: bool = False
+    """It is an MCP server, which Roost started. Its stdout is not kept."""
     started_at: datetime
     ended_at: datetime | None = None
     stdout_size: int

@@ -10,6 +10,7 @@ from roost.schema.base import ErrorDetail, Model, now
 from roost.schema.commands import Ending
 from roost.schema.files import FileAction
 from roost.schema.hooks import HookEvent, HookSource
+from roost.schema.mcp_servers import McpPhase
 from roost.schema.network import Connection
 from roost.schema.sandboxes import MountInfo
 from roost.schema.sessions import RunStatus, StopReason, Todo, Usage
@@ -203,6 +204,19 @@ class HookFinished(BaseEvent):
     duration_s: float
 
 
+class McpServerReady(BaseEvent):
+    type: Literal["mcp_server.ready"] = "mcp_server.ready"
+    name: str
+    tools: int
+
+
+class McpServerFailed(BaseEvent):
+    type: Literal["mcp_server.failed"] = "mcp_server.failed"
+    name: str
+    phase: McpPhase
+    error: str
+
+
 class ApprovalRequested(BaseEvent):
     """`GET /approvals/{id}` has the whole call."""
 
@@ -339,6 +353,8 @@ Event = Annotated[
     | ToolStarted
     | ToolFinished
     | HookFinished
+    | McpServerReady
+    | McpServerFailed
     | ApprovalRequested
     | ApprovalDecided
     | SessionCompacted

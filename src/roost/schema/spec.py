@@ -1,11 +1,12 @@
 """A spec: what a caller lays over a runtime. All of it becomes files in the new workspace."""
 
 from pathlib import PurePosixPath
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, Base64Bytes, Field, model_validator
 
-from roost.schema.base import Input, Name, NoNul, Variables, matching
+from roost.schema.base import Input, Name, NoNul, matching
+from roost.schema.mcp_servers import McpServerDefinition, Text
 
 _MAX_DEPTH = 32
 
@@ -32,7 +33,6 @@ def _without_credentials(url: str) -> str:
     return url
 
 
-Text = Annotated[str, Field(min_length=1, max_length=4096), NoNul]
 Url = Annotated[Text, matching(r"(https?://|\$\{env\.)\S+", "must be an http or https URL")]
 SkillPath = Annotated[str, Field(max_length=1024), NoNul, AfterValidator(_stays_inside)]
 
@@ -45,24 +45,6 @@ class ModelSpec(Input):
     key: Annotated[Text, AfterValidator(_only_a_reference)] | None = None
     """`${env.NAME}`, which stands for a variable of the workspace's `env` setting."""
     context_window: int | None = Field(None, ge=1, le=10**9)
-
-
-class McpServerSpec(Input):
-    """Either a command, or a URL."""
-
-    type: Literal["stdio", "http", "sse"] | None = None
-    command: Text | None = None
-    args: list[Annotated[str, NoNul]] = Field([], max_length=256)
-    env: Variables = {}
-    url: Url | None = None
-    headers: dict[Text, Text] = Field({}, max_length=64)
-
-    @model_validator(mode="after")
-    def _is_of_one_kind(self) -> Self:
-        local, remote = self.command or self.args or self.env, self.url or self.headers
-        if (local and remote) or not (self.command or self.url):
-            raise ValueError("give either command, args and env, or url and headers")
-        return self
 
 
 class BinaryFile(Input):
@@ -91,7 +73,7 @@ class Spec(Input):
     memory: Annotated[str, NoNul] = ""
     """Added to the end of the agent's notes."""
     models: dict[Text, ModelSpec] = Field({}, max_length=64)
-    mcp_servers: dict[Name, McpServerSpec] = Field({}, max_length=64)
+    mcp_servers: dict[Name, McpServerDefinition] = Field({}, max_length=64)
     skills: list[SkillSpec] = Field([], max_length=256)
     """As with models and MCP servers, each takes the place of the runtime's of the same name."""
 

@@ -148,7 +148,8 @@ class Life:
 
     async def has_processes(self) -> bool:
         with suppress(RoostError):
-            return bool(self.sandbox and any(each.running for each in await self.sandbox.processes.list()))
+            processes = await self.sandbox.processes.list() if self.sandbox else []
+            return any(each.running and not each.service for each in processes)
         return False
 
     async def stop(self, reason: str, *, flush: bool = True) -> None:

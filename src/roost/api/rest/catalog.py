@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from roost.api.access.rules import needs
-from roost.api.rest.params import IdempotencyKey, Server
+from roost.api.rest.params import IdempotencyKey, MayExecute, Server
 from roost.extensions.overview import overview
 from roost.schema.catalog import WorkspaceCatalog
 from roost.schema.sessions import Accepted, NewActionRun
@@ -15,9 +15,9 @@ _NO_INPUT = NewActionRun()
 
 @router.get("/catalog")
 @needs("read")
-async def get_catalog(server: Server, workspace: str) -> WorkspaceCatalog:
+async def get_catalog(server: Server, workspace: str, may_execute: MayExecute) -> WorkspaceCatalog:
     """Show what the workspace declares and has bound, and what is wrong with it. This starts its sandbox."""
-    return overview(*await server.kits.survey(workspace))
+    return overview(*await server.kits.survey(workspace, may_start=may_execute))
 
 
 @router.post("/actions/{name}/runs", status_code=202)

@@ -52,6 +52,11 @@ async def _caller(connection: HTTPConnection) -> Grant | None:
     return connection.scope.get(GRANT)
 
 
+async def _may_execute(connection: HTTPConnection) -> bool:
+    grant = await _caller(connection)
+    return grant is None or "execute" in grant.permissions
+
+
 async def _resume_point(
     after: Annotated[int, Query(ge=0, lt=2**63, description="Start past the event with this `seq`.")] = 0,
     cursor: Annotated[int, Query(ge=0, lt=2**63, description="The previous page's `next_cursor`.")] = 0,
@@ -64,6 +69,7 @@ Server = Annotated[Services, Depends(_services)]
 ByOperator = Annotated[bool, Depends(_by_operator)]
 Caller = Annotated[Grant | None, Depends(_caller)]
 """What a scoped token covers; None for the admin."""
+MayExecute = Annotated[bool, Depends(_may_execute)]
 WantsStream = Annotated[bool, Depends(wants_stream)]
 After = Annotated[int, Depends(_resume_point)]
 Cursor = Annotated[str | None, Query(max_length=4096, description="The previous page's `next_cursor`.")]

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from roost.api.access.rules import needs
-from roost.api.rest.params import Server
+from roost.api.rest.params import MayExecute, Server
 from roost.api.rest.streams import while_connected
 from roost.schema.base import Page
 from roost.schema.tools import ToolInfo, ToolResult
@@ -21,9 +21,9 @@ router = APIRouter(prefix="/sandboxes/{sandbox}", tags=["tools"])
 
 @router.get("/tools")
 @needs("read")
-async def list_tools(server: Server, sandbox: str) -> Page[ToolInfo]:
+async def list_tools(server: Server, sandbox: str, may_execute: MayExecute) -> Page[ToolInfo]:
     """List the tools, each with the JSON Schema of its arguments. This starts the sandbox."""
-    return Page(items=(await server.kits.read(sandbox)).infos)
+    return Page(items=(await server.kits.read(sandbox, may_start=may_execute)).infos)
 
 
 @router.post("/tools/{name}")

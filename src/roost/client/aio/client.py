@@ -5,6 +5,7 @@ from typing import Self
 from roost.client.aio.access import AsyncSecrets, AsyncTokens
 from roost.client.aio.approvals import AsyncApprovals
 from roost.client.aio.http import AsyncHttp
+from roost.client.aio.mcp_servers import AsyncMcpServers
 from roost.client.aio.profiles import AsyncProfiles
 from roost.client.aio.runtimes import AsyncRuntimes
 from roost.client.aio.sandboxes import AsyncSandboxHandle
@@ -32,6 +33,7 @@ class AsyncClient:
         self.secrets = AsyncSecrets(self._http)
         self.runtimes = AsyncRuntimes(self._http)
         self.profiles = AsyncProfiles(self._http)
+        self.mcp_servers = AsyncMcpServers(self._http)
         self.store = AsyncStore(self._http)
 
     async def __aenter__(self) -> Self:

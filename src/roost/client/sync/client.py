@@ -7,6 +7,7 @@ from roost.client.endpoint import Endpoint
 from roost.client.sync.access import Secrets, Tokens
 from roost.client.sync.approvals import Approvals
 from roost.client.sync.http import Http
+from roost.client.sync.mcp_servers import McpServers
 from roost.client.sync.profiles import Profiles
 from roost.client.sync.runtimes import Runtimes
 from roost.client.sync.sandboxes import SandboxHandle
@@ -33,6 +34,7 @@ class Client:
         self.secrets = Secrets(self._http)
         self.runtimes = Runtimes(self._http)
         self.profiles = Profiles(self._http)
+        self.mcp_servers = McpServers(self._http)
         self.store = Store(self._http)
 
     def __enter__(self) -> Self:

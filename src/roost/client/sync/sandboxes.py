@@ -11,6 +11,7 @@ from roost.client.sync.http import Http
 from roost.client.sync.processes import ProcessHandle, process_events
 from roost.client.sync.terminals import Terminal, open_terminal
 from roost.schema.base import Page
+from roost.schema.catalog import McpServerInfo
 from roost.schema.commands import CommandResult, Process, ProcessEvent
 from roost.schema.network import NetworkStatus, Port, Preview
 from roost.schema.sandboxes import LiveEnvironment, SandboxStatus
@@ -129,3 +130,12 @@ class SandboxHandle(Handle):
         """Call a tool as a model would. When it cannot do its work, the result is not `ok`."""
         path = f"{self._path}/tools/{wire.segment(name)}"
         return self._http.call(ToolResult, "POST", path, json=arguments)
+
+    def mcp_servers(self) -> Iterator[McpServerInfo]:
+        """How each declared or bound MCP server fares. Asking starts none of them."""
+        return self._http.items(Page[McpServerInfo], f"{self._path}/mcp-servers")
+
+    def restart_mcp_server(self, name: str) -> McpServerInfo:
+        """Start it anew, and wait a little for it. Its pending calls fail."""
+        path = f"{self._path}/mcp-servers/{wire.segment(name)}/restart"
+        return self._http.call(McpServerInfo, "POST", path)

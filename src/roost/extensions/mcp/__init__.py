@@ -1,0 +1,1 @@
+"""Roost as an MCP client."""

@@ -1,0 +1,77 @@
+"""Which servers a workspace has, with their definitions filled in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Literal
+
+from roost.catalog.catalog import Catalog
+from roost.errors import RoostError
+from roost.extensions.mcp.registry import Registry
+from roost.extensions.mcp.variables import filled
+from roost.extensions.offers import absent
+from roost.masking import mask
+from roost.sandbox.sandbox import Sandbox
+from roost.schema.catalog import Problem
+from roost.schema.extensions import Binding, bound
+from roost.schema.mcp_servers import McpServerDefinition
+
+_SETTING = "settings.extensions.mcp_servers"
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A server is started anew when this changes."""
+
+    name: str
+    source: Literal["workspace", "server"]
+    definition: McpServerDefinition = field(repr=False)
+    inherited: Mapping[str, str] = field(repr=False)
+    """The workspace's variables, if it runs in the sandbox."""
+    fault: str | None
+    """Why the definition could not be filled in."""
+    path: str = field(compare=False)
+    line: int | None = field(compare=False)
+
+    def offers(self, tool: str) -> bool:
+        include, exclude = self.definition.include, self.definition.exclude
+        included = include is None or any(fnmatchcase(tool, each) for each in include)
+        return included and not any(fnmatchcase(tool, each) for each in exclude)
+
+    def problem(self, message: str, level: Literal["error", "warning"] = "error") -> Problem:
+        return Problem(path=self.path, line=self.line, message=message, level=level)
+
+
+def wanted_in(
+    sandbox: Sandbox, catalog: Catalog, binding: Binding, registry: Registry
+) -> tuple[dict[str, Wanted], list[Problem]]:
+    """A file cannot take the place of a server that the operator has bound, whose name rules may trust."""
+    problems = absent("mcp_servers", binding, registry.all)
+    wanted = {}
+    for name in bound(binding, registry.all):
+        wanted[name] = _wanted(sandbox, name, registry.all[name].definition, _SETTING, None, registry)
+    for name, declared in catalog.mcp_servers.items():
+        own = _wanted(sandbox, name, declared.definition, declared.path, declared.line, None)
+        if wanted.setdefault(name, own) is not own:
+            problems.append(own.problem(f"{name} is left out, since a bound server has that name"))
+    return dict(sorted(wanted.items())), problems
+
+
+def _wanted(
+    sandbox: Sandbox,
+    name: str,
+    definition: McpServerDefinition,
+    path: str,
+    line: int | None,
+    registry: Registry | None,
+) -> Wanted:
+    env, paths, fault = sandbox.processes.env, sandbox.paths, None
+    places = {"HOME": paths.home} | dict.fromkeys(("workspaceFolder", "CLAUDE_PROJECT_DIR"), paths.workspace)
+    secret = partial(registry.vault.value, named_by="it") if registry else None
+    try:
+        definition = filled(definition, {**places, **env}, secret)
+    except RoostError as error:
+        fault = mask(str(error))
+    source: Literal["workspace", "server"] = "server" if registry else "workspace"
+    return Wanted(name, source, definition, env if definition.command else {}, fault, path, line)

@@ -1,0 +1,45 @@
+"""Processes that the worker talks to over their stdin and stdout."""
+
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+
+from roost.sandbox.link import Channel, Nothing
+from roost.sandbox.processes import new_process_id
+from roost.sandbox.sandbox import Sandbox
+from roost.schema.commands import ProcessOutput
+
+
+class Service:
+    def __init__(self, sandbox: Sandbox, process_id: str, channel: Channel) -> None:
+        self._sandbox = sandbox
+        self.process_id = process_id
+        self.send = channel.send
+        self.receive = channel.receive
+        """What it writes to stdout; None once it has ended."""
+
+    @contextmanager
+    def engaged(self) -> Iterator[None]:
+        """The files that change meanwhile are put down to whoever is acting, as with a command of theirs."""
+        self._sandbox.activity.started(self.process_id)
+        with self._sandbox.link.open("services.engage", None, process_id=self.process_id):
+            yield
+
+    async def report(self, size: int) -> ProcessOutput:
+        """The last `size` bytes of its stderr, and how it ended if it has."""
+        processes = self._sandbox.processes
+        written = (await processes.get(self.process_id)).stderr_size
+        return await processes.output(self.process_id, (0, max(written - size, 0)), limit=size)
+
+
+@asynccontextmanager
+async def open_service(
+    sandbox: Sandbox, command: str, *, cwd: str, env: Mapping[str, str]
+) -> AsyncIterator[Service]:
+    """Leaving the block ends it, with all that it started."""
+    process_id = new_process_id()
+    with sandbox.link.open(
+        "services.run", process_id=process_id, command=command, path=cwd, env=[sandbox.processes.env, env]
+    ) as channel:
+        await channel.message(Nothing)
+        channel.patience_s = None
+        yield Service(sandbox, process_id, channel)
