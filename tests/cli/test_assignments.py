@@ -40,3 +40,10 @@ def test_what_show_prints_can_be_set_again():
 
 def test_a_removal_from_nothing_is_nothing():
     assert without_nulls(as_patch(["labels.a=null", "labels.b=1"])) == {"labels": {"b": "1"}}
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("all", "all"), ("a, 2", ["a", "2"]), ('["a,b"]', ["a,b"]), ("", []), ("null", None)]
+)
+def test_a_list_of_names_may_be_given_with_commas(text, value):
+    assert as_patch([f"extensions.skills={text}"]) == {"settings": {"extensions": {"skills": value}}}

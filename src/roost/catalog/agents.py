@@ -78,7 +78,7 @@ class _Model(Shape):
 
 class _FrontMatter(Shape):
     tolerated = ("name", "color", "hidden", "background", "top_p", "max_tokens")
-    guarding = ("tools",)
+    guarding = ("tools", "actions", "skills")
     mistaken = dict.fromkeys(("native", "allowed_tools", "disallowed_tools", "permission"), _LIST_THEM)
 
     description: Description = ""
@@ -102,7 +102,13 @@ class _FrontMatter(Shape):
     @field_validator("tools", mode="before")
     @classmethod
     def _just_a_list(cls, value: Any) -> Any:
-        return value if isinstance(value, dict) else {"native": value}
+        """Where that spelling comes from, such a list leaves out the tools of MCP servers."""
+        return value if isinstance(value, dict) else {"native": value, "external": []}
+
+    @field_validator("actions", "skills", mode="before")
+    @classmethod
+    def _blank_is_none_of_them(cls, value: Any) -> Any:
+        return [] if value is None else value
 
 
 def agent_name(path: str) -> str:

@@ -85,10 +85,20 @@ def _locate(key: str, schema: Json) -> tuple[list[str], Json]:
 
 
 def _value(text: str, schema: Json) -> object:
+    forms = list(_forms(schema))
+    takes_names = any(form.get("type") == "array" and _takes_text(form.get("items", {})) for form in forms)
+    if (
+        takes_names
+        and text not in ("null", *(form.get("const") for form in forms))
+        and text[:1] not in ("[", '"')
+    ):
+        return [each.strip() for each in text.split(",") if each.strip()]
     try:
         value = json.loads(text, parse_constant=str)
     except ValueError:
         return text
+    if takes_names:
+        return value
     return text if _takes_text(schema) and not isinstance(value, str | None) else value
 
 

@@ -10,9 +10,10 @@ from roost.schema.commands import ProcessOutput
 
 
 class Service:
-    def __init__(self, sandbox: Sandbox, process_id: str, channel: Channel) -> None:
+    def __init__(self, sandbox: Sandbox, process_id: str, command: str, channel: Channel) -> None:
         self._sandbox = sandbox
         self.process_id = process_id
+        self._command = command
         self.send = channel.send
         self.receive = channel.receive
         """What it writes to stdout; None once it has ended."""
@@ -20,7 +21,7 @@ class Service:
     @contextmanager
     def engaged(self) -> Iterator[None]:
         """The files that change meanwhile are put down to whoever is acting, as with a command of theirs."""
-        self._sandbox.activity.started(self.process_id)
+        self._sandbox.activity.started(self.process_id, self._command)
         with self._sandbox.link.open("services.engage", None, process_id=self.process_id):
             yield
 
@@ -42,4 +43,4 @@ async def open_service(
     ) as channel:
         await channel.message(Nothing)
         channel.patience_s = None
-        yield Service(sandbox, process_id, channel)
+        yield Service(sandbox, process_id, command, channel)

@@ -115,7 +115,7 @@ def test_a_registered_one_is_there_only_while_it_is_bound(moody, model):
         model.script(call("sums__add", a=2, b=2), after_unbinding, "done")
         moody.ask("go")
         assert moody.told()[0] == "4"
-        assert "has no MCP server 'sums'" in moody.told()[1]
+        assert "there is no tool 'sums__add'" in moody.told()[1]
         assert "sums__add" not in model.requests[-1].tools
     assert KEY not in server.api.get("/mcp-servers").text + moody.sh("env")
 

@@ -5,7 +5,7 @@ pending fail, none is repeated, and the next attempt follows after a pause that 
 """
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -40,6 +40,10 @@ _DOING: dict[McpPhase, str] = {
     "list_tools": "listing its tools",
     "serve": "serving",
 }
+
+
+class _TurnedAway(Exception):
+    """A remote server no longer knows the session."""
 
 
 @dataclass
@@ -138,14 +142,30 @@ class Connection:
         meta: Mapping[str, JsonValue] | None = None,
     ) -> types.CallToolResult:
         """Raises McpServerError. What the tool itself reports as a failure is a result."""
+        stamp = cast(types.RequestParamsMeta | None, meta)
+
+        async def send(client: Client) -> types.CallToolResult:
+            return await client.call_tool(tool, dict(arguments), meta=stamp)
+
+        with suppress(_TurnedAway):  # before anything ran, so this is no repeat
+            return await self._request(send, timeout_s, changing)
+        try:
+            return await self._request(send, timeout_s, changing)
+        except _TurnedAway:
+            raise self._error() from None
+
+    async def _request(
+        self, send: Callable[[Client], Awaitable[types.CallToolResult]], timeout_s: float, changing: bool
+    ) -> types.CallToolResult:
         await self.ready()
-        attempt, stamp = self._attempt, cast(types.RequestParamsMeta | None, meta)
+        attempt, turned_away = self._attempt, False
         assert attempt
         assert attempt.client
         with _pending(attempt, timeout_s), attempt.line.engaged() if changing else nullcontext():
             try:
-                return await attempt.client.call_tool(tool, dict(arguments), meta=stamp)
+                return await send(attempt.client)
             except SessionNotFoundError:
+                turned_away = True
                 attempt.end("it has forgotten the session, as after a restart")
             except ConnectionClosedError:
                 await anyio.sleep(_CAUSE_S)  # in which the line may give a better cause
@@ -155,6 +175,8 @@ class Connection:
                     f"{self._title} refused the call: {_cause(error, attempt.line)}"
                 ) from None
             await anyio.sleep_forever()  # until the attempt's end, which says why
+        if turned_away:
+            raise _TurnedAway
         if attempt is self._attempt and self.status.state == "ready":
             raise McpServerError(
                 f"{self._title} did not answer within {timeout_s:g} s",
