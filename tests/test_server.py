@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -32,3 +34,10 @@ def test_a_taken_data_folder_or_port_and_a_missing_bubblewrap_are_one_line(serve
         elsewhere = ["serve", "--data-dir", tmp_path / "data"]
         assert "--port" in roost.complaint(*elsewhere, "--port", str(urlsplit(server.url).port))
         assert "install the package bubblewrap" in roost.complaint(*elsewhere, env={"PATH": str(tmp_path)})
+
+
+def test_the_slowest_libraries_are_not_imported_before_they_are_needed():
+    script = "import sys, roost.server; print(*sys.modules)"
+    assert not {"mcp", "pydantic_ai"} & set(
+        subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    )

@@ -25,6 +25,10 @@ class Scene:
     may_start: bool = True
     """Whoever asks may execute, so the servers that the workspace's files name can be started."""
 
+    def admits(self, name: str) -> bool:
+        """Whether the agent may use this MCP server or plugin."""
+        return self.agent is None or self.agent.external is None or name in self.agent.external
+
 
 @dataclass(frozen=True)
 class Offer:
