@@ -201,7 +201,7 @@ def test_a_rule_may_name_a_tool_as_open_agent_harness_does():
     assert ruling(policy("allow", ("ask", "*"), ("allow", "Bash")), "rm a") == "allow"
 
 
-@pytest.mark.parametrize("path", [".roost/hooks/a.yaml", ".OpenHarness/Actions/a/run.py"])
+@pytest.mark.parametrize("path", [".roost/hooks/a.yaml", ".OpenHarness/Actions/a/run.py", ".mcp.json"])
 def test_declaring_a_command_is_no_freer_than_running_one(path):
     def writing(default, *rules):
         return judge(policy(default, ("allow", "write"), *rules), "write", {}, [f"/workspace/{path}"]).ruling

@@ -11,12 +11,12 @@ from roost.catalog.agents import Agent, agent_name, read_agent
 from roost.catalog.contents import MAX_MEMORY, MEMORY, Catalog
 from roost.catalog.documents import Broken
 from roost.catalog.hooks import read_hook
-from roost.catalog.mcp_servers import MCP_JSON, DeclaredServer, read_servers
+from roost.catalog.mcp_servers import DeclaredServer, read_servers
 from roost.catalog.models import DEFAULT, ModelDefinition, follow, read_models
 from roost.catalog.prompts import Prompts, PromptsFile, files_of, read_prompts
 from roost.catalog.settings import SettingsFile, read_settings
 from roost.catalog.shapes import Budget, Report, suggestion
-from roost.catalog.sources import HARNESS, MAX_NAMED, ROOST, Source
+from roost.catalog.sources import HARNESS, MAX_NAMED, MCP_JSON, ROOST, Source
 from roost.schema.catalog import Problem
 from roost.schema.hooks import Hook
 

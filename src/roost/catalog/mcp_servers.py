@@ -11,9 +11,9 @@ from pydantic import Field
 
 from roost.catalog.documents import Broken, load
 from roost.catalog.shapes import Description, Lower, Names, Report, Shape, line_of
+from roost.catalog.sources import MCP_JSON
 from roost.schema.mcp_servers import McpServerDefinition
 
-MCP_JSON = ".mcp.json"
 MAX_SERVERS = 32
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"|(?<![^\s,{\[])(//[^\n]*+|/\*.*?(?:\*/|\Z))', re.S)

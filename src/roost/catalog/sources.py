@@ -9,7 +9,7 @@ from roost.sandbox.sandbox import Sandbox
 from roost.sandbox.text import decode_text
 from roost.schema.base import Model
 
-ROOST, HARNESS = ".roost", ".openharness"
+ROOST, HARNESS, MCP_JSON = ".roost", ".openharness", ".mcp.json"
 MAX_BYTES = 2**20
 """A file is decoded whole or not at all: bytes cut inside a character can pass for another encoding."""
 MAX_ENTRIES = 100
@@ -34,7 +34,7 @@ _ROOT = {
     "memory": {"memory.md": None},
     "tools": _yaml("settings"),
 }
-_LAYOUT = {"agents.md": None, ".mcp.json": None, ROOST: _ROOT, HARNESS: _ROOT}
+_LAYOUT = {"agents.md": None, MCP_JSON: None, ROOST: _ROOT, HARNESS: _ROOT}
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from roost.catalog.names import HARNESS_TOOLS
-from roost.catalog.sources import HARNESS, ROOST
+from roost.catalog.sources import HARNESS, MCP_JSON, ROOST
 from roost.guest import globs
 from roost.schema.approvals import ApprovalPolicy, Rule, Ruling
 from roost.schema.mounts import absolute
@@ -26,7 +26,10 @@ _STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 _SEARCHING = {"glob": "pattern", "grep": "include"}
 """Each with its argument that may name another folder to start in."""
 _WRITING = ("write", "edit")
-_DECLARES_COMMANDS = globs.Glob(absolute(f"{{{ROOST},{HARNESS}}}/{{hooks,actions}}/**"))
+_DECLARE_COMMANDS = [
+    globs.Glob(absolute(each)) for each in (f"{{{ROOST},{HARNESS}}}/{{hooks,actions,tools}}/**", MCP_JSON)
+]
+_NAMES_A_DECLARATION = re.compile("|".join(map(re.escape, (ROOST, HARNESS, MCP_JSON))), re.IGNORECASE)
 _RUN_OTHERS = re.compile(
     r"(ba|da|z|k|c|tc|fi|a)?sh|busybox|eval|source|\.|exec|command|builtin|trap|alias|hash|coproc|env|sudo|doas|su"
     r"|xargs|time|timeout|nohup|nice|ionice|setsid|stdbuf|flock|watch|script|parallel|chrt|taskset|unshare|strace"
@@ -138,14 +141,14 @@ def _guards_commands(policy: ApprovalPolicy) -> bool:
 
 
 def _declares_commands(rules: list[Rule], path: str) -> bool:
-    """A rule that names those folders has been written with that in mind."""
-    naming = [rule for rule in rules if re.search(rf"\{ROOST}|\{HARNESS}", rule.match or "", re.IGNORECASE)]
-    return _DECLARES_COMMANDS.matches(path[1:].lower()) and not _covering(naming, path)
+    """A rule that names those places has been written with that in mind."""
+    naming = [rule for rule in rules if _NAMES_A_DECLARATION.search(rule.match or "")]
+    return any(each.matches(path[1:].lower()) for each in _DECLARE_COMMANDS) and not _covering(naming, path)
 
 
 def _declaration(policy: ApprovalPolicy) -> Judgement:
     ruling: Ruling = "deny" if _base(policy, "exec").ruling == "deny" else "ask"
-    return Judgement(ruling, "hooks and actions run commands, which the rules for exec would not see")
+    return Judgement(ruling, "hooks, actions and MCP servers run commands that the rules for exec do not see")
 
 
 def _covering(rules: list[Rule], path: str) -> list[Rule]:
