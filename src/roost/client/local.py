@@ -4,7 +4,7 @@ import errno
 import os
 import secrets
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -84,12 +84,12 @@ def read_chunks(path: LocalPath) -> Chunks:
             yield chunk
 
 
-def pack(folder: LocalPath, skipped: list[str]) -> Chunks:
+def pack(folder: LocalPath, skipped: list[str], without: Sequence[str] = ()) -> Chunks:
     """`folder` as a tar, in pieces large enough to be worth a write."""
     from roost.guest import archive  # slow, and few callers copy folders
 
     batch = bytearray()
-    for piece in archive.pack(os.fspath(folder), skipped):
+    for piece in archive.pack(os.fspath(folder), skipped, {os.path.join(folder, each) for each in without}):
         batch += piece
         if len(batch) >= _CHUNK:
             yield bytes(batch)

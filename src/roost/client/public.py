@@ -146,6 +146,7 @@ from roost.schema.limits import Limits, ResourceUsage
 from roost.schema.mcp_servers import McpServer, McpServerDefinition
 from roost.schema.mounts import Volume
 from roost.schema.network import Connection, Network, NetworkStatus, Port, Preview
+from roost.schema.packages import GitSource
 from roost.schema.profiles import Profile
 from roost.schema.runtimes import Runtime
 from roost.schema.sandboxes import (
@@ -245,6 +246,7 @@ __all__ = [
     "FileEntry",
     "Files",
     "Forbidden",
+    "GitSource",
     "Hook",
     "HookEvent",
     "HookFinished",

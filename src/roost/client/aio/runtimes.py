@@ -1,14 +1,12 @@
 """Runtimes: the templates that new workspaces start from."""
 
-import os
 from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from typing import TypedDict, Unpack
 
-from roost.client import local, wire
+from roost.client import wire
 from roost.client.aio import transfers
 from roost.client.aio.http import AsyncHttp
 from roost.client.local import LocalPath, Progress
-from roost.client.portable import async_call
 from roost.schema.base import Page
 from roost.schema.runtimes import DEFINITION_HEADER, Runtime
 from roost.schema.settings import Settings
@@ -54,16 +52,9 @@ class AsyncRuntimes:
         **definition: Unpack[Definition],
     ) -> Runtime:
         """Make one from an archive, or from a local folder. Raises SetupFailed if its `setup` fails."""
-        if isinstance(source, str | os.PathLike):
-            is_folder = await async_call(os.path.isdir, source)
-            chunks = local.pack(source, []) if is_folder else local.read_chunks(source)
-            with local.errors(source):
-                size = None if is_folder else await async_call(os.path.getsize, source)
-            source = transfers.sent(source, chunks, size or None, progress)
+        content = await transfers.archive(source, progress)
         headers = {DEFINITION_HEADER: wire.json_body(wire.given(**definition)).decode()}
-        return await self._http.call(
-            Runtime, "PUT", _path(name), headers=headers, content=wire.as_bytes(source)
-        )
+        return await self._http.call(Runtime, "PUT", _path(name), headers=headers, content=content)
 
     def list(self) -> AsyncIterator[Runtime]:
         return self._http.items(Page[Runtime], "/runtimes")

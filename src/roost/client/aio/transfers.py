@@ -1,9 +1,10 @@
 """Moving bytes between a local file and a request or a response."""
 
-from collections.abc import AsyncIterable, AsyncIterator
+import os
+from collections.abc import AsyncIterable, AsyncIterator, Sequence
 from typing import IO
 
-from roost.client import local
+from roost.client import local, wire
 from roost.client.local import Chunks, LocalPath, Progress
 from roost.client.portable import async_call
 
@@ -18,6 +19,22 @@ async def sent(
             done += len(chunk)
             if progress:
                 progress(done, total)
+
+
+async def archive(
+    source: LocalPath | bytes | AsyncIterable[bytes],
+    progress: Progress | None,
+    *,
+    without: Sequence[str] = (),
+) -> bytes | AsyncIterable[bytes]:
+    """A request's body from an archive, or from a folder, which is packed `without` these paths in it."""
+    if not isinstance(source, str | os.PathLike):
+        return wire.as_bytes(source)
+    if await async_call(os.path.isdir, source):
+        return sent(source, local.pack(source, [], without), None, progress)
+    with local.errors(source):
+        size = await async_call(os.path.getsize, source)
+    return sent(source, local.read_chunks(source), size or None, progress)
 
 
 async def save(

@@ -1,13 +1,11 @@
 # Generated from ../aio/runtimes.py by scripts/unasync. Do not edit.
 """Runtimes: the templates that new workspaces start from."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypedDict, Unpack
 
-from roost.client import local, wire
+from roost.client import wire
 from roost.client.local import LocalPath, Progress
-from roost.client.portable import sync_call
 from roost.client.sync import transfers
 from roost.client.sync.http import Http
 from roost.schema.base import Page
@@ -55,14 +53,9 @@ class Runtimes:
         **definition: Unpack[Definition],
     ) -> Runtime:
         """Make one from an archive, or from a local folder. Raises SetupFailed if its `setup` fails."""
-        if isinstance(source, str | os.PathLike):
-            is_folder = sync_call(os.path.isdir, source)
-            chunks = local.pack(source, []) if is_folder else local.read_chunks(source)
-            with local.errors(source):
-                size = None if is_folder else sync_call(os.path.getsize, source)
-            source = transfers.sent(source, chunks, size or None, progress)
+        content = transfers.archive(source, progress)
         headers = {DEFINITION_HEADER: wire.json_body(wire.given(**definition)).decode()}
-        return self._http.call(Runtime, "PUT", _path(name), headers=headers, content=wire.as_bytes(source))
+        return self._http.call(Runtime, "PUT", _path(name), headers=headers, content=content)
 
     def list(self) -> Iterator[Runtime]:
         return self._http.items(Page[Runtime], "/runtimes")

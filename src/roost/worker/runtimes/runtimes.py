@@ -1,12 +1,11 @@
 """Making, listing and deleting runtimes.
 
-A setup command runs in a workspace of its own, which no list shows. It is deleted afterwards or, if the
-server dies, at the next start. The runtime's record is written last.
+A setup command runs in a workspace of its own, which is thrown away. The runtime's record is written last.
 """
 
 import tempfile
 from collections.abc import AsyncIterable, AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from typing import IO
 
@@ -15,9 +14,9 @@ from anyio import from_thread
 
 from roost.db.database import Transaction
 from roost.db.idempotency import Claim
-from roost.errors import Conflict, NotFound, RoostError, SetupFailed
+from roost.errors import Conflict, SetupFailed
 from roost.masking import mask
-from roost.schema.base import Page, new_id, now
+from roost.schema.base import Page, now
 from roost.schema.commands import Command
 from roost.schema.runtimes import NewRuntime, Runtime, RuntimeFields
 from roost.schema.snapshots import NOW
@@ -28,6 +27,7 @@ from roost.store.writer import writing
 from roost.worker.history import reverting
 from roost.worker.history.history import History
 from roost.worker.runtimes import builtin
+from roost.worker.throwaway import throwaway
 from roost.worker.worker import Worker
 from roost.workspaces import layers, runtimes
 from roost.workspaces.heads import Head
@@ -87,8 +87,7 @@ class Runtimes:
         if fields.setup is None:
             async with source as head:
                 return await self._record(name, fields, head, claim)
-        scratch_id = new_id("w")
-        try:
+        async with throwaway(self._worker, self._workspaces) as scratch_id:
             async with source as head:
                 await self._workspaces.create_for_setup(
                     scratch_id, name, fields.settings, _DURING_SETUP, head
@@ -96,9 +95,6 @@ class Runtimes:
             await self._set_up(scratch_id, Command(command=fields.setup, timeout_s=fields.setup_timeout_s))
             async with self._snapshot(scratch_id, NOW, home=True) as head:
                 return await self._record(name, fields, head, claim)
-        finally:
-            with anyio.CancelScope(shield=True):
-                await self._clear_away(scratch_id)
 
     async def _set_up(self, scratch_id: str, command: Command) -> None:
         async with self._worker.use(scratch_id) as sandbox:
@@ -112,13 +108,6 @@ class Runtimes:
                 f"the setup command {ending}\n{output}".strip(), hint=result.hint or "no runtime was made"
             )
         await self._worker.stop(scratch_id)  # so that what it left running finishes its writes
-
-    async def _clear_away(self, scratch_id: str) -> None:
-        try:
-            with suppress(NotFound):
-                await self._worker.delete(scratch_id)
-        except RoostError:
-            await self._workspaces.doom(scratch_id)  # the janitor keeps trying
 
     async def _record(self, name: str, fields: RuntimeFields, head: Head, claim: Claim) -> Runtime:
         size, entries = trees.totals(await self._facilities.in_thread(self._store.tree, head.tree))
