@@ -34,6 +34,7 @@ EXAMPLES = [
     "network",
     "runtimes",
     "settings",
+    "skills",
     "store",
 ]
 

@@ -36,6 +36,9 @@ from roost.extensions.hooks import HookRunner
 from roost.extensions.kits import Kits
 from roost.extensions.mcp.registry import Registry
 from roost.extensions.mcp.servers import McpServers
+from roost.extensions.packages import Packages
+from roost.extensions.skills.library import Library
+from roost.extensions.skills.skills import Skills
 from roost.masking import MaskingFormatter
 from roost.schema.base import MAX_JSON_BYTES
 from roost.schema.sandboxes import System
@@ -62,6 +65,7 @@ from roost.workspaces import footprints
 from roost.workspaces.events import EventLog, open_event_log
 from roost.workspaces.profiles import Profiles
 from roost.workspaces.records import Workspaces
+from roost.workspaces.skills import SkillRecords
 
 __all__ = ["check", "examine", "serve"]
 
@@ -133,7 +137,7 @@ async def _open_services(
             hooks = HookRunner(worker, log, dialer)
             dispatcher = Dispatcher(worker, log, Clearance(worker, approvals), hooks)
             mcp_servers = McpServers(worker, log, dialer, await Registry.open(db, planner.vault), config)
-            kits = Kits(worker, [mcp_servers])
+            kits = Kits(worker, [Skills(worker), mcp_servers])
             parts = Parts(log, worker, history, dispatcher, kits, approvals, hooks, Models(config, dialer))
             async with (
                 open_engine(config, db, parts) as engine,
@@ -150,6 +154,7 @@ async def _open_services(
                     history,
                     dispatcher,
                     kits,
+                    Library(worker, Packages(worker, workspaces)),
                     mcp_servers,
                     approvals,
                     engine,
@@ -177,6 +182,7 @@ async def _facilities(
         storage,
         planner,
         records,
+        await db.read(SkillRecords),
         Progresses(log.emit),
         Watches(config.max_watched),
         interrupted,

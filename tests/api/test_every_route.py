@@ -11,6 +11,7 @@ from websockets.sync.client import connect
 from roost.api.app import _ROUTES
 from tests.support.model import ScriptedModel, call
 from tests.support.server import STREAM, Server
+from tests.support.skills import skill, zipped
 from tests.support.tokens import EVERY_PERMISSION, bearer, issue
 from tests.support.waiting import wait_for
 
@@ -59,6 +60,7 @@ def things(server):
         "tokens": issue(server, name=CANARY, workspaces=[workspace])["id"],
         "secrets": server.call("PUT", "/secrets/hoard", json={"value": "never shown"})["name"],
         "mcp-servers": server.call("PUT", "/mcp-servers/own", json={"command": CANARY})["name"],
+        "skills": server.call("POST", "/skills", content=zipped(skill("own", CANARY)))["changed"][0],
         "ports": "8000",
         "tools": "read",
         "volumes": "hoard",

@@ -10,6 +10,7 @@ from roost.db.database import Database
 from roost.engine.engine import Engine
 from roost.extensions.kits import Kits
 from roost.extensions.mcp.servers import McpServers
+from roost.extensions.skills.library import Library
 from roost.schema.sandboxes import System
 from roost.tools.approvals import Approvals
 from roost.tools.dispatcher import Dispatcher
@@ -33,6 +34,7 @@ class Services:
     history: History
     dispatcher: Dispatcher
     kits: Kits
+    skills: Library
     mcp_servers: McpServers
     approvals: Approvals
     engine: Engine

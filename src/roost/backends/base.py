@@ -4,13 +4,16 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol, get_args
+from typing import Literal, NamedTuple, Protocol, get_args
 
 from anyio.abc import ByteStream
 
 from roost.schema.limits import ResourceUsage
 from roost.schema.sandboxes import BackendReport, Environment, Guarantee, Paths
 from roost.schema.settings import Settings
+
+Focus = Path | Literal["skills"]
+"""The folder of an S3 mount, or the one that the running sandbox has at `paths.skills`."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,8 @@ class SandboxPlan:
     maintenance: bool = False
     """It is for work on the copy, beside any sandbox: no command runs, and nothing is mounted or guarded.
     Its guest ignores modes, except in an attached folder, where it may do only what the owner may."""
-    focus: Path | None = None
-    """For maintenance: the folder of an S3 mount, which then takes the workspace's place."""
+    focus: Focus | None = None
+    """For maintenance: a folder that takes the workspace's place, and is writable there."""
 
 
 class Strain(NamedTuple):
@@ -72,7 +75,10 @@ class Backend(Protocol):
         """For each guarantee and each limit, whether it holds."""
 
     def launch(self, plan: SandboxPlan) -> AbstractAsyncContextManager[Launched]:
-        """Start a guest on the workspace's copy, made if need be. On exit none of its processes remains."""
+        """Start a guest on the workspace's copy, made if need be. On exit none of its processes remains.
+
+        Its `paths.skills` is empty. Commands cannot write there, and see at once what maintenance does.
+        """
 
 
 def guarantees(hold: bool) -> dict[str, bool]:

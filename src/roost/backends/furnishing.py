@@ -42,6 +42,14 @@ def usual_mounts(paths: Paths) -> list[MountInfo]:
         mount(paths.workspace, "workspace", "the workspace", kept=True),
         mount(paths.home, "home", "the home", kept=True),
         mount(paths.tmp, "tmp", "the temporary folder", kept=False),
+        MountInfo(
+            path=paths.skills,
+            kind="system",
+            description="the installed skills",
+            writable=False,
+            kept=False,
+            in_workspace=False,
+        ),
     ]
 
 
@@ -95,14 +103,14 @@ def hello(
     Its commands are limited by `cgroups`, descriptors that it has inherited, or else by `max_processes`.
     """
     paths, limits = environment.paths, environment.limits
-    tree = {"root": paths.workspace, "home": paths.home, "tmp": paths.tmp, "mounts": environment.mounts}
+    tree = {"root": paths.workspace, "home": paths.home, "tmp": paths.tmp, "skills": paths.skills}
     return {
         "identity": identity,
         "override_modes": override_modes,
         "env": env,
         "confinement": {"cgroups": cgroups, "max_processes": max_processes},
         "quota": {"disk_mb": limits.disk_mb, "files": limits.files, "reserve_mb": config.reserve_mb},
-        "tree": tree | {"confined": not environment.enforced["filesystem"]},
+        "tree": tree | {"mounts": environment.mounts, "confined": not environment.enforced["filesystem"]},
     }
 
 

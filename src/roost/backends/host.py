@@ -55,7 +55,12 @@ class Host:
 
     def paths(self, plan: SandboxPlan) -> Paths:
         folders = self._storage.folders(plan)
-        return Paths(workspace=str(folders.workspace), home=str(folders.home), tmp=str(folders.tmp))
+        return Paths(
+            workspace=str(folders.workspace),
+            home=str(folders.home),
+            tmp=str(folders.tmp),
+            skills=str(folders.skills),
+        )
 
     def enforced(self, plan: SandboxPlan) -> dict[str, bool]:
         return guarantees(False) | dict.fromkeys([*Limits.model_fields, "io_mbps_cached_writes"], False)

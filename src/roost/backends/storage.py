@@ -15,6 +15,7 @@ from roost.datadir import DataDir
 from roost.errors import SandboxFailed
 
 _DOOMED = ".deleted-"
+_SKILLS = "skills"
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ class Folders:
         return self.scratch / "tmp"
 
     @property
+    def skills(self) -> Path:
+        return self.scratch / _SKILLS
+
+    @property
     def metadata(self) -> Path:
         return self.scratch / "metadata"
 
@@ -61,7 +66,9 @@ class Folders:
         }
 
     def prepare(self, uid: int, gid: int) -> None:
-        for folder in (self.workspace, self.home, self.tmp):
+        if self.skills.exists():  # it was being filled as the last sandbox died
+            remove(self.skills)
+        for folder in (self.workspace, self.home, self.tmp, self.skills):
             if folder != self.attach:
                 own_folder(folder, uid, gid)
         self.metadata.mkdir()
@@ -73,10 +80,9 @@ class Storage:
         self._data = data
 
     def folders(self, plan: SandboxPlan) -> Folders:
-        name = plan.workspace_id + ("-objects" if plan.focus else "-maintenance" if plan.maintenance else "")
-        return Folders(
-            self._data.copies / plan.workspace_id, self._data.scratch / name, plan.attach, plan.focus
-        )
+        name = plan.workspace_id + ("-focus" if plan.focus else "-maintenance" if plan.maintenance else "")
+        focus = self._data.scratch / plan.workspace_id / _SKILLS if plan.focus == "skills" else plan.focus
+        return Folders(self._data.copies / plan.workspace_id, self._data.scratch / name, plan.attach, focus)
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self._data.path).free

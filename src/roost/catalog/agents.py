@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
+from roost.catalog import front_matter
 from roost.catalog.documents import Broken, load
 from roost.catalog.instructions import MAX_CHARACTERS
 from roost.catalog.models import Temperature
@@ -16,8 +17,6 @@ from roost.schema.catalog import AgentMode
 
 _Count = Annotated[int, Field(ge=1, le=10**12)]
 _Seconds = Annotated[float, Field(gt=0, le=30 * 86400)]
-_OPENING = re.compile(r"\s*-{3,}[ \t]*(?:yaml)?\n")
-_CLOSING = re.compile(r"^(?:-{3,}|\.{3})[ \t]*$", re.M)
 _STRAY = re.compile(r"^(?:tools|policy|mode)[ \t]*[:=]", re.M)
 _LIST_THEM = "list the tools that it may use under tools.native"
 
@@ -148,16 +147,12 @@ def _narrowed(names: list[str] | None) -> frozenset[str] | None:
 
 
 def _split(text: str) -> tuple[str, str]:
-    """The front matter, on the lines where the file has it, and the prompt."""
-    if not (opening := _OPENING.match(text)):
-        if stray := _STRAY.search(text):
-            line = text.count("\n", 0, stray.start()) + 1
-            raise Broken("this looks like front matter, which must come first, between lines of ---", line)
-        return "", text.strip()
-    before = opening[0].count("\n")
-    if not (closing := _CLOSING.search(text, opening.end())):
-        raise Broken("the front matter is not closed with a line of ---", before)
-    return "\n" * before + text[opening.end() : closing.start()], text[closing.end() :].strip()
+    if parts := front_matter.split(text):
+        return parts
+    if stray := _STRAY.search(text):
+        line = text.count("\n", 0, stray.start()) + 1
+        raise Broken("this looks like front matter, which must come first, between lines of ---", line)
+    return "", text.strip()
 
 
 def _builtin(names: list[str], report: Report) -> frozenset[str]:

@@ -1,5 +1,6 @@
 """From files to a catalog. Both roots are read, and where they name the same thing `.roost` wins."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,10 +14,11 @@ from roost.catalog.documents import Broken
 from roost.catalog.hooks import read_hook
 from roost.catalog.mcp_servers import DeclaredServer, read_servers
 from roost.catalog.models import DEFAULT, ModelDefinition, follow, read_models
-from roost.catalog.prompts import Prompts, PromptsFile, files_of, read_prompts
+from roost.catalog.prompts import Prompts, PromptsFile, files_of, normal, read_prompts
 from roost.catalog.settings import SettingsFile, read_settings
 from roost.catalog.shapes import Budget, Report, suggestion
-from roost.catalog.sources import HARNESS, MAX_NAMED, MCP_JSON, ROOST, Source
+from roost.catalog.skills import FILE, DeclaredSkill, read_skill
+from roost.catalog.sources import HARNESS, MAX_NAMED, MCP_JSON, ROOST, SKILL_FOLDERS, Source
 from roost.schema.catalog import Problem
 from roost.schema.hooks import Hook
 
@@ -44,19 +46,23 @@ class _Named(Generic[T]):
 
 class Assembly:
     def __init__(self, sources: Sequence[Source], named: Collection[str], env: Mapping[str, str]) -> None:
-        """`named` are the files that were fetched because a prompt names them."""
+        """`named` are the files that were fetched because a prompt names them, and the `skill_dirs`."""
         self._sources = {source.path: source for source in sources}
         self._env = env
         self._reports: dict[str, list[Report]] = defaultdict(list)
         self.wanted: list[str] = []
-        """The files that prompts name. Unless all were fetched, the catalog is not to be used."""
+        """What should be `named`. Unless all were fetched, the catalog is not to be used."""
         budget = Budget(_BUDGET_S)
+        self._skill_folders = [
+            *SKILL_FOLDERS,
+            *(posixpath.dirname(each) for each in named if each.endswith("/")),
+        ]
         # Of names that differ only in case, the usual spelling comes first.
         for source in sorted(
             sources, key=lambda each: (each.foreign, each.path != instructions.NAME, each.path)
         ):
-            kind = _kind(source.path)
-            if kind and (source.path not in named or kind in ("instructions", "memory")):
+            kind = _kind(source.path) if self._skill_rank(source.path) is None else "skills"
+            if kind and (source.path not in named or kind in ("instructions", "memory", "skills", "folder")):
                 self._reports[kind].append(Report(source, budget))
 
     def catalog(self) -> Catalog:
@@ -95,7 +101,11 @@ class Assembly:
         # By the files and not by `agents`: if this one is broken, the plain agent must not stand in for it.
         declared = [agent_name(report.source.path) for report in self._reports["agents"]]
         default = default or _spelling(_USUAL_AGENT, declared)
-        return replace(catalog, agents=agents, default_agent=default, problems=self._problems(found))
+        self.wanted += dict.fromkeys(posixpath.join(normal(each), "") for each in settings.skill_dirs)
+        skills = self._skills()  # last, so that they cannot use up the time for the rest
+        return replace(
+            catalog, agents=agents, default_agent=default, skills=skills, problems=self._problems(found)
+        )
 
     def _problems(self, found: instructions.Instructions | None) -> list[Problem]:
         problems = [each for kind in self._reports.values() for report in kind for each in report.problems]
@@ -159,6 +169,28 @@ class Assembly:
                     if servers.claim(name, report):
                         servers.all[str(name)] = server
         return servers.all
+
+    def _skills(self) -> dict[str, DeclaredSkill]:
+        skills = _Named[DeclaredSkill]()
+        seen = set()
+        for report in sorted(
+            self._reports["skills"], key=lambda each: self._skill_rank(each.source.path) or 0
+        ):
+            # Projects link or copy one skill into the folder of each program that they use.
+            twin = report.source.path.split("/")[-2], report.source.data, report.source.problem
+            if twin not in seen:
+                seen.add(twin)
+                with report.attempt():
+                    skill = read_skill(report)
+                    if skills.claim(skill.name, report):
+                        skills.all[skill.name] = skill
+        return skills.all
+
+    def _skill_rank(self, path: str) -> int | None:
+        """If it is a skill's file, the place of its folder among those that hold skills."""
+        folder, name = posixpath.split(path.lower())
+        holders = [each.lower() for each in self._skill_folders] if name == FILE.lower() else []
+        return holders.index(holder) if (holder := posixpath.dirname(folder)) in holders else None
 
     def _prompts(self, settings: Iterable[tuple[SettingsFile, Report]]) -> Prompts:
         def candidates() -> Iterator[tuple[PromptsFile, Report]]:

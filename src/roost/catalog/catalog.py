@@ -42,7 +42,9 @@ async def read_catalog(sandbox: Sandbox) -> Catalog:
         if (await gather(sandbox, last.named, known))[1] is None:
             return catalog
     async with last.turn:
-        for _ in range(_ROUNDS):  # which files the prompts name is known only once they are parsed
+        for _ in range(
+            _ROUNDS
+        ):  # which files the prompts and the settings name is known only once they are parsed
             if await _refresh(sandbox, last):
                 break
         return last.catalog

@@ -9,6 +9,7 @@ from roost.catalog.instructions import Instructions
 from roost.catalog.mcp_servers import DeclaredServer
 from roost.catalog.models import Alias, ModelDefinition, resolve
 from roost.catalog.prompts import Prompts
+from roost.catalog.skills import DeclaredSkill
 from roost.catalog.sources import ROOST
 from roost.masking import mask
 from roost.schema.catalog import Problem
@@ -33,6 +34,7 @@ class Catalog:
     actions: Mapping[str, Action] = field(default_factory=dict)
     hooks: Sequence[Hook] = ()
     mcp_servers: Mapping[str, DeclaredServer] = field(default_factory=dict)
+    skills: Mapping[str, DeclaredSkill] = field(default_factory=dict)
     prompts: Prompts = field(default_factory=Prompts)
     problems: Sequence[Problem] = ()
 

@@ -19,9 +19,10 @@ _MAX_WEIGHT = 2 * MAX_CHARACTERS
 _NODE_WEIGHT = 32
 _MAX_REPAIRS = 8
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_PROSE = re.compile(
-    r"(?P<key>(?P<indent> *)(?:description|system_reminder|inline|command|matcher) *: +)(?P<value>\S.*)", re.I
+_PROSE_KEYS = (
+    "description|system_reminder|inline|command|matcher|compatibility|license|argument-hint|when_to_use"
 )
+_PROSE = re.compile(rf"(?P<key>(?P<indent> *)(?:{_PROSE_KEYS}) *: +)(?P<value>\S.*)", re.I)
 
 
 class Broken(Exception):
@@ -55,6 +56,18 @@ def load(text: str) -> Node:
         if (mended := _without_tabs(lines)) is None:
             raise
         return mended
+
+
+def strict_fault(text: str) -> Broken | None:
+    """Why a text that `load` has taken is not YAML as it stands."""
+    try:
+        _Builder(text).document()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        return Broken(f"{error.problem}; put text in quotes, and indent with spaces", line)
+    except Broken as broken:
+        return broken
+    return None
 
 
 def dump(document: object) -> str:

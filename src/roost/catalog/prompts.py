@@ -75,7 +75,7 @@ def read_prompts(given: PromptsFile, report: Report, read: Callable[[str], str])
 
     def text(source: _Text) -> str:
         try:
-            found = source.inline or "" if source.file is None else read(_normal(source.file))
+            found = source.inline or "" if source.file is None else read(normal(source.file))
         except ValueError as error:
             raise Broken(f"cannot use {source.file}: {error}") from None
         if len(found) > MAX_CHARACTERS:
@@ -92,10 +92,10 @@ def read_prompts(given: PromptsFile, report: Report, read: Callable[[str], str])
 
 def files_of(given: PromptsFile) -> list[str]:
     texts = [given.base, *given.llm_optimized.providers.values(), *given.llm_optimized.models.values()]
-    return [_normal(each.file) for each in texts if each and each.file]
+    return [normal(each.file) for each in texts if each and each.file]
 
 
-def _normal(path: str) -> str:
+def normal(path: str) -> str:
     return posixpath.normpath(path.replace("\\", "/"))
 
 

@@ -1,16 +1,18 @@
 """`settings.yaml`."""
 
 import re
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from roost.catalog.documents import Broken
 from roost.catalog.models import Alias
 from roost.catalog.prompts import PromptsFile
-from roost.catalog.shapes import Report, Shape
+from roost.catalog.shapes import Report, Shape, listed
 from roost.catalog.sources import MAX_ENTRIES
+from roost.schema.base import SandboxPath
 
+_MAX_SKILL_DIRS = 16
 _DEFAULT_AGENT = re.compile(r"""^[ \t]*default[-_]?agent[ \t]*:[ \t]*["']?([^\s"'#]{1,255})""", re.I | re.M)
 
 
@@ -26,10 +28,13 @@ class Engine(Shape):
 
 
 class SettingsFile(Shape):
-    tolerated = ("skill_dirs", "imports", "runtime")
+    tolerated = ("imports", "runtime")
 
     default_agent: str | None = Field(None, max_length=255)
     models: dict[str, Alias] = Field(default_factory=dict, max_length=MAX_ENTRIES)
+    skill_dirs: Annotated[list[SandboxPath], BeforeValidator(listed)] = Field(
+        default_factory=list, max_length=_MAX_SKILL_DIRS
+    )
     engine: Engine = Field(default_factory=Engine)
     system_prompt: PromptsFile | None = None
     """Where Open Agent Harness once kept what is now `prompts.yaml`."""

@@ -166,7 +166,7 @@ def _locate(node: Any, place: Iterable[int | str]) -> int | None:
     return line
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
     """Names as a list, or on one line with commas. Those of a list remember their lines."""
     if value is None or isinstance(value, str):
         return [name.strip() for name in (value or "").split(",") if name.strip()]
@@ -175,7 +175,7 @@ def _listed(value: Any) -> list[Any]:
     return [name for name in value if name]
 
 
-Names = Annotated[list[Any], Field(max_length=200), BeforeValidator(_listed)]
+Names = Annotated[list[Any], Field(max_length=200), BeforeValidator(listed)]
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Description = Annotated[
     str, BeforeValidator(lambda text: text.strip()[:2000] if isinstance(text, str) else text)

@@ -1,5 +1,6 @@
 """Fetching the declared files from a guest, which may lie about them."""
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,8 +16,10 @@ MAX_BYTES = 2**20
 MAX_ENTRIES = 100
 """Of one kind, in one root."""
 MAX_NAMED = 32
+SKILL_FOLDERS = tuple(f"{root}/skills" for root in (ROOST, HARNESS, ".agents", ".claude"))
+"""Of two skills with one name, the earlier is taken."""
 
-_MAX_FILES = 900
+_MAX_FILES = 1500
 _MAX_TOTAL = 6 * 2**20
 _LIMITS = {"size": MAX_BYTES, "entries": MAX_ENTRIES, "files": _MAX_FILES, "total": _MAX_TOTAL}
 
@@ -35,6 +38,8 @@ _ROOT = {
     "tools": _yaml("settings"),
 }
 _LAYOUT = {"agents.md": None, MCP_JSON: None, ROOST: _ROOT, HARNESS: _ROOT}
+_SKILLS = {"*": {"skill.md": None}}
+_SKILL_LAYOUT = {folder.partition("/")[0]: {"skills": _SKILLS} for folder in SKILL_FOLDERS}
 
 
 @dataclass(frozen=True)
@@ -73,11 +78,17 @@ class _Gathered(Model):
 async def gather(
     sandbox: Sandbox, named: Sequence[str], known: str | None
 ) -> tuple[str | None, list[Source] | None]:
-    """The files' fingerprint, if it can be relied on, and the files, unless that is the `known` one."""
+    """The files' fingerprint, if it can be relied on, and the files, unless that is the `known` one.
+
+    `named` are further files, and further folders of skills, which end in `/`.
+    """
+    files, folders = ([path for path in named if path.endswith("/") == kind] for kind in (False, True))
+    # Skills come last, so that many or large ones never crowd out an agent or a hook.
+    layouts = [("", _LAYOUT), ("", _SKILL_LAYOUT), *((posixpath.dirname(each), _SKILLS) for each in folders)]
     sources: list[Source] = []
     room = _MAX_TOTAL
     with sandbox.link.open(
-        "declarations.gather", layout=_LAYOUT, named=named, known=known, limits=_LIMITS
+        "declarations.gather", layouts=layouts, named=files, known=known, limits=_LIMITS
     ) as channel:
         while file := await channel.next_message(_Announced):
             data = bytearray()

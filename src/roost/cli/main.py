@@ -13,7 +13,7 @@ COMMANDS = (
     *("serve", "run", "chat", "exec", "shell", "cp", "ports", "mcp", "events", "env", "doctor"),
     *("diff", "undo", "usage", "check", "gc"),
     *("ws", "snapshot", "artifact", "files", "process", "volume", "token", "secret"),
-    *("runtime", "profile", "approval"),
+    *("runtime", "profile", "approval", "skill"),
     *("mcp-server",),
 )
 """Each is a module of this package, with an `app`."""

@@ -11,6 +11,7 @@ from roost.client.aio.profiles import AsyncProfiles
 from roost.client.aio.runtimes import AsyncRuntimes
 from roost.client.aio.sandboxes import AsyncSandboxHandle
 from roost.client.aio.sessions import AsyncRunHandle, AsyncSessionHandle
+from roost.client.aio.skills import AsyncSkills
 from roost.client.aio.snapshots import AsyncSnapshots
 from roost.client.aio.store import AsyncStore
 from roost.client.aio.terminals import AsyncTerminal
@@ -28,6 +29,7 @@ from roost.client.sync.profiles import Profiles
 from roost.client.sync.runtimes import Runtimes
 from roost.client.sync.sandboxes import SandboxHandle
 from roost.client.sync.sessions import RunHandle, SessionHandle
+from roost.client.sync.skills import Skills
 from roost.client.sync.snapshots import Snapshots
 from roost.client.sync.store import Store
 from roost.client.sync.terminals import Terminal
@@ -81,6 +83,7 @@ from roost.schema.catalog import (
     McpServerInfo,
     ModelInfo,
     Problem,
+    SkillInfo,
     WorkspaceCatalog,
 )
 from roost.schema.commands import (
@@ -160,6 +163,7 @@ from roost.schema.sandboxes import (
 )
 from roost.schema.sessions import Attachment, Message, Run, RunLimits, Session, Todo, ToolCall, Usage
 from roost.schema.settings import ModelSettings, RunSettings, SecretRef, Settings
+from roost.schema.skills import InstalledSkills, Skill, SkillVersion
 from roost.schema.snapshots import (
     Actor,
     Artifact,
@@ -206,6 +210,7 @@ __all__ = [
     "AsyncSandboxHandle",
     "AsyncSecrets",
     "AsyncSessionHandle",
+    "AsyncSkills",
     "AsyncSnapshots",
     "AsyncStore",
     "AsyncTerminal",
@@ -254,6 +259,7 @@ __all__ = [
     "HttpHandler",
     "Image",
     "Imported",
+    "InstalledSkills",
     "InvalidConfig",
     "InvalidPath",
     "InvalidRequest",
@@ -342,6 +348,10 @@ __all__ = [
     "SessionRewound",
     "Settings",
     "SetupFailed",
+    "Skill",
+    "SkillInfo",
+    "SkillVersion",
+    "Skills",
     "Skipped",
     "Snapshot",
     "SnapshotCreated",

@@ -84,6 +84,17 @@ runtimes = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
 )
 
+skill_versions = sa.Table(
+    "skill_versions",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("in_use", sa.Boolean, nullable=False),
+    sa.Column("tree", sa.LargeBinary, nullable=False),
+    sa.Column("declared", sa.JSON, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
 events = sa.Table(
     "events",
     metadata,

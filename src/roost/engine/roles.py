@@ -10,6 +10,7 @@ from roost.engine.models.model import Model, Models
 from roost.errors import InvalidRequest
 from roost.extensions.kits import Kits
 from roost.extensions.offers import Offer, Scene
+from roost.extensions.skills.listing import listing
 from roost.schema.sandboxes import Environment
 from roost.schema.sessions import RunLimits, Session
 from roost.schema.workspaces import Workspace
@@ -74,7 +75,7 @@ class Roles:
         session, catalog = self._stage.session, self._stage.catalog
         agent = find_agent(catalog, switched_to or session.agent, delegated=bool(session.parent_run_id))
         known = self._known.get(switched_to)
-        offer = await self._kits.offer(Scene(workspace(), catalog, agent))
+        offer = await self._kits.offer(Scene(workspace(), catalog, agent, prompted=True))
         if known and known[0] == offer:
             return known[1]
         for problem in map(str, offer.problems):
@@ -95,6 +96,7 @@ class Roles:
             model=ref or model.name,
             base=prompt.BASE,
             environment=environment,
+            skills=listing(offer.skills),
             notes=offer.notes,
         )
         tools = [*offer.tools, *self._directives(agent)]

@@ -6,7 +6,7 @@ from typing import Protocol, Self
 
 from roost.catalog.catalog import Agent, Catalog
 from roost.catalog.shapes import suggestion
-from roost.schema.catalog import CatalogEntry, McpServerInfo, Problem
+from roost.schema.catalog import CatalogEntry, McpServerInfo, Problem, SkillInfo
 from roost.schema.extensions import Binding
 from roost.schema.workspaces import Workspace
 from roost.tools.tool import AnyTool
@@ -24,6 +24,8 @@ class Scene:
     """Only this tool is wanted, so nothing else needs to be started or waited for."""
     may_start: bool = True
     """Whoever asks may execute, so the servers that the workspace's files name can be started."""
+    prompted: bool = False
+    """Roost writes its system prompt. Any other caller learns only what the tools say of themselves."""
 
     def admits(self, name: str) -> bool:
         """Whether the agent may use this MCP server or plugin."""
@@ -33,7 +35,7 @@ class Scene:
 @dataclass(frozen=True)
 class Offer:
     tools: Sequence[AnyTool] = ()
-    skills: Sequence[CatalogEntry] = ()
+    skills: Sequence[SkillInfo] = ()
     mcp_servers: Sequence[McpServerInfo] = ()
     plugins: Sequence[CatalogEntry] = ()
     problems: Sequence[Problem] = ()

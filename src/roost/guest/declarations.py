@@ -22,15 +22,23 @@ _FINE_CLOCK_S = 0.05
 
 
 def gather(
-    guest: Guest, channel: Channel, *, layout: Json, named: list[str], known: str | None, limits: Json
+    guest: Guest,
+    channel: Channel,
+    *,
+    layouts: list[tuple[str, Json]],
+    named: list[str],
+    known: str | None,
+    limits: Json,
 ) -> Json:
     """Unless their fingerprint is `known`, send each file as a message and then its bytes.
 
-    `layout` maps a name in lower case, or `*` and a suffix, to None for a file or to a folder's layout.
+    `layouts` are folders, each with a mapping from a name in lower case, or `*` and a suffix, to None for a
+    file or to a folder's layout.
     """
     began = time.time()
     found = {path: _status(guest, path) for path in named}
-    for path, status in _walk(guest, "", layout, limits["entries"]):
+    walks = (_walk(guest, folder, layout, limits["entries"]) for folder, layout in layouts)
+    for path, status in (each for walk in walks for each in walk):
         if len(found) == limits["files"] - 1:
             found[path] = f"it and all after it are over the limit of {limits['files']} files"
             break

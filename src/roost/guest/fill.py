@@ -38,12 +38,12 @@ class _Step(NamedTuple):
     argument: bytes
 
 
-def apply(guest: Guest, channel: Channel, *, home: bool, persevere: bool) -> Json:
-    """Take the steps, and wait for the disk. With `persevere`, go on past those that fail, and name them."""
+def apply(guest: Guest, channel: Channel, *, home: bool, persevere: bool, durable: bool) -> Json:
+    """Take the steps. With `persevere`, go on past those that fail, and name them."""
     root, chunks = guest.tree.home if home else guest.tree.root, channel.chunks()
     reader, failures = Reader(lambda: next(chunks, None)), []
     os.umask(0)
-    with Descent(root) as descent, Descent(root) as sources, _WriteBack(root) as write_back:
+    with Descent(root) as descent, Descent(root) as sources, _WriteBack(root, durable) as write_back:
         filler = _Filler(descent, sources, reader, guest.quota, write_back)
         while not reader.at_end():
             kind, mode, mtime_ns, length, argument_length = STEP.unpack(reader.read(STEP.size))
@@ -70,8 +70,9 @@ def discard(guest: Guest, channel: Channel, *, name: str) -> None:
 class _WriteBack:
     """Has the disk work while the filling goes on. Leaving the block waits until all is on it."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, wanted: bool) -> None:
         self._root = root
+        self._wanted = wanted
         self._thread: threading.Thread | None = None
         self._failure: OSError | None = None
 
@@ -79,7 +80,7 @@ class _WriteBack:
         return self
 
     def __exit__(self, failed: object, *_: object) -> None:
-        if not failed:
+        if self._wanted and not failed:
             sync_file_system(self._root)
             if self._thread:
                 self._thread.join()
@@ -87,7 +88,7 @@ class _WriteBack:
                 raise self._failure
 
     def begin(self) -> None:
-        if not (self._thread and self._thread.is_alive()):
+        if self._wanted and not (self._thread and self._thread.is_alive()):
             self._thread = threading.Thread(target=self._sync, daemon=True)
             self._thread.start()
 

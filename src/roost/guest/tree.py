@@ -18,10 +18,13 @@ def beneath(path: str, folder: str) -> bool:
 
 
 class Tree:
-    def __init__(self, root: str, home: str, tmp: str, mounts: list[Json], confined: bool) -> None:
+    def __init__(
+        self, root: str, home: str, tmp: str, skills: str, mounts: list[Json], confined: bool
+    ) -> None:
         self.root = root
         self.home = home
         self.tmp = tmp
+        self.skills = skills
         self.mounts = mounts
         # Without a mount namespace the host is all around, and only these checks keep a path off it.
         self._confined = confined
@@ -76,7 +79,7 @@ class Tree:
         return f"{real} will not be kept once the sandbox stops; write under {self.root} to keep a file"
 
     def _is_ours(self, real: str) -> bool:
-        return any(beneath(real, folder) for folder in (self.root, self.home, self.tmp))
+        return any(beneath(real, folder) for folder in (self.root, self.home, self.tmp, self.skills))
 
     def _from_usual_place(self, path: str) -> str:
         if self._confined and not self._is_ours(path):

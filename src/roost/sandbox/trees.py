@@ -175,9 +175,10 @@ def apply(
     *,
     home: bool = False,
     persevere: bool = False,
+    durable: bool = True,
 ) -> list[str]:
-    """Have the steps taken, durably. A FILE comes with its pieces. Returns what `persevere` went past."""
-    with _opened(link, "fill.apply", home=home, persevere=persevere) as channel:
+    """Have the steps taken. A FILE comes with its pieces. Returns what `persevere` went past."""
+    with _opened(link, "fill.apply", home=home, persevere=persevere, durable=durable) as channel:
         out = Batcher(lambda data: from_thread.run(channel.send, data), wire.WINDOW // 2)
         for (kind, path, mode, mtime_ns, argument), pieces in steps:
             out.write(STEP.pack(kind, mode, mtime_ns, len(path), len(argument)) + path + argument)

@@ -64,6 +64,16 @@ class HookInfo(CatalogEntry):
     handler: Literal["command", "http"]
 
 
+class SkillInfo(CatalogEntry):
+    source: Literal["workspace", "server"]
+    path: str | None = None
+    """Of its `SKILL.md`, where that is the workspace's."""
+    version: int | None = None
+    """Of one that is installed."""
+    listed: bool = True
+    """Otherwise models are not told of it, and activate it only when someone names it."""
+
+
 class McpServerInfo(CatalogEntry, McpStatus):
     source: Literal["workspace", "server"]
     transport: Literal["stdio", "http"]
@@ -75,7 +85,7 @@ class WorkspaceCatalog(Model):
     default_agent: str | None
     agents: list[AgentInfo]
     models: list[ModelInfo]
-    skills: list[CatalogEntry]
+    skills: list[SkillInfo]
     mcp_servers: list[McpServerInfo]
     plugins: list[CatalogEntry]
     actions: list[ActionInfo]

@@ -31,6 +31,8 @@ class Paths(Model):
     workspace: str
     home: str
     tmp: str
+    skills: str
+    """It holds a read-only folder for each of the server's skills that is bound."""
 
 
 class User(Model):

@@ -40,6 +40,7 @@ from roost.worker.egress.egress import Egress
 from roost.worker.failures import unprepared
 from roost.worker.objects import mounts
 from roost.worker.plans import needs_restart
+from roost.worker.shelf import Shelf
 from roost.worker.watchdog import Watchdog
 
 logger = logging.getLogger(__name__)
@@ -68,6 +69,7 @@ class Life:
         self.sandbox: Sandbox | None = None
         """Set for as long as it takes new work."""
         self.egress: Egress | None = None
+        self._shelf = Shelf(copy, lambda: self.workspace.settings)
         self._host_folders: dict[Path | str, object] = {}
         self.started_at: datetime | None = None
         self.error: RoostError | None = None
@@ -125,9 +127,12 @@ class Life:
         try:
             if self.sandbox:
                 await self._apply(self.sandbox)
-        except RoostError:  # a process has just taken a port that is to be forwarded
+        except RoostError:  # a process has just taken a port that is to be forwarded, say
             return False
         return not needs_restart(old.settings, workspace.settings)
+
+    async def stock(self, sandbox: Sandbox) -> None:
+        await self._shelf.stock(sandbox)
 
     def replaced_folder(self) -> Path | str | None:
         """A folder of the host that is no longer the one that was mounted, as after a fresh clone."""
@@ -218,6 +223,12 @@ class Life:
         sandbox.processes.env = self.copy.facilities.planner.vault.resolve(self.workspace.settings.env)
         if self.egress:
             await self.egress.configure(self.workspace.settings.network)
+        try:
+            await self.stock(sandbox)
+        except RoostError as error:  # a sandbox can do without a skill, but not keep one that is unbound
+            if self._shelf.holds_unbound:
+                raise
+            logger.warning("workspace %s lacks skills that it has bound: %s", self.workspace.id, error)
 
     async def _attend(self, link: Link, launched: Launched, tasks: TaskGroup) -> None:
         """Greet the guest, and then do what has to go on beside it."""

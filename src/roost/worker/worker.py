@@ -176,6 +176,18 @@ class Worker:
         users = [each for each, life in lives.items() if wanted in life.workspace.settings.env.values()]
         await self.catch_up(dict.fromkeys(users, False))
 
+    async def renew_skills(self) -> None:
+        """Give the running sandboxes that bind skills those that are installed now."""
+        users = [
+            each for each, life in self.roster.lives.items() if life.workspace.settings.extensions.skills
+        ]
+        await self.catch_up(dict.fromkeys(users, False))
+
+    async def stock(self, sandbox: Sandbox) -> None:
+        """Raise unless the files of the bound skills are in the sandbox, or can be put there now."""
+        if life := self.roster.lives.get(sandbox.id):
+            await life.stock(sandbox)
+
     async def delete(
         self, workspace_id: str, *, only_if_expired: bool = False, run_id: str | None = None
     ) -> None:

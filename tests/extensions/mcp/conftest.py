@@ -1,17 +1,6 @@
 import pytest
 
-from tests.support.moody import PUBLISHED, Moody
-from tests.support.origins import ALLOWED
-from tests.support.server import Server
-
-
-@pytest.fixture(scope="session")
-def mcp_host(scripted, tmp_path_factory):
-    settings = {"ROOST_ALLOWED_PRIVATE": ALLOWED, "ROOST_ALLOWED_ROOTS": PUBLISHED.parent}
-    server = Server(tmp_path_factory.mktemp("mcp") / "data", **scripted.environment(), **settings).start()
-    yield server
-    server.stop()
-    assert "Traceback" not in server.log, server.log
+from tests.support.moody import Moody
 
 
 @pytest.fixture

@@ -29,10 +29,10 @@ from roost.schema.mounts import (
 from roost.schema.sandboxes import MountInfo, MountKind, Paths
 from roost.schema.settings import Settings
 
-PATHS = Paths(workspace=WORKSPACE, home=HOME, tmp=TMP)
+PATHS = Paths(workspace=WORKSPACE, home=HOME, tmp=TMP, skills="/opt/skills")
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
 
-_RESERVED = (*SYSTEM, "/etc", "/proc", "/dev", "/sys", TOOLKIT, METADATA)
+_RESERVED = (*SYSTEM, "/etc", "/proc", "/dev", "/sys", TOOLKIT, METADATA, PATHS.skills)
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,11 @@ def check(settings: Settings) -> None:
 
 
 def lay_out(plan: SandboxPlan, folders: Folders, storage: Storage) -> Layout:
-    own = [Bind(folders.home, HOME, True), Bind(folders.tmp, TMP, True)]
+    own = [
+        Bind(folders.home, HOME, True),
+        Bind(folders.tmp, TMP, True),
+        Bind(folders.skills, PATHS.skills, False),
+    ]
     workspace = Bind(folders.workspace, WORKSPACE, True, foreign=folders.workspace == plan.attach)
     layout = Layout([workspace, *own], furnishing.usual_mounts(PATHS))
     for path, words in (

@@ -10,6 +10,7 @@ from roost.client.aio.profiles import AsyncProfiles
 from roost.client.aio.runtimes import AsyncRuntimes
 from roost.client.aio.sandboxes import AsyncSandboxHandle
 from roost.client.aio.sessions import AsyncRunHandle, AsyncSessionHandle
+from roost.client.aio.skills import AsyncSkills
 from roost.client.aio.store import AsyncStore
 from roost.client.aio.volumes import AsyncVolumes
 from roost.client.aio.workspaces import AsyncWorkspaceHandle, AsyncWorkspaces
@@ -33,6 +34,7 @@ class AsyncClient:
         self.secrets = AsyncSecrets(self._http)
         self.runtimes = AsyncRuntimes(self._http)
         self.profiles = AsyncProfiles(self._http)
+        self.skills = AsyncSkills(self._http)
         self.mcp_servers = AsyncMcpServers(self._http)
         self.store = AsyncStore(self._http)
 

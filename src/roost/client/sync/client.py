@@ -12,6 +12,7 @@ from roost.client.sync.profiles import Profiles
 from roost.client.sync.runtimes import Runtimes
 from roost.client.sync.sandboxes import SandboxHandle
 from roost.client.sync.sessions import RunHandle, SessionHandle
+from roost.client.sync.skills import Skills
 from roost.client.sync.store import Store
 from roost.client.sync.volumes import Volumes
 from roost.client.sync.workspaces import WorkspaceHandle, Workspaces
@@ -34,6 +35,7 @@ class Client:
         self.secrets = Secrets(self._http)
         self.runtimes = Runtimes(self._http)
         self.profiles = Profiles(self._http)
+        self.skills = Skills(self._http)
         self.mcp_servers = McpServers(self._http)
         self.store = Store(self._http)
 

@@ -21,7 +21,10 @@ def sent(source: LocalPath, chunks: Chunks, total: int | None, progress: Progres
 
 
 def archive(
-    source: LocalPath | bytes | Iterable[bytes], progress: Progress | None, *, without: Sequence[str] = ()
+    source: LocalPath | bytes | Iterable[bytes],
+    progress: Progress | None,
+    *,
+    without: Sequence[str] = (),
 ) -> bytes | Iterable[bytes]:
     """A request's body from an archive, or from a folder, which is packed `without` these paths in it."""
     if not isinstance(source, str | os.PathLike):

@@ -4,12 +4,12 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 
 import anyio
 from anyio import from_thread
 
+from roost.backends.base import Focus
 from roost.backends.storage import Folders, Storage
 from roost.config import Config
 from roost.db.database import Database, Transaction
@@ -30,6 +30,7 @@ from roost.worker.plans import Planner
 from roost.workspaces import heads
 from roost.workspaces.events import EventLog
 from roost.workspaces.heads import Head
+from roost.workspaces.skills import SkillRecords
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -49,6 +50,7 @@ class Facilities:
     storage: Storage
     planner: Planner
     records: CopyRecords
+    skills: SkillRecords
     progresses: Progresses
     watches: Watches
     interrupted: dict[str, list[Actor]]
@@ -145,7 +147,7 @@ class Copy:
             thawed.set()
 
     @asynccontextmanager
-    async def maintenance(self, focus: Path | None = None) -> AsyncIterator[Link]:
+    async def maintenance(self, focus: Focus | None = None) -> AsyncIterator[Link]:
         """A guest of its own, for what the sandbox's user may not do, or while there is no sandbox."""
         planner, failure = self.facilities.planner, None
         plan = replace(await anyio.to_thread.run_sync(planner.maintenance, self.workspace), focus=focus)

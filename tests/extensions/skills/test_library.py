@@ -1,0 +1,99 @@
+"""Installing skills on the server."""
+
+import subprocess
+
+import pytest
+
+from roost import InvalidRequest, NotFound
+from tests.support.needs import need_program
+from tests.support.origins import Website
+from tests.support.skills import skill, written, zipped
+
+FINDER = {"__MACOSX/greet/._SKILL.md": "\0\5", "greet/.DS_Store": "\0", "greet/._whom": "\0\5"}
+
+
+def test_the_same_files_are_one_version_however_they_come(client, tmp_path):
+    folder = written(tmp_path, skill("greet") | {".git/HEAD": "", "scripts/__pycache__/a.pyc": ""})
+    assert client.skills.install(folder).changed == ["greet"]
+    for files in (skill("greet"), skill("greet", at="greet/") | FINDER, skill("greet", at="main/skills/hi/")):
+        again = client.skills.install(zipped(files))
+        assert (again.changed, again.problems, len(again.skills[0].versions)) == ([], [], 1)
+
+
+def test_several_are_installed_together_or_not_at_all(client):
+    two = skill("a", at="pack/a/") | skill("b", at="pack/b/") | skill("example", at="pack/b/examples/")
+    for files, cause in [
+        (two | {"pack/c/SKILL.md": "---\nname: c\n---\n"}, "pack/c/SKILL.md:2: it has no description"),
+        (two | skill("a", at="twin/", whom="you"), "twin/SKILL.md: pack/a/SKILL.md has the name a too"),
+        ({"SKILL.md": "---\ndescription: Nameless\n---\n"}, "needs a name"),
+        ({"README.md": ""}, "holds no SKILL.md"),
+    ]:
+        with pytest.raises(InvalidRequest, match=cause):
+            client.skills.install(zipped(files))
+    with pytest.raises(InvalidRequest, match="not an archive"):
+        client.skills.install(b"words")
+    assert list(client.skills.list()) == []
+    assert client.skills.install(zipped(two)).changed == ["a", "b"]
+
+
+def test_a_link_that_leaves_its_skill_is_warned_of(client, tmp_path):
+    written(tmp_path, skill("greet", at="greet/"))
+    for link, target in {
+        "greet/near": "scripts/../whom",
+        "greet/far": "../shared",
+        "linked": "/gone",
+    }.items():
+        (tmp_path / link).symlink_to(target)
+    assert [each.path for each in client.skills.install(tmp_path).problems] == ["greet/far", "linked"]
+
+
+def test_every_version_outlives_a_collection_and_can_be_gone_back_to(server, client, create):
+    for whom in ("one", "two", "three"):
+        client.skills.install(zipped(skill("greet", whom=whom)))
+    server.collect()
+    server.check()
+    workspace = create(extensions={"skills": ["greet"]})
+    assert client.skills.use("greet", 1).version == 1
+    assert server.sh(workspace, "/opt/skills/greet/scripts/greet") == "hello one\n"
+
+    [back] = client.skills.install(zipped(skill("greet", whom="two"))).skills
+    assert (back.version, len(back.versions)) == (2, 3)
+    assert server.sh(workspace, "/opt/skills/greet/scripts/greet") == "hello two\n"
+    with pytest.raises(NotFound, match="no version 4"):
+        client.skills.use("greet", 4)
+    with pytest.raises(NotFound, match="did you mean greet"):
+        client.skills.delete("gret")
+
+
+def test_a_repository_is_cloned_at_a_ref_in_a_sandbox_that_leaves_nothing(server, client, tmp_path):
+    need_program("git")
+
+    def commit(files):
+        script = "git init -q; git add -A; git commit -qm more; git update-server-info; git rev-parse HEAD"
+        env = {f"GIT_{who}_{what}": "a" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+        return subprocess.check_output(
+            script, shell=True, cwd=written(tmp_path, files), env=env, text=True
+        ).strip()
+
+    first = commit(skill("greet", at="skills/greet/") | skill("other", at="skills/other/"))
+    last = commit(skill("greet", at="skills/greet/", whom="again"))
+    copies = set(server.data.copies.glob("*"))
+    with Website(tmp_path) as site:
+        url, with_login = f"{site.url}/.git", f"http://me:password@{site.place}/.git"
+        [old] = client.skills.clone(with_login, ref=first[:8], path="skills/greet/").skills
+        assert (old.versions[0].url, old.versions[0].commit) == (url, first)
+        assert client.skills.clone(url).changed == ["greet", "other"]
+        assert client.skills.get("greet").versions[1].commit == last
+        assert client.skills.install(tmp_path).changed == []
+
+        for wrong, cause in [
+            ({"ref": "absent"}, "cannot clone"),
+            ({"path": "absent"}, "has no folder absent"),
+        ]:
+            with pytest.raises(InvalidRequest, match=cause) as refusal:
+                client.skills.clone(with_login, **wrong)
+            assert "password" not in str(refusal.value)
+    with pytest.raises(InvalidRequest, match="must be an https"):
+        client.skills.clone(f"file://{tmp_path}")
+    assert set(server.data.copies.glob("*")) <= copies
+    assert "password" not in server.api.get("/events", params={"limit": 1000}).text
