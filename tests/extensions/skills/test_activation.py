@@ -84,7 +84,7 @@ def test_a_summary_says_which_skills_to_activate_again(server, chat, model):
     assert "no longer shown: greet. Activate again" in model.requests[-1].turns[0].text
 
 
-def test_an_outside_agent_finds_the_list_in_the_tools_description(server, workspace):
+def test_an_outside_agent_finds_the_list_in_the_tools_description(server, workspace, sandbox):
     def over_mcp(method, **params):
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         accept = {"Accept": "application/json, text/event-stream"}
@@ -99,7 +99,7 @@ def test_an_outside_agent_finds_the_list_in_the_tools_description(server, worksp
     tools = {each["name"]: each for each in server.call("GET", f"/sandboxes/{workspace}/tools")["items"]}
     assert listed(tools["activate"]["description"]) == listed(over_mcp("tools/list")) == ["greet"]
     assert "/opt/skills/greet" in over_mcp("tools/call", name="activate", arguments={"name": "greet"})
-    assert server.tool(workspace, "activate", name="quiet")["text"].endswith("assets/099\n[and 52 more]")
+    assert sandbox.call_tool("activate", {"name": "quiet"}).text.endswith("assets/099\n[and 52 more]")
 
 
 def test_the_catalog_names_what_is_shadowed_missing_or_broken(server, client, workspace):

@@ -7,7 +7,7 @@ import pytest
 from roost import InvalidRequest, NotFound
 from tests.support.needs import need_program
 from tests.support.origins import Website
-from tests.support.skills import skill, written, zipped
+from tests.support.skills import install, skill, written, zipped
 
 FINDER = {"__MACOSX/greet/._SKILL.md": "\0\5", "greet/.DS_Store": "\0", "greet/._whom": "\0\5"}
 
@@ -32,6 +32,8 @@ def test_several_are_installed_together_or_not_at_all(client):
             client.skills.install(zipped(files))
     with pytest.raises(InvalidRequest, match="not an archive"):
         client.skills.install(b"words")
+    with pytest.raises(InvalidRequest, match="only a part of a skill"):
+        client.skills.install("greet/SKILL.md")
     assert list(client.skills.list()) == []
     assert client.skills.install(zipped(two)).changed == ["a", "b"]
 
@@ -63,6 +65,21 @@ def test_every_version_outlives_a_collection_and_can_be_gone_back_to(server, cli
         client.skills.use("greet", 4)
     with pytest.raises(NotFound, match="did you mean greet"):
         client.skills.delete("gret")
+
+
+def test_after_a_restart_with_the_store_away_a_sandbox_starts_and_gets_its_skill_later(start_server):
+    server = start_server()
+    install(server, skill("greet", whom="latecomer"))
+    workspace = server.create(settings={"extensions": {"skills": "all"}})
+    server.stop()
+    [pack] = server.data_dir.glob("store/packs/*")
+    away = pack.rename(server.data_dir / "away")
+    server.start()
+    assert server.sh(workspace, "ls /opt/skills") == ""
+    assert "missing from the store" in server.tool(workspace, "activate", name="greet")["text"]
+    away.rename(pack)
+    assert server.tool(workspace, "activate", name="greet")["ok"]
+    assert server.sh(workspace, "ls -A /opt/skills; cat /opt/skills/greet/whom") == "greet\nlatecomer"
 
 
 def test_a_repository_is_cloned_at_a_ref_in_a_sandbox_that_leaves_nothing(server, client, tmp_path):

@@ -1,11 +1,13 @@
 """The skills that are installed on the server."""
 
+import os
 from collections.abc import AsyncIterable, AsyncIterator
 
 from roost.client import wire
 from roost.client.aio import transfers
 from roost.client.aio.http import AsyncHttp
 from roost.client.local import LocalPath, Progress
+from roost.errors import InvalidRequest
 from roost.schema.base import Page
 from roost.schema.skills import InstalledSkills, Skill
 
@@ -20,6 +22,10 @@ class AsyncSkills:
         self, source: LocalPath | bytes | AsyncIterable[bytes], *, progress: Progress | None = None
     ) -> InstalledSkills:
         """Install the skills in a local folder or an archive: all of them, or none."""
+        if isinstance(source, str | os.PathLike) and os.path.basename(source).lower() == "skill.md":
+            raise InvalidRequest(
+                f"{source} is only a part of a skill", hint="install the folder that holds it"
+            )
         content = await transfers.archive(source, progress, without=[".git"])
         return await self._http.call(InstalledSkills, "POST", "/skills", content=content)
 

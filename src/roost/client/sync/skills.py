@@ -1,12 +1,14 @@
 # Generated from ../aio/skills.py by scripts/unasync. Do not edit.
 """The skills that are installed on the server."""
 
+import os
 from collections.abc import Iterable, Iterator
 
 from roost.client import wire
 from roost.client.local import LocalPath, Progress
 from roost.client.sync import transfers
 from roost.client.sync.http import Http
+from roost.errors import InvalidRequest
 from roost.schema.base import Page
 from roost.schema.skills import InstalledSkills, Skill
 
@@ -21,6 +23,10 @@ class Skills:
         self, source: LocalPath | bytes | Iterable[bytes], *, progress: Progress | None = None
     ) -> InstalledSkills:
         """Install the skills in a local folder or an archive: all of them, or none."""
+        if isinstance(source, str | os.PathLike) and os.path.basename(source).lower() == "skill.md":
+            raise InvalidRequest(
+                f"{source} is only a part of a skill", hint="install the folder that holds it"
+            )
         content = transfers.archive(source, progress, without=[".git"])
         return self._http.call(InstalledSkills, "POST", "/skills", content=content)
 
