@@ -4,6 +4,7 @@ The tree depends only on names, contents and which files are executable. So equa
 whether they came as a folder, a zip or a clone.
 """
 
+import re
 import tempfile
 from collections.abc import AsyncIterable, AsyncIterator, Iterator
 from contextlib import asynccontextmanager
@@ -32,6 +33,8 @@ _LITTER = (b".git", b"__MACOSX", b".DS_Store", b"__pycache__")
 _MTIME_NS = 946_684_800 * 10**9  # the year 2000, since zip and so Python's wheels take nothing before 1980
 _CLONE_S = 600
 _OUTPUT_SHOWN = 1000
+_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+"""Git hides a password, and not a token that stands in the place of the user's name."""
 # A shallow clone cannot name a commit, nor come from a plain web server.
 _CLONE = """
 set -e
@@ -84,7 +87,10 @@ class Packages:
             Command(command=_CLONE, cwd=sandbox.paths.tmp, env=env, timeout_s=_CLONE_S)
         )
         if result.exit_code != 0:
-            said = result.cause or result.stderr.replace(source.url, source.public_url)[-_OUTPUT_SHOWN:]
+            said = (
+                result.cause
+                or _LOGIN.sub("", result.stderr.replace(source.url, source.public_url))[-_OUTPUT_SHOWN:]
+            )
             raise InvalidRequest(
                 f"cannot clone {source.public_url}: {' '.join(said.split())}",
                 hint=result.hint

@@ -5,11 +5,17 @@ from typing import Annotated, Literal
 
 from pydantic import Discriminator, Field, Tag
 
-from roost.schema.base import Input, Name
+from roost.schema.base import Input, matching
+
+# One longer than other names, as a skill's may be.
+_Name = Annotated[
+    str,
+    matching(r"\w[\w.-]{0,63}", "must be 1 to 64 letters, digits, '_', '.' or '-', not led by '.' or '-'"),
+]
 
 # Told apart beforehand, so that a fault in one form is not reported for both.
 Binding = Annotated[
-    Annotated[Literal["all"], Tag("word")] | Annotated[list[Name], Field(max_length=256), Tag("names")],
+    Annotated[Literal["all"], Tag("word")] | Annotated[list[_Name], Field(max_length=256), Tag("names")],
     Discriminator(lambda value: "word" if isinstance(value, str) else "names"),
 ]
 

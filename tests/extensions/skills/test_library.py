@@ -38,6 +38,11 @@ def test_several_are_installed_together_or_not_at_all(client):
     assert client.skills.install(zipped(two)).changed == ["a", "b"]
 
 
+def test_a_skill_with_the_longest_name_can_be_bound(server, create):
+    install(server, skill(name := "a" * 64))
+    assert server.sh(create(extensions={"skills": [name]}), "ls /opt/skills") == f"{name}\n"
+
+
 def test_a_link_that_leaves_its_skill_is_warned_of(client, tmp_path):
     written(tmp_path, skill("greet", at="greet/"))
     for link, target in {
@@ -110,6 +115,10 @@ def test_a_repository_is_cloned_at_a_ref_in_a_sandbox_that_leaves_nothing(server
             with pytest.raises(InvalidRequest, match=cause) as refusal:
                 client.skills.clone(with_login, **wrong)
             assert "password" not in str(refusal.value)
+        site.pages["/private/info/refs?service=git-upload-pack"] = 401, {"WWW-Authenticate": "Basic"}, b""
+        with pytest.raises(InvalidRequest, match="cannot clone") as refusal:
+            client.skills.clone(f"http://my-token@{site.place}/private")
+        assert "my-token" not in str(refusal.value)
     with pytest.raises(InvalidRequest, match="must be an https"):
         client.skills.clone(f"file://{tmp_path}")
     assert set(server.data.copies.glob("*")) <= copies
