@@ -4,6 +4,7 @@ import pytest
 
 from roost.catalog.assembly import Assembly
 from roost.catalog.sources import Source
+from roost.schema.spec import Spec
 
 SERVER = {"command": "npx", "args": ["-y", "https://a.invalid/*x*/", "8080", "😀\t"], "env": {"DEBUG": "1"}}
 CLEAN = json.dumps({"mcpServers": {"docs": SERVER}}, indent=2)
@@ -28,6 +29,7 @@ def read(data, path=".mcp.json"):
         CLEAN.replace('"8080"', "8080").replace('"1"', "1,"),
         CLEAN.replace('"docs": {', '/* the\nmanual */ "docs": { // it\'s "ours"'),
         CLEAN.replace("mcpServers", "servers"),
+        CLEAN.replace('"npx"', '" npx "'),
         json.dumps({"docs": SERVER}, separators=(",", ":")),
         json.dumps({"mcpServers": {"docs": SERVER, "off": {"command": "x", "disabled": True}}}),
     ],
@@ -51,6 +53,12 @@ def test_a_broken_entry_disables_only_itself(entry, cause):
     assert list(servers) == ["docs"]
     assert problem.startswith(".mcp.json:")
     assert cause in problem
+
+
+def test_as_many_as_a_spec_can_give_are_read():
+    most = Spec.model_json_schema()["properties"]["mcp_servers"]["maxProperties"]
+    servers, problems = read(json.dumps({"mcpServers": {f"s{n}": SERVER for n in range(most)}}))
+    assert (len(servers), problems) == (most, [])
 
 
 def test_open_agent_harness_declares_them_in_yaml():

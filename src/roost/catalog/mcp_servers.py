@@ -14,7 +14,8 @@ from roost.catalog.shapes import Description, Lower, Names, Report, Shape, line_
 from roost.catalog.sources import MCP_JSON
 from roost.schema.mcp_servers import McpServerDefinition
 
-MAX_SERVERS = 32
+MAX_SERVERS = 64
+"""As many as a spec can give."""
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"|(?<![^\s,{\[])(//[^\n]*+|/\*.*?(?:\*/|\Z))', re.S)
 _TYPES = {"stdio": "stdio", "local": "stdio", "http": "http", "streamablehttp": "http", "remote": "http"}
@@ -123,7 +124,7 @@ def _fields(given: _Server, report: Report) -> dict[str, Any]:
     fields = {
         "type": given.type and _TYPES[kind],
         "description": given.description,
-        "command": given.command,
+        "command": given.command and given.command.strip(),
         "args": given.args,
         "env": given.environment | given.env,
         "cwd": given.cwd or (posixpath.dirname(report.source.path) if beside else None),
