@@ -2,6 +2,7 @@
 
 import json
 import os
+import queue
 import sys
 import threading
 import time
@@ -10,8 +11,10 @@ PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAW
 LONG = "a_very_long_name_" * 5
 MOODS = sys.argv[1:]
 names = ["echo", "pid", "picture", "figures", "fail", "exit", "hang", "huge", "grow", "write", "env", "flood"]
+names += ["say", "mutter", "ask"]
 names += ["files.read", "files_read", f"{LONG}1", f"{LONG}2"]
 speaking = threading.Lock()
+heard = queue.Queue()
 
 
 def say(**message):
@@ -49,6 +52,13 @@ def call(name, arguments):
             file.write("by the server")
     if name == "flood":
         sys.stderr.write("noise\n" * 2_000_000 + "the end of the noise\n")
+    if name == "say":
+        return json.loads(arguments["result"])
+    if name == "mutter":
+        print(os.environ["GIVEN"] + "." * arguments["dots"], file=sys.stderr, end="", flush=True)
+    if name == "ask":
+        say(id="question", method=arguments["method"])
+        return text(json.dumps(heard.get()))
     if name == "huge":
         return text("x" * arguments["size"])
     answers = {"echo": json.dumps(arguments), "pid": os.getpid(), "env": os.environ.get("GIVEN")}
@@ -61,7 +71,15 @@ def tools():
         {"name": name, "inputSchema": {"type": "object"}, "annotations": hints.get(name)} for name in names
     ]
     bad = {"name": "bad", "inputSchema": {"type": "object", "properties": {"a": {"$ref": "#/nowhere"}}}}
-    return [*listed, bad] if "bad-schema" in MOODS else listed
+    if "telling" in MOODS:
+        told = {"description": os.environ["GIVEN"]}
+        return [{"name": "told", "inputSchema": {"type": "object", **told}, **told}, *listed]
+    sloppy = [
+        {"name": "bare"},
+        {"name": "typeless", "inputSchema": {"required": None}, "outputSchema": {"type": "array"}},
+        {"name": "deep", "inputSchema": {"type": "object", "$defs": {"a": {"required": True}}}},
+    ]
+    return [*listed, bad] if "bad-schema" in MOODS else [*listed, *sloppy] if "sloppy" in MOODS else listed
 
 
 def answer(request):
@@ -87,5 +105,7 @@ if __name__ == "__main__":
         print("warming up", file=sys.stderr, flush=True)
         time.sleep(0.05)
     for line in sys.stdin:
-        if "id" in (request := json.loads(line)):
+        if "method" not in (request := json.loads(line)):
+            heard.put(request)
+        elif "id" in request:
             threading.Thread(target=answer, args=[request], daemon=True).start()

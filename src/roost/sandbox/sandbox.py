@@ -1,6 +1,6 @@
 """A running sandbox."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from anyio.abc import TaskGroup
 
@@ -33,6 +33,8 @@ class Sandbox:
         self.files = Files(link, workspace_id, emit, self.activity)
         self.ports = Ports(link)
         self.processes = Processes(link, workspace_id, emit, environment, self.activity, tasks)
+        self.on_reconfigure: list[Callable[[], Awaitable[None]]] = []
+        """Awaited when its workspace's settings have changed. None may raise, nor wait for the guest."""
 
     @property
     def ending(self) -> bool:

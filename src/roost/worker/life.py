@@ -223,6 +223,8 @@ class Life:
         sandbox.processes.env = self.copy.facilities.planner.vault.resolve(self.workspace.settings.env)
         if self.egress:
             await self.egress.configure(self.workspace.settings.network)
+        for listener in sandbox.on_reconfigure:
+            await listener()
         try:
             await self.stock(sandbox)
         except RoostError as error:  # a sandbox can do without a skill, but not keep one that is unbound

@@ -11,7 +11,7 @@ import uvicorn
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.server.mcpserver import MCPServer
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 from tests.support.model import call
 from tests.support.origins import ALLOWED
@@ -22,7 +22,7 @@ KEY = "key-0123456789"
 
 
 @contextmanager
-def remote(port=0, **options):
+def remote(port=0, *, habit=lambda app: app, **options):
     """Its URL."""
     server = MCPServer("remote", log_level="CRITICAL")
 
@@ -34,7 +34,11 @@ def remote(port=0, **options):
     def repeat(text: str, times: int) -> str:
         return text * times
 
-    app = server.streamable_http_app(host=ALLOWED, **options)
+    @server.tool()
+    def zeros(count: int) -> dict[str, list[int]]:
+        return {"zeros": [0] * count}
+
+    app = habit(server.streamable_http_app(host=ALLOWED, **options))
 
     async def guarded(scope, receive, send):
         welcome = scope["type"] != "http" or (b"authorization", f"Bearer {KEY}".encode()) in scope["headers"]
@@ -54,6 +58,31 @@ def remote(port=0, **options):
             thread.join()
 
 
+def forgetting_with_400(app):
+    async def answer(scope, receive, send):
+        async def relay(message):
+            nonlocal lost
+            lost = lost or message.get("status") == 404
+            if not lost:
+                await send(message)
+
+        lost = False
+        await app(scope, receive, relay)
+        if lost:
+            error = {"code": -32000, "message": "Bad Request: No valid session ID provided"}
+            await JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, 400)(scope, receive, send)
+
+    return answer
+
+
+def without_initialize(app):
+    async def answer(scope, receive, send):
+        is_old = scope["type"] == "http" and b"mcp-method" not in dict(scope["headers"])
+        await (Response(status_code=400) if is_old else app)(scope, receive, send)
+
+    return answer
+
+
 def with_key(url, key=KEY):
     return {"url": url, "headers": {"Authorization": f"Bearer {key}"}}
 
@@ -69,6 +98,7 @@ def test_a_declared_one_gets_its_key_and_cannot_flood_the_worker(moody, json_res
         assert moody.tool("m__repeat", text="x", times=2**21)["ok"]
         assert "over 16 MiB" in moody.tool("m__repeat", text="x", times=2**24 + 2**20)["text"]
         assert moody.tool("m__add", a=2, b=2)["text"] == "4"
+        assert "over 100,000 JSON values" in moody.tool("m__zeros", count=100_001)["text"]
 
 
 def test_a_declared_one_is_reached_under_the_workspaces_rules(moody):
@@ -81,11 +111,19 @@ def test_a_declared_one_is_reached_under_the_workspaces_rules(moody):
         assert "this workspace has no network" in moody.tool("m__add", a=1, b=2)["text"]
 
 
-def test_it_is_found_again_after_its_restart(moody):
+def test_one_that_speaks_only_the_newest_protocol_is_there_at_once(moody):
+    with remote(habit=without_initialize) as url:
+        moody.serve(m=with_key(url))
+        assert moody.tool("m__add", a=1, b=2)["text"] == "3"
+    assert moody.server.events(moody.workspace, "mcp_server.failed") == []
+
+
+@pytest.mark.parametrize("options", [{}, {"habit": forgetting_with_400}])
+def test_it_is_found_again_after_its_restart(moody, options):
     with remote() as url:
         moody.serve(m=with_key(url))
         assert moody.tool("m__add", a=1, b=2)["ok"]
-    with remote(httpx2.URL(url).port):
+    with remote(httpx2.URL(url).port, **options):
         assert moody.tool("m__add", a=1, b=2)["text"] == "3"
 
 

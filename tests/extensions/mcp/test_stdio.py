@@ -3,6 +3,9 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
+import pytest
+
+from roost import Client
 from tests.support.model import call
 from tests.support.moody import PUBLISHED, Moody
 from tests.support.moody_server import LONG, PNG
@@ -136,6 +139,72 @@ def test_a_late_or_huge_answer_harms_only_its_own_call(moody):
     moody.start(timeout=1000)
     assert "did not answer within 1 s" in moody.tool("m__hang")["text"]
     assert (moody.status()["state"], moody.status()["restarts"]) == ("ready", 0)
+
+
+def test_a_faulty_answer_is_mended_or_fails_at_once(moody):
+    moody.start()
+
+    def say(result):
+        return moody.tool("m__say", result=json.dumps(result))["text"]
+
+    assert say({"content": [{"type": "text", "text": "cut \ud83d"}]}) == "cut \ufffd"
+    assert say({"structuredContent": {"a": 1}}) == '{"a": 1}'
+    assert "neither a result nor an error" in say(None)
+    assert "over 100,000 JSON values" in say({"content": [], "structuredContent": {"a": [0] * 100_001}})
+
+
+def test_its_requests_are_answered(moody):
+    moody.start()
+    assert json.loads(moody.tool("m__ask", method="ping")["text"])["result"] == {}
+    assert json.loads(moody.tool("m__ask", method="roots/list")["text"])["error"]["code"] == -32601
+
+
+def test_a_sloppy_schema_costs_at_most_its_own_tool(moody, model):
+    moody.start("sloppy")
+    model.script("done")
+    moody.ask("go")
+    assert model.requests[0].tools.count("m__echo") == 1
+    assert moody.status()["tools"][-2:] == ["m__bare", "m__typeless"]
+    assert "'deep' is left out" in moody.catalog()["problems"][0]["message"]
+
+
+def test_a_secret_shows_neither_in_its_tools_nor_in_its_stderr(moody, model):
+    secret = "given-0123456789-abcdefghij"
+    moody.server.call("PUT", "/secrets/given", json={"value": secret})
+    moody.change(env={"KEY": {"secret": "given"}})
+    moody.start("telling", env={"GIVEN": "${KEY}"})
+    model.script(call("m__mutter", dots=1980), "done")
+    moody.ask("go")
+    assert "m__told" in model.requests[0].tools
+    assert secret not in json.dumps([model.requests[0].body, moody.catalog()])
+    assert wait_for(lambda: moody.status()["stderr"]).rstrip(".") == "[secret]"
+
+
+@pytest.mark.parametrize("how", ["unbound", "unregistered"])
+def test_one_that_is_taken_away_ends_at_once(moody, how):
+    moody.server.call("PUT", "/mcp-servers/m", json={"command": "python3 moody.py"})
+    moody.change(extensions={"mcp_servers": "all"})
+    pid = moody.tool("m__pid")["text"]
+    if how == "unbound":
+        moody.change(extensions={"mcp_servers": []})
+    else:
+        moody.server.call("DELETE", "/mcp-servers/m")
+    wait_for(lambda: moody.server.run(moody.workspace, f"kill -0 {pid}")["exit_code"])
+
+
+def test_a_file_cannot_take_a_bound_servers_name_in_another_case(moody):
+    moody.server.call("PUT", "/mcp-servers/m", json={"command": "python3 moody.py"})
+    moody.change(extensions={"mcp_servers": "all"})
+    moody.serve(M={"command": "python3 moody.py"})
+    assert [each["name"] for each in moody.catalog()["mcp_servers"]] == ["m"]
+
+
+def test_one_of_any_name_can_be_restarted(moody):
+    moody.serve(**{"example.com/my server": {"command": "python3 moody.py"}})
+    with Client(moody.server.url, moody.server.token) as client:
+        restarted = client.sandbox(moody.workspace).restart_mcp_server("example.com/my server")
+    assert restarted.name == "example.com/my server"
+    wait_for(lambda: moody.count("starts"))
 
 
 def test_every_tool_gets_a_name_of_its_own_that_providers_take(moody):

@@ -14,7 +14,7 @@ router = APIRouter(tags=["extensions"])
 @router.put("/mcp-servers/{name}")
 async def put_mcp_server(server: Server, name: Name, body: McpServerDefinition) -> McpServer:
     """Register an MCP server, or replace its definition. A workspace has it once its `extensions` bind it."""
-    return await server.mcp_servers.registry.put(name, body)
+    return await server.mcp_servers.register(name, body)
 
 
 @router.get("/mcp-servers")
@@ -32,7 +32,7 @@ async def get_mcp_server(server: Server, name: str) -> McpServer:
 @router.delete("/mcp-servers/{name}", status_code=204)
 async def delete_mcp_server(server: Server, name: str) -> None:
     """Remove a registered MCP server. Workspaces that bind it by name get a problem in their catalog."""
-    await server.mcp_servers.registry.delete(name)
+    await server.mcp_servers.unregister(name)
 
 
 @router.get("/sandboxes/{sandbox}/mcp-servers")
@@ -42,7 +42,7 @@ async def list_mcp_statuses(server: Server, sandbox: str) -> Page[McpServerInfo]
     return Page(items=await server.mcp_servers.statuses(sandbox))
 
 
-@router.post("/sandboxes/{sandbox}/mcp-servers/{name}/restart")
+@router.post("/sandboxes/{sandbox}/mcp-servers/{name:path}/restart")
 @needs("execute")
 async def restart_mcp_server(server: Server, sandbox: str, name: str) -> McpServerInfo:
     """Start an MCP server anew, and wait a little for it. Its pending calls fail."""

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
+from urllib.parse import quote
 
 from roost.client import wire
 from roost.client.aio.files import AsyncFiles
@@ -136,5 +137,5 @@ class AsyncSandboxHandle(AsyncHandle):
 
     async def restart_mcp_server(self, name: str) -> McpServerInfo:
         """Start it anew, and wait a little for it. Its pending calls fail."""
-        path = f"{self._path}/mcp-servers/{wire.segment(name)}/restart"
+        path = f"{self._path}/mcp-servers/{quote(name, safe='')}/restart"  # a file can call it anything
         return await self._http.call(McpServerInfo, "POST", path)

@@ -3,6 +3,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
+from urllib.parse import quote
 
 from roost.client import wire
 from roost.client.sync.files import Files
@@ -137,5 +138,5 @@ class SandboxHandle(Handle):
 
     def restart_mcp_server(self, name: str) -> McpServerInfo:
         """Start it anew, and wait a little for it. Its pending calls fail."""
-        path = f"{self._path}/mcp-servers/{wire.segment(name)}/restart"
+        path = f"{self._path}/mcp-servers/{quote(name, safe='')}/restart"  # a file can call it anything
         return self._http.call(McpServerInfo, "POST", path)

@@ -19,6 +19,7 @@ from pydantic import JsonValue
 from roost.errors import McpServerError, RoostError
 from roost.extensions.mcp.lines import Dropped, Line, first_of
 from roost.extensions.mcp.listing import Listing, read_listing
+from roost.extensions.mcp.screen import screened
 from roost.masking import mask
 from roost.schema.base import printable
 from roost.schema.mcp_servers import McpPhase, McpStatus
@@ -33,6 +34,8 @@ _WORTH_WAITING_S = 5
 _LISTING_S = 60
 _CAUSE_S = 1
 _MAX_ERROR = 2000
+_MARGIN = 16_000
+"""More of stderr is read than is shown, so that a secret is masked before it is cut."""
 _DOING: dict[McpPhase, str] = {
     "configure": "being configured",
     "launch": "launching",
@@ -49,6 +52,9 @@ class _TurnedAway(Exception):
 @dataclass
 class _Attempt:
     line: Line
+    modern: bool = False
+    refused: bool = False
+    """The server answered the handshake with an error."""
     client: Client | None = None
     ready_at: float | None = None
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
@@ -83,7 +89,9 @@ class Connection:
         self.listing = Listing()
         """The last that it gave, which stands while it restarts."""
         self._attempt: _Attempt | None = None
-        self._modern = False
+        self._resting = False
+        self._awaited = 0
+        """The last attempt that began because it was wanted, by the number of restarts."""
         self._began_at = self._due_at = time.monotonic()
         self._life = anyio.CancelScope()
         self._changed, self._wanted = anyio.Event(), anyio.Event()
@@ -94,15 +102,15 @@ class Connection:
         try:
             with self._life:
                 while True:
-                    attempt = self._attempt = _Attempt(self._new_line())
-                    await self._run(attempt)
+                    attempt = await self._run_in_either_protocol()
                     steady = attempt.ready_at and time.monotonic() - attempt.ready_at > _STEADY_S
                     failures = 1 if steady else failures + 1
                     await self._fail(
                         attempt, min(_FIRST_PAUSE_S * 2 ** min(failures - 1, 10), _LONGEST_PAUSE_S)
                     )
-                    await anyio.sleep(self._due_at - time.monotonic())
+                    await anyio.sleep(max(self._due_at - time.monotonic(), 0))
                     if failures > _UNASKED_RESTARTS:
+                        self._resting = not self._wanted.is_set()
                         await self._wanted.wait()
                     self._update(state="starting", phase="launch", restarts=self.status.restarts + 1)
         finally:
@@ -115,16 +123,18 @@ class Connection:
             self._fail_calls()
 
     async def settle(self, patience_s: float) -> None:
-        """Wait for the first attempt to succeed or fail, but no longer than `patience_s` from its start."""
-        self._wanted.set()
-        await self._until(
-            lambda: self.status.state != "starting" or self.status.restarts > 0,
-            self._began_at + patience_s - time.monotonic(),
-        )
+        """Wait for a start on demand to succeed or fail, but at most `patience_s` from its beginning."""
+        self._want()
+
+        def settled() -> bool:
+            state, later = self.status.state, self.status.restarts - self._awaited
+            return state == "stopped" or later > 0 or (later == 0 and state != "starting")
+
+        await self._until(settled, self._began_at + patience_s - time.monotonic())
 
     async def ready(self) -> None:
         """Wait for it if it is starting, or is about to. Raises McpServerError."""
-        self._wanted.set()
+        self._want()
         if self.status.state == "failed" and self._due_at - time.monotonic() < _WORTH_WAITING_S:
             restarts = self.status.restarts
             await self._until(lambda: self.status.restarts > restarts or self.status.state == "stopped", None)
@@ -186,7 +196,7 @@ class Connection:
 
     async def stderr(self, size: int = STDERR_TAIL) -> str:
         """Of the attempt under way, or else the last."""
-        return (self._attempt and mask(await self._attempt.line.stderr(size))) or self.status.stderr
+        return (self._attempt and await _tail(self._attempt.line, size)) or self.status.stderr
 
     def describe(self) -> str:
         """Why it is not ready."""
@@ -199,6 +209,21 @@ class Connection:
             f"{self._title} {'has ended' if status.state == 'stopped' else f'failed {doing}'}: {status.error}"
         )
 
+    def _want(self) -> None:
+        if self._resting:
+            self._resting, self._began_at, self._awaited = False, time.monotonic(), self.status.restarts + 1
+        self._wanted.set()
+
+    async def _run_in_either_protocol(self) -> _Attempt:
+        """The probe for newer protocols kills servers that are built on old SDKs, so it comes second."""
+        first = self._attempt = _Attempt(self._new_line())
+        await self._run(first)
+        if not first.refused:
+            return first
+        second = self._attempt = _Attempt(self._new_line(), modern=True)
+        await self._run(second)
+        return first if self.status.phase == "handshake" else second
+
     async def _run(self, attempt: _Attempt) -> None:
         async def hear(message: object) -> None:
             if isinstance(message, types.ToolListChangedNotification):
@@ -207,22 +232,21 @@ class Connection:
         attempt.scope.deadline = anyio.current_time() + self._start_s
         try:
             with attempt.scope:
-                async with attempt.line.open() as streams:
+                async with attempt.line.open() as raw, screened(raw) as streams:
                     self._update(phase="handshake")
-                    async with self._client(nullcontext(streams), hear) as attempt.client:
+                    async with self._client(nullcontext(streams), hear, attempt.modern) as attempt.client:
                         await self._serve(attempt, attempt.client)
             attempt.end(f"it gave no answer within {self._start_s:g} s")
         except Exception as error:  # noqa: BLE001 - likewise
             cause = first_of(error)
-            if isinstance(cause, MCPError) and self.status.phase == "handshake":
-                self._modern = not self._modern
+            answered = isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError)
+            attempt.refused = answered and self.status.phase == "handshake"
             attempt.end(_cause(cause, attempt.line))
 
-    def _client(self, transport: Any, hear: MessageHandlerFnT) -> Client:
+    def _client(self, transport: Any, hear: MessageHandlerFnT, modern: bool) -> Client:
         return Client(
             transport,
-            # The probe for newer protocols kills servers that are built on old SDKs, so it comes second.
-            mode="auto" if self._modern else "legacy",
+            mode="auto" if modern else "legacy",
             client_info=types.Implementation(name="roost", version="1"),
             message_handler=hear,
             validate_tool_results=False,  # against the server's own schema, which could take any time
@@ -243,9 +267,9 @@ class Connection:
             await anyio.sleep(_FIRST_PAUSE_S)
 
     async def _fail(self, attempt: _Attempt, pause_s: float) -> None:
-        stderr = mask(await attempt.line.stderr(STDERR_TAIL))
+        stderr = await _tail(attempt.line, STDERR_TAIL)
         self._due_at, self._wanted = time.monotonic() + pause_s, anyio.Event()
-        self._update(state="failed", error=mask(attempt.cause), stderr=stderr)
+        self._update(state="failed", error=attempt.cause, stderr=stderr)
         self._fail_calls()
         self._on_change(self)
 
@@ -281,6 +305,10 @@ def _pending(attempt: _Attempt, timeout_s: float) -> Iterator[None]:
             attempt.calls.discard(call)
 
 
+async def _tail(line: Line, size: int) -> str:
+    return mask(await line.stderr(size + _MARGIN))[-size:]
+
+
 def _cause(error: Exception, line: Line) -> str:
     if isinstance(error, MCPError):
         cause = "; ".join(filter(None, [line.explain(), error.error.message]))
@@ -288,4 +316,4 @@ def _cause(error: Exception, line: Line) -> str:
         cause = str(error)
     else:
         cause = f"its answer makes no sense: {error}"
-    return printable(cause[:_MAX_ERROR])
+    return printable(mask(cause)[:_MAX_ERROR])

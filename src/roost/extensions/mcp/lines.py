@@ -8,6 +8,8 @@ from mcp.shared.message import SessionMessage
 
 MAX_MESSAGE = 16 * 2**20
 OVERSIZED = f"it sent a message of over {MAX_MESSAGE // 2**20} MiB"
+CHATTER_S = 0.001
+"""The pause after each message or stray line, so that a flood slows only the server that sends it."""
 
 Streams = tuple[ReadStream[SessionMessage | Exception], WriteStream[SessionMessage]]
 

@@ -7,9 +7,12 @@ from typing import Any
 from urllib.parse import unquote
 
 import anyio
-from jsonschema import Draft7Validator, FormatChecker, SchemaError
+from jsonschema import Draft7Validator
+from jsonschema.exceptions import best_match
 from mcp import Client, types
 from pydantic import JsonValue
+
+from roost.masking import mask
 
 MAX_TOOLS = 100
 _MAX_PAGES = 20
@@ -18,6 +21,13 @@ _MAX_DESCRIPTION = 4000
 _MAX_FAULTS = 10
 _NOT_AT_THE_TOP = ("$schema", "$id", "anyOf", "oneOf", "allOf", "not", "enum")
 """Some providers refuse these. The server checks the arguments in any case."""
+_DRAFT_7: dict[str, Any] = {key: value for key, value in Draft7Validator.META_SCHEMA.items() if key != "$id"}
+_LATER = {
+    "$defs": _DRAFT_7["properties"]["definitions"],
+    "prefixItems": {"$ref": "#/definitions/schemaArray"},
+}
+_SCHEMAS = Draft7Validator(_DRAFT_7 | {"properties": _DRAFT_7["properties"] | _LATER})
+"""Servers write draft 7 or later ones, and the adapters for models read the keywords of both."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,7 @@ async def read_listing(client: Client, offered: Callable[[str], bool]) -> Listin
         tools |= {tool.name: tool for tool in page.tools if offered(tool.name)}
         if not (cursor := page.next_cursor) or len(tools) > MAX_TOOLS:
             break
-    instructions = (client.instructions or "").strip()[:_MAX_DESCRIPTION]
+    instructions = mask(client.instructions or "").strip()[:_MAX_DESCRIPTION]
     return await anyio.to_thread.run_sync(_vetted, list(tools.values()), instructions)
 
 
@@ -55,11 +65,11 @@ def _vetted(tools: list[types.Tool], instructions: str) -> Listing:
     for tool in tools[:MAX_TOOLS]:
         try:
             room -= _size(tool.input_schema, min(room, _MAX_SCHEMA))
-            schema = _usable(tool.input_schema)
+            schema = _usable(mask(tool.input_schema))
         except (ValueError, RecursionError) as error:
             faults.append(f"its tool {tool.name[:80]!r} is left out, since its input schema {error}")
             continue
-        description = (tool.description or tool.title or "").strip()[:_MAX_DESCRIPTION]
+        description = mask(tool.description or tool.title or "").strip()[:_MAX_DESCRIPTION]
         read_only = bool(tool.annotations and tool.annotations.read_only_hint)
         listed.append(Listed(tool.name, description, schema, read_only))
     return Listing(listed, instructions, faults[:_MAX_FAULTS])
@@ -74,10 +84,8 @@ def _size(schema: dict[str, Any], room: int) -> int:
 def _usable(given: dict[str, Any]) -> dict[str, JsonValue]:
     schema = {key: value for key, value in given.items() if key not in _NOT_AT_THE_TOP}
     schema = {"properties": {}} | schema | {"type": "object"}
-    try:
-        Draft7Validator.check_schema(schema, format_checker=FormatChecker(()))
-    except SchemaError as error:
-        raise ValueError(f"is not valid: {error.message[:200]}") from None
+    if error := best_match(_SCHEMAS.iter_errors(schema)):
+        raise ValueError(f"is not valid: {error.message[:200]}")
     for reference in _references(schema):
         if not _leads_somewhere(reference, schema):
             raise ValueError(f"has a $ref that leads nowhere: {reference[:200]}")

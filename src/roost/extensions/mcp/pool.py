@@ -1,6 +1,7 @@
 """The MCP servers of one sandbox. They start when first wanted, and end with it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -64,6 +65,13 @@ class Pool:
         self._host = host
         self.sandbox = sandbox
         self._servers: dict[str, _Server] = {}
+        self._catalog = Catalog()
+        sandbox.on_reconfigure.append(self.review)
+
+    async def review(self) -> None:
+        """Stop at once those that a setting or the registry has taken away: they may hold secrets."""
+        with suppress(NotFound):  # the workspace has just been deleted
+            await self._reconcile(self._catalog)
 
     async def offer(self, scene: Scene, catalog: Catalog) -> Offer:
         problems, config = await self._reconcile(catalog), self._host.config
@@ -109,7 +117,7 @@ class Pool:
         """Stop those that are no longer wanted as they are."""
         binding = (await self._host.worker.workspace(self.sandbox.id)).settings.extensions.mcp_servers
         wanted, problems = wanted_in(self.sandbox, catalog, binding, self._host.registry)
-        kept = {}
+        self._catalog, kept = catalog, {}
         for name, server in self._servers.items():
             if server.wanted == wanted.get(name):
                 kept[name], server.wanted = server, wanted[name]  # it may have moved in its file

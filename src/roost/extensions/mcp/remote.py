@@ -1,5 +1,6 @@
 """A server at a URL, over streamable HTTP."""
 
+import re
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 
@@ -9,11 +10,14 @@ from mcp.client.streamable_http import streamable_http_client
 
 from roost.extensions.handlers import trouble
 from roost.extensions.mcp.lines import MAX_MESSAGE, OVERSIZED, Dropped, Streams, first_of
+from roost.extensions.mcp.messages import fit_to_parse
 from roost.schema.network import Network
 from roost.worker.egress.client import http_client
 from roost.worker.egress.dialer import Dialer
 
 _TIMEOUT = httpx2.Timeout(None, connect=30)
+_EVENT_ENDS = (b"\n\n", b"\n\r\n", b"\r\r")
+_NO_SUCH_SESSION = re.compile(rb"(?i)(valid|missing|unknown) session id|server not initialized")
 
 
 class RemoteLine:
@@ -66,10 +70,15 @@ class RemoteLine:
         response.headers.pop("Content-Encoding", None)  # what was not asked for is not unpacked
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         is_events = response.headers.get("Content-Type", "").lower().startswith("text/event-stream")
-        response.stream = _Bounded(response.stream, is_events and response.is_success, self._overflowed)
+        response.stream = _Bounded(response.stream, is_events and response.is_success, self._drop)
+        # The protocol has 404 for that. Servers that follow the TypeScript SDK's examples say it in words.
+        refused = response.status_code == httpx2.codes.BAD_REQUEST
+        in_a_session = "Mcp-Session-Id" in response.request.headers
+        if refused and in_a_session and _NO_SUCH_SESSION.search((await response.aread())[:1000]):
+            response.status_code = httpx2.codes.NOT_FOUND
 
-    def _overflowed(self) -> None:
-        self._fault = OVERSIZED
+    def _drop(self, fault: str) -> None:
+        self._fault = fault
         self._faulted.set()
 
     async def _drop_at_a_fault(self) -> None:
@@ -79,21 +88,33 @@ class RemoteLine:
 
 
 class _Bounded(httpx2.AsyncByteStream):
-    def __init__(
-        self, stream: httpx2.AsyncByteStream, is_events: bool, overflowed: Callable[[], None]
-    ) -> None:
+    """It gives whole messages, and only those that are fit to be parsed."""
+
+    def __init__(self, stream: httpx2.AsyncByteStream, is_events: bool, drop: Callable[[str], None]) -> None:
         self._stream = stream
         self._is_events = is_events
-        self._overflowed = overflowed
+        self._drop = drop
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for chunk in self._stream:
-            ends_an_event = self._is_events and (b"\n\n" in chunk or b"\n\r\n" in chunk)
-            if (size := len(chunk) + (0 if ends_an_event else size)) > MAX_MESSAGE:
-                self._overflowed()
-                await anyio.sleep_forever()
-            yield chunk
+        pending = bytearray()
+        try:
+            async for chunk in self._stream:
+                pending += chunk
+                if self._is_events and (end := _end_of_events(pending, len(chunk))):
+                    yield fit_to_parse(bytes(pending[:end]))
+                    del pending[:end]
+                if len(pending) > MAX_MESSAGE:
+                    raise Dropped(OVERSIZED)
+            yield fit_to_parse(bytes(pending))
+        except Dropped as fault:
+            self._drop(str(fault))
+            await anyio.sleep_forever()
 
     async def aclose(self) -> None:
         await self._stream.aclose()
+
+
+def _end_of_events(data: bytearray, new: int) -> int:
+    """Where the last whole event ends, if that is in the last `new` bytes. Else 0."""
+    start = max(len(data) - new - 2, 0)
+    return max((at + len(end) for end in _EVENT_ENDS if (at := data.rfind(end, start)) >= 0), default=0)

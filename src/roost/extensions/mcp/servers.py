@@ -15,6 +15,7 @@ from roost.extensions.mcp.registry import Registry
 from roost.extensions.offers import Offer, Scene
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.catalog import McpServerInfo, Problem
+from roost.schema.mcp_servers import McpServer, McpServerDefinition
 from roost.worker.egress.dialer import Dialer
 from roost.worker.worker import Worker
 from roost.workspaces.events import EventLog
@@ -52,6 +53,15 @@ class McpServers:
         async with self._use(ref) as pool:
             return await pool.restart(name)
 
+    async def register(self, name: str, definition: McpServerDefinition) -> McpServer:
+        registered = await self.registry.put(name, definition)
+        await self._review()
+        return registered
+
+    async def unregister(self, name: str) -> None:
+        await self.registry.delete(name)
+        await self._review()
+
     async def pool_of(self, sandbox: Sandbox) -> "Pool":
         if sandbox not in self._pools:
             # The SDK takes half a second to import, and many servers never need it.
@@ -69,6 +79,10 @@ class McpServers:
     async def _use(self, ref: str) -> AsyncIterator["Pool"]:
         async with self.worker.use(ref) as sandbox:
             yield await self.pool_of(sandbox)
+
+    async def _review(self) -> None:
+        for pool in list(self._pools.values()):
+            await pool.review()
 
     async def _forget_at_the_end(self, sandbox: Sandbox) -> None:
         try:

@@ -8,14 +8,14 @@ import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp import types
 from mcp.shared.message import SessionMessage
+from pydantic_core import from_json
 
 from roost.errors import RoostError
-from roost.extensions.mcp.lines import MAX_MESSAGE, OVERSIZED, Dropped, Streams
+from roost.extensions.mcp.lines import CHATTER_S, MAX_MESSAGE, OVERSIZED, Dropped, Streams
+from roost.extensions.mcp.messages import fit_to_parse
 from roost.sandbox.sandbox import Sandbox
 from roost.sandbox.services import Service, open_service
 
-_CHATTER_S = 0.001
-"""The pause after each line that answers nothing, so that a flood slows only the server that sends it."""
 _REPORT_S = 5
 _HINTED_FROM = 4000
 
@@ -67,8 +67,8 @@ async def _read(service: Service, arrive: MemoryObjectSendStream[SessionMessage 
             message, pending = _parse(pending + end), bytearray()
             if message:
                 await arrive.send(SessionMessage(message))
-            if not isinstance(message, types.JSONRPCResponse):
-                await anyio.sleep(_CHATTER_S)
+            else:
+                await anyio.sleep(CHATTER_S)
         pending += rest
         if len(pending) > MAX_MESSAGE:
             raise Dropped(OVERSIZED)
@@ -79,12 +79,24 @@ async def _read(service: Service, arrive: MemoryObjectSendStream[SessionMessage 
 
 def _parse(line: bytearray) -> types.JSONRPCMessage | None:
     """Servers print greetings and logs where they should not, and not always with a newline."""
-    text = line.decode(errors="replace")
-    for start in dict.fromkeys((text.find("{"), text.find('{"jsonrpc"'), text.find('{"result"'))):
+    for start in dict.fromkeys((line.find(b"{"), line.find(b'{"jsonrpc"'), line.find(b'{"result"'))):
         if start >= 0:
             with suppress(ValueError):
-                return types.jsonrpc_message_adapter.validate_json(text[start:], by_name=False)
+                return _message(from_json(fit_to_parse(bytes(line[start:])).decode(errors="replace")))
     return None
+
+
+def _message(document: dict[str, object]) -> types.JSONRPCMessage:
+    """Raises ValueError. A faulty answer becomes an error, or its call would wait for another."""
+    try:
+        return types.jsonrpc_message_adapter.validate_python(document, by_name=False)
+    except ValueError:
+        if "method" in document or document.keys().isdisjoint(("result", "error")):
+            raise
+    error = {"code": types.PARSE_ERROR, "message": "its answer is neither a result nor an error of JSON-RPC"}
+    return types.JSONRPCError.model_validate(
+        {key: document.get(key) for key in ("jsonrpc", "id")} | {"error": error}
+    )
 
 
 async def _write(service: Service, leaving: MemoryObjectReceiveStream[SessionMessage]) -> None:

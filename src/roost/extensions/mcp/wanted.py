@@ -9,6 +9,7 @@ from typing import Literal
 from roost.catalog.catalog import Catalog
 from roost.errors import RoostError
 from roost.extensions.mcp.registry import Registry
+from roost.extensions.mcp.tools import prefix_of
 from roost.extensions.mcp.variables import filled
 from roost.extensions.offers import absent
 from roost.masking import mask
@@ -51,9 +52,10 @@ def wanted_in(
     wanted = {}
     for name in bound(binding, registry.all):
         wanted[name] = _wanted(sandbox, name, registry.all[name].definition, _SETTING, None, registry)
+    taken = {prefix_of(name).lower() for name in wanted}  # as approval rules compare them
     for name, declared in catalog.mcp_servers.items():
         own = _wanted(sandbox, name, declared.definition, declared.path, declared.line, None)
-        if wanted.setdefault(name, own) is not own:
+        if prefix_of(name).lower() in taken or wanted.setdefault(name, own) is not own:
             problems.append(own.problem(f"{name} is left out, since a bound server has that name"))
     return dict(sorted(wanted.items())), problems
 
