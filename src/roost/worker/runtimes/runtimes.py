@@ -14,8 +14,7 @@ from anyio import from_thread
 
 from roost.db.database import Transaction
 from roost.db.idempotency import Claim
-from roost.errors import Conflict, SetupFailed
-from roost.masking import mask
+from roost.errors import Conflict
 from roost.schema.base import Page, now
 from roost.schema.commands import Command
 from roost.schema.runtimes import NewRuntime, Runtime, RuntimeFields
@@ -27,13 +26,12 @@ from roost.store.writer import writing
 from roost.worker.history import reverting
 from roost.worker.history.history import History
 from roost.worker.runtimes import builtin
-from roost.worker.throwaway import throwaway
+from roost.worker.throwaway import set_up, throwaway
 from roost.worker.worker import Worker
 from roost.workspaces import layers, runtimes
 from roost.workspaces.heads import Head
 from roost.workspaces.records import Workspaces
 
-_OUTPUT_SHOWN = 4000
 # A setup fills what workspaces may not change or see, and leaves no artifacts behind.
 _DURING_SETUP: layers.Layer = {"read_only": [], "hidden": [], "artifacts": [], "ttl_s": None}
 
@@ -92,22 +90,10 @@ class Runtimes:
                 await self._workspaces.create_for_setup(
                     scratch_id, name, fields.settings, _DURING_SETUP, head
                 )
-            await self._set_up(scratch_id, Command(command=fields.setup, timeout_s=fields.setup_timeout_s))
+            command = Command(command=fields.setup, timeout_s=fields.setup_timeout_s)
+            await set_up(self._worker, scratch_id, command, "no runtime was made")
             async with self._snapshot(scratch_id, NOW, home=True) as head:
                 return await self._record(name, fields, head, claim)
-
-    async def _set_up(self, scratch_id: str, command: Command) -> None:
-        async with self._worker.use(scratch_id) as sandbox:
-            result = await sandbox.processes.run(command)
-        if result.exit_code != 0 or result.timed_out:
-            ending = f"was ended: {result.cause}" if result.cause else f"exited with {result.exit_code}"
-            output = "\n".join(
-                mask(each)[-_OUTPUT_SHOWN:].strip() for each in (result.stdout, result.stderr) if each
-            )
-            raise SetupFailed(
-                f"the setup command {ending}\n{output}".strip(), hint=result.hint or "no runtime was made"
-            )
-        await self._worker.stop(scratch_id)  # so that what it left running finishes its writes
 
     async def _record(self, name: str, fields: RuntimeFields, head: Head, claim: Claim) -> Runtime:
         size, entries = trees.totals(await self._facilities.in_thread(self._store.tree, head.tree))
