@@ -47,7 +47,7 @@ class Unsupported(InvalidRequest):
 
 
 class SetupFailed(InvalidRequest):
-    """A runtime's setup command failed. The message has the end of its output."""
+    """A setup command failed, or a new plugin did not start. The message has the end of its output."""
 
     code = "setup_failed"
 

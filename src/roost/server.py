@@ -39,6 +39,9 @@ from roost.extensions.mcp.servers import McpServers
 from roost.extensions.packages import Packages
 from roost.extensions.skills.library import Library
 from roost.extensions.skills.skills import Skills
+from roost.extensions.plugins.knowledge import Knowledge
+from roost.extensions.plugins.offering import Offering
+from roost.extensions.plugins.plugins import open_plugins
 from roost.masking import MaskingFormatter
 from roost.schema.base import MAX_JSON_BYTES
 from roost.schema.sandboxes import System
@@ -133,11 +136,15 @@ async def _open_services(
         await workspaces.doom_setups()
         copies = Copies(await _facilities(config, db, store, log, storage, planner), workspaces)
         dialer, history, approvals = Dialer(config), History(copies, workspaces), Approvals(db, log)
-        async with open_worker(workspaces, copies, dialer) as worker:
+        async with (
+            open_worker(workspaces, copies, dialer) as worker,
+            open_plugins(worker, workspaces) as plugins,
+        ):
             hooks = HookRunner(worker, log, dialer)
             dispatcher = Dispatcher(worker, log, Clearance(worker, approvals), hooks)
-            mcp_servers = McpServers(worker, log, dialer, await Registry.open(db, planner.vault), config)
-            kits = Kits(worker, [Skills(worker), mcp_servers])
+            registry, knowledge = await Registry.open(db, planner.vault), Knowledge(plugins, workspaces)
+            mcp_servers = McpServers(worker, log, dialer, registry, config, plugins.all)
+            kits = Kits(worker, [Skills(worker), mcp_servers, Offering(plugins, knowledge)])
             parts = Parts(log, worker, history, dispatcher, kits, approvals, hooks, Models(config, dialer))
             async with (
                 open_engine(config, db, parts) as engine,
@@ -156,6 +163,8 @@ async def _open_services(
                     kits,
                     Library(worker, Packages(worker, workspaces)),
                     mcp_servers,
+                    plugins,
+                    knowledge,
                     approvals,
                     engine,
                     volumes,

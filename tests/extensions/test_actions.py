@@ -21,7 +21,9 @@ async def call(inside):
             await sandbox.files.write(".roost/actions/act/ACTION.yaml", json.dumps(declared).encode())
             tool = action_tool((await read_catalog(sandbox)).actions["act"])
             assert tool.info.input_schema.items() >= (schema or {}).items()
-            return await tool.execute(Context("c1", sandbox), tool.arguments.model_validate(given))
+            return await tool.execute(
+                Context("c1", sandbox.id, sandbox), tool.arguments.model_validate(given)
+            )
 
     return declare_and_call
 

@@ -24,7 +24,7 @@ _NAMED_USERS = 5
 class Vault:
     def __init__(self, db: Database, seal: Seal, values: dict[str, str | None]) -> None:
         self._db = db
-        self._seal = seal
+        self.seal = seal
         self._values = values
         """None for one that the key does not open."""
 
@@ -65,7 +65,7 @@ class Vault:
 
     async def set(self, name: str, value: str) -> Secret:
         def change(tx: Transaction) -> Secret:
-            row = {"sealed": self._seal.close(name, value), "updated_at": now()}
+            row = {"sealed": self.seal.close(name, value), "updated_at": now()}
             if not tx.execute(sa.update(secrets).where(secrets.c.name == name).values(row)).rowcount:
                 tx.execute(sa.insert(secrets), row | {"name": name, "created_at": row["updated_at"]})
             tx.after_commit(lambda: self._values.update({name: value}))

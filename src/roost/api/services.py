@@ -11,6 +11,8 @@ from roost.engine.engine import Engine
 from roost.extensions.kits import Kits
 from roost.extensions.mcp.servers import McpServers
 from roost.extensions.skills.library import Library
+from roost.extensions.plugins.knowledge import Knowledge
+from roost.extensions.plugins.plugins import Plugins
 from roost.schema.sandboxes import System
 from roost.tools.approvals import Approvals
 from roost.tools.dispatcher import Dispatcher
@@ -36,6 +38,8 @@ class Services:
     kits: Kits
     skills: Library
     mcp_servers: McpServers
+    plugins: Plugins
+    knowledge: Knowledge
     approvals: Approvals
     engine: Engine
     volumes: Volumes

@@ -78,9 +78,9 @@ def read_action(report: Report) -> Action:
     given = report.fit(_ActionFile, named(document, posixpath.basename(folder)), written=document)
     if given.name.lower().replace(".", "_") in TOOLS:
         raise Broken(f"{given.name} is the name of a built-in tool; choose another", _line(document, "name"))
-    if "__" in given.name.replace(".", "_"):  # or it could stand in for a tool that the rules trust
+    if "__" in given.name.replace(".", "_"):  # approval rules trust the names of bound tools
         raise Broken(
-            f"{given.name} is named like an MCP server's tool; use one underscore", _line(document, "name")
+            "two underscores in a row are for the tools of MCP servers and plugins", _line(document, "name")
         )
     try:
         schema = InputSchema({key: typed(value) for key, value in given.input_schema.items()})

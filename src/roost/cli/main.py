@@ -14,7 +14,7 @@ COMMANDS = (
     *("diff", "undo", "usage", "check", "gc"),
     *("ws", "snapshot", "artifact", "files", "process", "volume", "token", "secret"),
     *("runtime", "profile", "approval", "skill"),
-    *("mcp-server",),
+    *("mcp-server", "plugin", "knowledge"),
 )
 """Each is a module of this package, with an `app`."""
 

@@ -20,7 +20,7 @@ def set_secret(name: Name) -> None:
 
     Give it to a workspace with: roost ws set WS env.VARIABLE.secret=NAME
     """
-    value = _value(name)
+    value = read_secret(name)
     with connect() as client:
         client.secrets.set(name, value)
 
@@ -45,7 +45,7 @@ def delete(name: Name, yes: Yes = False) -> None:
         client.secrets.delete(name)
 
 
-def _value(name: str) -> str:
+def read_secret(name: str) -> str:
     """Never an argument, which `ps` and the shell's history would show."""
     if sys.stdin is None:
         raise BadParameter("the value is read from stdin, which is closed")

@@ -5,7 +5,9 @@ from roost.client.aio.approvals import AsyncApprovals
 from roost.client.aio.artifacts import AsyncArtifacts
 from roost.client.aio.client import AsyncClient
 from roost.client.aio.files import AsyncFiles
+from roost.client.aio.knowledge import AsyncKnowledge
 from roost.client.aio.mcp_servers import AsyncMcpServers
+from roost.client.aio.plugins import AsyncPlugins
 from roost.client.aio.processes import AsyncProcessHandle
 from roost.client.aio.profiles import AsyncProfiles
 from roost.client.aio.runtimes import AsyncRuntimes
@@ -23,7 +25,9 @@ from roost.client.sync.approvals import Approvals
 from roost.client.sync.artifacts import Artifacts
 from roost.client.sync.client import Client
 from roost.client.sync.files import Files
+from roost.client.sync.knowledge import Knowledge
 from roost.client.sync.mcp_servers import McpServers
+from roost.client.sync.plugins import Plugins
 from roost.client.sync.processes import ProcessHandle
 from roost.client.sync.profiles import Profiles
 from roost.client.sync.runtimes import Runtimes
@@ -145,11 +149,13 @@ from roost.schema.events import (
 from roost.schema.extensions import Extensions
 from roost.schema.files import Change, FileEntry, MovedFile, WrittenFile
 from roost.schema.hooks import CommandHandler, Hook, HookEvent, HttpHandler
+from roost.schema.knowledge import Document, Passage
 from roost.schema.limits import Limits, ResourceUsage
 from roost.schema.mcp_servers import McpServer, McpServerDefinition
 from roost.schema.mounts import Volume
 from roost.schema.network import Connection, Network, NetworkStatus, Port, Preview
 from roost.schema.packages import GitSource
+from roost.schema.plugins import Plugin, PluginOrigin, PluginState
 from roost.schema.profiles import Profile
 from roost.schema.runtimes import Runtime
 from roost.schema.sandboxes import (
@@ -202,7 +208,9 @@ __all__ = [
     "AsyncArtifacts",
     "AsyncClient",
     "AsyncFiles",
+    "AsyncKnowledge",
     "AsyncMcpServers",
+    "AsyncPlugins",
     "AsyncProcessHandle",
     "AsyncProfiles",
     "AsyncRunHandle",
@@ -243,6 +251,7 @@ __all__ = [
     "Corrupt",
     "Denied",
     "Difference",
+    "Document",
     "ErrorDetail",
     "Event",
     "Exited",
@@ -264,6 +273,7 @@ __all__ = [
     "InvalidPath",
     "InvalidRequest",
     "IssuedToken",
+    "Knowledge",
     "LimitReached",
     "Limits",
     "LiveEnvironment",
@@ -295,9 +305,14 @@ __all__ = [
     "NotFound",
     "Omitted",
     "Output",
+    "Passage",
     "PathNotFound",
     "Paths",
     "PermissionDenied",
+    "Plugin",
+    "PluginOrigin",
+    "PluginState",
+    "Plugins",
     "Port",
     "PreconditionFailed",
     "Preview",

@@ -346,3 +346,27 @@ mcp_servers = sa.Table(
     sa.Column("created_at", Time, nullable=False),
     sa.Column("updated_at", Time, nullable=False),
 )
+
+plugins = sa.Table(
+    "plugins",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("workspace_id", sa.String, nullable=False),
+    sa.Column("manifest", sa.JSON, nullable=False),
+    sa.Column("origin", sa.JSON, nullable=False),
+    sa.Column("tools", sa.JSON, nullable=False),
+    sa.Column("enabled", sa.Boolean, nullable=False),
+    sa.Column("config", sa.JSON, nullable=False),
+    sa.Column("sealed", sa.LargeBinary),  # the secret part of its configuration
+    sa.Column("created_at", Time, nullable=False),
+    sa.Column("updated_at", Time, nullable=False),
+)
+
+# A row outlives its workspace, until the plugin has been told to forget that.
+plugin_cursors = sa.Table(
+    "plugin_cursors",
+    metadata,
+    sa.Column("workspace_id", sa.String, primary_key=True),
+    sa.Column("plugin", sa.String, sa.ForeignKey("plugins.name", ondelete="CASCADE"), primary_key=True),
+    sa.Column("seq", sa.BigInteger),  # null once the workspace no longer binds it
+)

@@ -70,9 +70,11 @@ class Dispatcher:
         audit.started(call.arguments)  # first, so that a run's record of the start commits it too
         await call.attendant.starting()
         if not tool.sandboxed:
-            return await self._execute(call, tool, Context(call.id, None), arguments, before)
+            return await self._execute(
+                call, tool, Context(call.id, call.kit.sandbox_id, None), arguments, before
+            )
         async with self._worker.use(call.kit.sandbox_id, patient=call.origin.via == "run") as sandbox:
-            context = Context(call.id, sandbox)
+            context = Context(call.id, call.kit.sandbox_id, sandbox)
             if tool.read_only or (copy := self._worker.copy_of(sandbox)) is None:
                 return await self._execute(call, tool, context, arguments, before)
             await checkpoint(copy, Occasion("change"))  # so that the next holds this call's work alone

@@ -24,6 +24,8 @@ class Context:
     """What a tool works on."""
 
     call_id: str
+    sandbox_id: str
+    """Of the workspace that the call is made in, whether or not the tool needs its sandbox."""
     _sandbox: Sandbox | None
 
     @property

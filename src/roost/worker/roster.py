@@ -7,6 +7,7 @@ import anyio
 from roost.config import Config
 from roost.errors import TooManySandboxes
 from roost.worker.life import Life
+from roost.workspaces.records import houses_a_plugin
 
 _GLANCE_S = 0.05
 
@@ -68,11 +69,11 @@ class Roster:
 
     async def make_room(self, *, patient: bool) -> None:
         """Return when there is room, first come first served. The caller must `add` before it next waits."""
-        if len(self.lives) < self._config.max_active and not self._queue.locked():
+        if len(self._counted()) < self._config.max_active and not self._queue.locked():
             return
         with anyio.move_on_after(None if patient else max(self._config.queue_s, _GLANCE_S)):
             async with self._queue:
-                while len(self.lives) >= self._config.max_active:
+                while len(self._counted()) >= self._config.max_active:
                     if not await self._stop_the_idlest():
                         await anyio.sleep(_GLANCE_S)
                 return
@@ -81,10 +82,14 @@ class Roster:
             hint="try again, or stop one",
         )
 
+    def _counted(self) -> list[Life]:
+        """A plugin's sandbox takes no place: it never gives one up, and a run that holds one may call it."""
+        return [life for workspace_id, life in self.lives.items() if not houses_a_plugin(workspace_id)]
+
     async def _stop_the_idlest(self) -> bool:
-        if any(life.ready.is_set() and life.sandbox is None for life in self.lives.values()):
+        if any(life.ready.is_set() and life.sandbox is None for life in self._counted()):
             return False  # one is on its way out already
-        for life in sorted(self.lives.values(), key=lambda life: self.used_at(life.workspace.id)):
+        for life in sorted(self._counted(), key=lambda life: self.used_at(life.workspace.id)):
             if await self.is_idle(life, 0):
                 await life.stop("it was the longest idle, and another needed its place (max_active)")
                 return True

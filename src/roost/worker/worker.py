@@ -30,7 +30,7 @@ from roost.worker.life import Life
 from roost.worker.objects import mounts
 from roost.worker.plans import needs_restart
 from roost.worker.roster import Roster
-from roost.workspaces.records import Workspaces
+from roost.workspaces.records import Workspaces, houses_a_plugin
 
 logger = logging.getLogger(__name__)
 
@@ -268,7 +268,8 @@ class Worker:
             self._log.emit(SandboxFailure(workspace_id=workspace.id, error=ErrorDetail.of(error)))
             raise error from cause
         copy = self.copies.of(workspace)
-        await self.roster.make_room(patient=patient)
+        if not houses_a_plugin(workspace.id):
+            await self.roster.make_room(patient=patient)
         if self._closing:
             raise Unavailable("the server is shutting down", hint="try again once it is back")
         life = Life(self.copies, copy, workspace, self._dialer, partial(self.roster.used_at, workspace.id))

@@ -76,6 +76,8 @@ class EventLog:
         self._due = anyio.Event()
         self._flushing = 0
         self._news: WeakValueDictionary[str, _News] = WeakValueDictionary()
+        self.observer: Callable[[Transaction, str, Sequence[Event] | None], None] | None = None
+        """Told of a workspace's new events within their transaction, and with None of its deletion."""
 
     def emit(self, event: Event) -> None:
         """Log `event` soon. A crash before then loses it, and leaves no gap."""
@@ -138,6 +140,8 @@ class EventLog:
         }
         numbered = [_numbered(each, last[each.workspace_id]) for each in new]
         tx.execute(_INSERT, [*map(_row, numbered)])
+        for each in numbered:
+            self._observe(tx, each.workspace_id, [each])
 
         def wake() -> None:
             for each in numbered:
@@ -151,11 +155,17 @@ class EventLog:
         if last is not None:
             numbered = [_numbered(each, seq) for seq, each in enumerate(batch, last - len(batch) + 1)]
             tx.execute(_INSERT, [*map(_row, numbered)])
+            self._observe(tx, workspace_id, numbered)
             tx.after_commit(partial(self._wake, workspace_id, numbered))
         return last is not None
 
-    def wake_followers(self, tx: Transaction, workspace_id: str) -> None:
-        """Have them look at the database."""
+    def _observe(self, tx: Transaction, workspace_id: str, batch: Sequence[Event] | None) -> None:
+        if self.observer:
+            self.observer(tx, workspace_id, batch)
+
+    def note_deletion(self, tx: Transaction, workspace_id: str) -> None:
+        """Have its followers look at the database."""
+        self._observe(tx, workspace_id, None)
         tx.after_commit(partial(self._wake, workspace_id, None))
 
     async def flush(self) -> None:

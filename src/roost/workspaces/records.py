@@ -30,7 +30,10 @@ from roost.workspaces.heads import Head
 from roost.workspaces.hostpaths import host_folder, overlap
 from roost.workspaces.layers import Layer
 
-_ID = re.compile(r"w[0-9a-f]{16}")
+PLUGIN_PREFIX = "plugin"
+"""Of the id of a workspace that a plugin lives in."""
+
+_ID = re.compile(rf"(w|{PLUGIN_PREFIX})[0-9a-f]{{16}}")
 _FIND = sa.select(workspaces).where(
     (workspaces.c.id == sa.bindparam("ref")) | (workspaces.c.name == sa.bindparam("ref"))
 )
@@ -162,6 +165,7 @@ class Workspaces:
         """Workspaces that have all of `labels`; None matches any value. Children are left out."""
         conditions = [_has_label(name, value) for name, value in labels.items()]
         conditions += [workspaces.c.parent_id.is_(None), workspaces.c.sets_up.is_(None)]
+        conditions.append(~workspaces.c.id.startswith(PLUGIN_PREFIX))
         if profile is not None:
             conditions.append(workspaces.c.profile == profile)
         conditions.append(within(grant, workspaces.c.id))
@@ -239,7 +243,7 @@ class Workspaces:
             tx.execute(sa.delete(workspaces).where(workspaces.c.id == workspace.id))
             artifacts.orphan(tx, workspace, now() + timedelta(days=self._config.artifact_days))
             index.note_deletion(tx)
-            self._log.wake_followers(tx, workspace.id)
+            self._log.note_deletion(tx, workspace.id)
 
         await self._log.write(change)
 
@@ -295,11 +299,20 @@ class Workspaces:
         )
 
 
+def houses_a_plugin(ref: str) -> bool:
+    """No name has the form of an id, so this needs no database."""
+    return ref.startswith(PLUGIN_PREFIX) and _ID.fullmatch(ref) is not None
+
+
+def missing(ref: str) -> NotFound:
+    return NotFound(f"there is no workspace {ref!r}", hint="`roost ws list` shows those that exist")
+
+
 def _get(connection: sa.Connection, ref: str) -> Workspace:
     if row := connection.execute(_FIND, {"ref": ref}).first():
         own = _workspace(row)
         return _as_child(own, _get(connection, own.parent_id)) if own.parent_id else own
-    raise NotFound(f"there is no workspace {ref!r}", hint="`roost ws list` shows those that exist")
+    raise missing(ref)
 
 
 def _workspace(row: sa.Row[Any]) -> Workspace:

@@ -13,6 +13,7 @@ from roost.api.gate import BY_OPERATOR
 from roost.api.services import Services
 from roost.errors import InvalidRequest
 from roost.schema.base import MAX_PAGE
+from roost.workspaces.records import houses_a_plugin, missing
 
 DEFAULT_PAGE = 100
 
@@ -20,6 +21,8 @@ DEFAULT_PAGE = 100
 async def _services(connection: HTTPConnection) -> Services:
     if connection.scope["query_string"]:  # here because every route comes by, at no cost to the busiest
         _check_query(connection)
+    for ref in filter(houses_a_plugin, connection.path_params.values()):
+        raise missing(ref)
     services: Services = connection.app.state.services
     return services
 

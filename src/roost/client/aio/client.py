@@ -6,6 +6,7 @@ from roost.client.aio.access import AsyncSecrets, AsyncTokens
 from roost.client.aio.approvals import AsyncApprovals
 from roost.client.aio.http import AsyncHttp
 from roost.client.aio.mcp_servers import AsyncMcpServers
+from roost.client.aio.plugins import AsyncPlugins
 from roost.client.aio.profiles import AsyncProfiles
 from roost.client.aio.runtimes import AsyncRuntimes
 from roost.client.aio.sandboxes import AsyncSandboxHandle
@@ -36,6 +37,7 @@ class AsyncClient:
         self.profiles = AsyncProfiles(self._http)
         self.skills = AsyncSkills(self._http)
         self.mcp_servers = AsyncMcpServers(self._http)
+        self.plugins = AsyncPlugins(self._http)
         self.store = AsyncStore(self._http)
 
     async def __aenter__(self) -> Self:

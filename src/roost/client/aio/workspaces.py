@@ -10,6 +10,7 @@ from roost.client.aio import events, transfers
 from roost.client.aio.artifacts import AsyncArtifacts
 from roost.client.aio.handle import AsyncHandle
 from roost.client.aio.http import AsyncHttp
+from roost.client.aio.knowledge import AsyncKnowledge
 from roost.client.aio.sandboxes import AsyncSandboxHandle
 from roost.client.aio.sessions import AsyncRunHandle, AsyncSessionHandle, begin_run
 from roost.client.aio.snapshots import AsyncSnapshots
@@ -41,6 +42,7 @@ class AsyncWorkspaceHandle(AsyncHandle):
         self.sandbox = AsyncSandboxHandle(http, id)
         self.snapshots = AsyncSnapshots(http, f"{self._path}/snapshots")
         self.artifacts = AsyncArtifacts(http, f"{self._path}/artifacts")
+        self.knowledge = AsyncKnowledge(http, f"{self._path}/knowledge")
 
     async def info(self) -> Workspace:
         return await self._http.call(Workspace, "GET", self._path)

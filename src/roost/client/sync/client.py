@@ -8,6 +8,7 @@ from roost.client.sync.access import Secrets, Tokens
 from roost.client.sync.approvals import Approvals
 from roost.client.sync.http import Http
 from roost.client.sync.mcp_servers import McpServers
+from roost.client.sync.plugins import Plugins
 from roost.client.sync.profiles import Profiles
 from roost.client.sync.runtimes import Runtimes
 from roost.client.sync.sandboxes import SandboxHandle
@@ -37,6 +38,7 @@ class Client:
         self.profiles = Profiles(self._http)
         self.skills = Skills(self._http)
         self.mcp_servers = McpServers(self._http)
+        self.plugins = Plugins(self._http)
         self.store = Store(self._http)
 
     def __enter__(self) -> Self:

@@ -13,6 +13,7 @@ from roost.client.sync import events, transfers
 from roost.client.sync.artifacts import Artifacts
 from roost.client.sync.handle import Handle
 from roost.client.sync.http import Http
+from roost.client.sync.knowledge import Knowledge
 from roost.client.sync.sandboxes import SandboxHandle
 from roost.client.sync.sessions import RunHandle, SessionHandle, begin_run
 from roost.client.sync.snapshots import Snapshots
@@ -42,6 +43,7 @@ class WorkspaceHandle(Handle):
         self.sandbox = SandboxHandle(http, id)
         self.snapshots = Snapshots(http, f"{self._path}/snapshots")
         self.artifacts = Artifacts(http, f"{self._path}/artifacts")
+        self.knowledge = Knowledge(http, f"{self._path}/knowledge")
 
     def info(self) -> Workspace:
         return self._http.call(Workspace, "GET", self._path)

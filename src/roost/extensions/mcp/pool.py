@@ -115,8 +115,10 @@ class Pool:
 
     async def _reconcile(self, catalog: Catalog) -> list[Problem]:
         """Stop those that are no longer wanted as they are."""
-        binding = (await self._host.worker.workspace(self.sandbox.id)).settings.extensions.mcp_servers
-        wanted, problems = wanted_in(self.sandbox, catalog, binding, self._host.registry)
+        extensions = (await self._host.worker.workspace(self.sandbox.id)).settings.extensions
+        wanted, problems = wanted_in(
+            self.sandbox, catalog, extensions, self._host.registry, self._host.plugins
+        )
         self._catalog, kept = catalog, {}
         for name, server in self._servers.items():
             if server.wanted == wanted.get(name):

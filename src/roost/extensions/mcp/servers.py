@@ -1,7 +1,7 @@
 """MCP servers as an extension."""
 
 import importlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -31,6 +31,8 @@ class McpServers:
     dialer: Dialer
     registry: Registry
     config: Config
+    plugins: Collection[str]
+    """The names of those that are installed, as they come and go."""
     _pools: dict[Sandbox, "Pool"] = field(default_factory=dict)
 
     async def offer(self, scene: Scene) -> Offer:

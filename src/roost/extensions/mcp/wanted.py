@@ -1,6 +1,6 @@
 """Which servers a workspace has, with their definitions filled in."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
@@ -15,7 +15,7 @@ from roost.extensions.offers import absent
 from roost.masking import mask
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.catalog import Problem
-from roost.schema.extensions import Binding, bound
+from roost.schema.extensions import Extensions, bound
 from roost.schema.mcp_servers import McpServerDefinition
 
 _SETTING = "settings.extensions.mcp_servers"
@@ -45,9 +45,10 @@ class Wanted:
 
 
 def wanted_in(
-    sandbox: Sandbox, catalog: Catalog, binding: Binding, registry: Registry
+    sandbox: Sandbox, catalog: Catalog, extensions: Extensions, registry: Registry, plugins: Collection[str]
 ) -> tuple[dict[str, Wanted], list[Problem]]:
-    """A file cannot take the place of a server that the operator has bound, whose name rules may trust."""
+    """A file cannot take the place of what the operator has bound, whose name rules may trust."""
+    binding = extensions.mcp_servers
     problems = absent("mcp_servers", binding, registry.all)
     wanted = {}
     for name in bound(binding, registry.all):
@@ -57,6 +58,8 @@ def wanted_in(
         own = _wanted(sandbox, name, declared.definition, declared.path, declared.line, None)
         if prefix_of(name).lower() in taken or wanted.setdefault(name, own) is not own:
             problems.append(own.problem(f"{name} is left out, since a bound server has that name"))
+    for name in bound(extensions.plugins, wanted.keys() & plugins):
+        problems.append(wanted.pop(name).problem(f"{name} is left out, since a bound plugin has that name"))
     return dict(sorted(wanted.items())), problems
 
 

@@ -1,0 +1,95 @@
+"""Bringing events to one plugin: in order within a workspace, and at least once.
+
+Nothing polls. A workspace has a task only while it has news, and its cursor moves only once the plugin has
+answered. An event that the plugin fails to take holds up its own workspace, and no other.
+"""
+
+import logging
+from functools import partial
+
+import anyio
+
+from roost.db.database import Database
+from roost.errors import RoostError
+from roost.extensions.plugins import cursors
+from roost.extensions.plugins.process import Process
+from roost.masking import mask
+from roost.workspaces.events import EventLog
+
+logger = logging.getLogger(__name__)
+
+_AT_ONCE = 8
+_PAGE = 200
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 60
+
+
+class Courier:
+    def __init__(self, db: Database, log: EventLog, process: Process) -> None:
+        self._db = db
+        self._log = log
+        self._process = process
+        self._plugin = process.record.name
+        self._slots = anyio.Semaphore(_AT_ONCE)
+        self._news: set[str] = set()
+        """The workspaces that must be looked at, or looked at again."""
+        self._arrival = anyio.Event()
+        self._served: set[str] = set()
+        self.failures: dict[str, str] = {}
+        """Why each workspace that is held up is so."""
+
+    async def run(self) -> None:
+        self._news.update(await self._db.read(partial(cursors.behind, plugin=self._plugin)))
+        async with anyio.create_task_group() as tasks:
+            while True:
+                self._arrival = anyio.Event()
+                for workspace_id in self._news - self._served:
+                    self._served.add(workspace_id)
+                    tasks.start_soon(self._serve, workspace_id)
+                await self._arrival.wait()
+
+    def nudge(self, workspace_id: str) -> None:
+        """Say that the workspace has an event of interest, or has been deleted."""
+        self._news.add(workspace_id)
+        if workspace_id not in self._served:
+            self._arrival.set()
+
+    async def _serve(self, workspace_id: str) -> None:
+        pause_s = _FIRST_PAUSE_S
+        while workspace_id in self._news:
+            try:
+                async with self._slots:
+                    self._news.remove(workspace_id)
+                    if not await self._deliver_some(workspace_id):
+                        self._news.add(workspace_id)
+                self.failures.pop(workspace_id, None)
+            except Exception as error:  # a bug must cost one attempt, not the server
+                if not isinstance(error, RoostError):
+                    logger.exception("events could not be brought to the plugin %s", self._plugin)
+                again = workspace_id in self.failures
+                pause_s = min(2 * pause_s, _LONGEST_PAUSE_S) if again else _FIRST_PAUSE_S
+                self.failures[workspace_id] = mask(str(error))
+                self._news.add(workspace_id)
+                await anyio.sleep(pause_s)
+        self._served.remove(workspace_id)
+
+    async def _deliver_some(self, workspace_id: str) -> bool:
+        """Whether that was all."""
+        place = cursors.Place(plugin=self._plugin, workspace_id=workspace_id)
+        cursor = await self._db.read(partial(cursors.get, **place))
+        if cursor and cursor.workspace_name is None:
+            await self._process.forget(workspace_id)
+            await self._db.write(partial(cursors.drop, **place))
+            return True
+        if cursor is None or (seq := cursor.seq) is None:
+            return True
+        events = await self._log.read(workspace_id, after=seq, limit=_PAGE)
+        for event in events:
+            heard = event.type in self._process.record.manifest.event_types
+            if heard:
+                await self._process.notify(event, cursor.workspace_name)
+                self.failures.pop(workspace_id, None)
+            if heard or event is events[-1]:
+                if not await self._db.write(partial(cursors.move, **place, old=seq, new=event.seq)):
+                    return False
+                seq = event.seq
+        return len(events) < _PAGE

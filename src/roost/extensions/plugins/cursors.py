@@ -1,0 +1,84 @@
+"""How far each plugin has come in the log of each workspace that binds it.
+
+A cursor is set and lifted in the transaction that binds and unbinds. So a plugin hears exactly what happened
+while it was bound, whenever the server dies and however late it reads.
+"""
+
+from typing import NamedTuple, TypedDict
+
+import sqlalchemy as sa
+
+from roost.db.database import Transaction
+from roost.db.tables import plugin_cursors, plugins, workspaces
+from roost.schema.extensions import bound
+
+_BINDING = workspaces.c.settings[("extensions", "plugins")]
+_JOINED = plugin_cursors.outerjoin(workspaces, workspaces.c.id == plugin_cursors.c.workspace_id)
+
+
+class Place(TypedDict):
+    plugin: str
+    workspace_id: str
+
+
+class Cursor(NamedTuple):
+    seq: int | None
+    """Of the last event that is done with. None if the workspace no longer binds the plugin."""
+    workspace_name: str | None
+    """None if it has been deleted."""
+
+
+def begin(tx: Transaction, plugin: str) -> None:
+    """For a new plugin, at the end of the logs of those that bind it already."""
+    every = sa.select(workspaces.c.id, workspaces.c.last_event, _BINDING).where(
+        workspaces.c.parent_id.is_(None)
+    )
+    rows = [
+        {"plugin": plugin, "workspace_id": workspace_id, "seq": last}
+        for workspace_id, last, binding in tx.execute(every)
+        if bound(binding or [], [plugin])
+    ]
+    if rows:
+        tx.execute(sa.insert(plugin_cursors), rows)
+
+
+def rebind(tx: Transaction, workspace_id: str, seq: int) -> None:
+    """Follow the workspace's settings. A plugin that is newly bound begins with the event `seq`."""
+    binding = tx.execute(sa.select(_BINDING).where(workspaces.c.id == workspace_id)).scalar()
+    own = (plugin_cursors.c.plugin == plugins.c.name) & (plugin_cursors.c.workspace_id == workspace_id)
+    known = sa.select(plugins.c.name, plugin_cursors.c.workspace_id, plugin_cursors.c.seq)
+    for plugin, has_row, at in tx.execute(known.select_from(plugins.outerjoin(plugin_cursors, own))).all():
+        wanted = bool(bound(binding or [], [plugin]))
+        if wanted and not has_row:
+            tx.execute(
+                sa.insert(plugin_cursors), {"plugin": plugin, "workspace_id": workspace_id, "seq": seq - 1}
+            )
+        elif wanted != (at is not None):
+            move(tx, plugin, workspace_id, at, seq - 1 if wanted else None)
+
+
+def get(connection: sa.Connection, plugin: str, workspace_id: str) -> Cursor | None:
+    query = sa.select(plugin_cursors.c.seq, workspaces.c.name).select_from(_JOINED)
+    row = connection.execute(query.where(_of(plugin, workspace_id))).first()
+    return Cursor(*row) if row else None
+
+
+def behind(connection: sa.Connection, plugin: str) -> list[str]:
+    """The workspaces that have events past their cursor, or have been deleted."""
+    due = workspaces.c.id.is_(None) | (workspaces.c.last_event > plugin_cursors.c.seq)
+    query = sa.select(plugin_cursors.c.workspace_id).select_from(_JOINED)
+    return list(connection.scalars(query.where(plugin_cursors.c.plugin == plugin, due)))
+
+
+def move(tx: Transaction, plugin: str, workspace_id: str, old: int | None, new: int | None) -> bool:
+    """False if it is no longer at `old`, since the binding has changed."""
+    change = sa.update(plugin_cursors).where(_of(plugin, workspace_id), plugin_cursors.c.seq == old)
+    return bool(tx.execute(change.values(seq=new)).rowcount)
+
+
+def drop(tx: Transaction, plugin: str, workspace_id: str) -> None:
+    tx.execute(sa.delete(plugin_cursors).where(_of(plugin, workspace_id)))
+
+
+def _of(plugin: str, workspace_id: str) -> sa.ColumnElement[bool]:
+    return (plugin_cursors.c.plugin == plugin) & (plugin_cursors.c.workspace_id == workspace_id)
