@@ -9,6 +9,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from roost.api.app import _ROUTES
+from tests.support import probe
 from tests.support.model import ScriptedModel, call
 from tests.support.server import STREAM, Server
 from tests.support.skills import skill, zipped
@@ -61,6 +62,7 @@ def things(server):
         "secrets": server.call("PUT", "/secrets/hoard", json={"value": "never shown"})["name"],
         "mcp-servers": server.call("PUT", "/mcp-servers/own", json={"command": CANARY})["name"],
         "skills": server.call("POST", "/skills", content=zipped(skill("own", CANARY)))["changed"][0],
+        "plugins": probe.install(server, "own", config={"greeting": CANARY}).name,
         "ports": "8000",
         "tools": "read",
         "volumes": "hoard",
