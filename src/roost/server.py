@@ -37,11 +37,11 @@ from roost.extensions.kits import Kits
 from roost.extensions.mcp.registry import Registry
 from roost.extensions.mcp.servers import McpServers
 from roost.extensions.packages import Packages
-from roost.extensions.skills.library import Library
-from roost.extensions.skills.skills import Skills
 from roost.extensions.plugins.knowledge import Knowledge
 from roost.extensions.plugins.offering import Offering
 from roost.extensions.plugins.plugins import open_plugins
+from roost.extensions.skills.library import Library
+from roost.extensions.skills.skills import Skills
 from roost.masking import MaskingFormatter
 from roost.schema.base import MAX_JSON_BYTES
 from roost.schema.sandboxes import System

@@ -10,9 +10,9 @@ from roost.db.database import Database
 from roost.engine.engine import Engine
 from roost.extensions.kits import Kits
 from roost.extensions.mcp.servers import McpServers
-from roost.extensions.skills.library import Library
 from roost.extensions.plugins.knowledge import Knowledge
 from roost.extensions.plugins.plugins import Plugins
+from roost.extensions.skills.library import Library
 from roost.schema.sandboxes import System
 from roost.tools.approvals import Approvals
 from roost.tools.dispatcher import Dispatcher

@@ -32,6 +32,7 @@ def _rows(catalog: WorkspaceCatalog) -> list[tuple[str, ...]]:
         *(("model", each, each.provider or "alias") for each in catalog.models),
         *(("skill", each, each.path or f"version {each.version}") for each in catalog.skills),
         *(("mcp-server", each, f"{each.state}, {len(each.tools)} tools") for each in catalog.mcp_servers),
+        *(("plugin", each, "bound") for each in catalog.plugins),
         *(("action", each, f"tool {each.tool}" if each.tool else "not a tool") for each in catalog.actions),
         *(("hook", each, f"{each.source}: {', '.join(each.events)}") for each in catalog.hooks),
     ]

@@ -128,7 +128,7 @@ def remove(name: Name, yes: Yes = False) -> None:
 
 def _fetch(source: str | None, ref: str | None, folder: str, options: Options) -> Plugin:
     """The name of a shipped one is never a path, so a folder that happens to lie here cannot pass for it."""
-    is_git = source is not None and "://" in source
+    is_git = source is not None and ("://" in source or source.startswith("git@"))
     if (ref or folder) and not is_git:
         raise BadParameter("--ref and --path go with a git URL")
     try:

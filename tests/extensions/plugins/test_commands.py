@@ -1,6 +1,7 @@
 """`roost plugin` and `roost knowledge`, mostly by way of the manual."""
 
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -31,6 +32,7 @@ def test_the_manuals_examples_run(host, client, roost, tmp_path):
     assert "[handbook.md]\nA refund takes eleven days." in ran.stdout
     assert (tmp_path / "signing-key").read_text().strip() not in ran.stdout + ran.stderr
     assert client.plugins.get("webhook").config["events"] == ["run.finished"]
+    assert re.search(r"plugin +tally +bound +Counts commands", ran.stdout)
     host.sh("demo", "true")
     wait_for(lambda: host.tool("demo", "tally__count")["text"] == "1 commands")
 

@@ -1,4 +1,6 @@
 import subprocess
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 
@@ -9,6 +11,7 @@ from tests.support import probe
 from tests.support.needs import need_program
 from tests.support.origins import Website
 from tests.support.tokens import EVERY_PERMISSION, bearer, issue
+from tests.support.waiting import wait_for
 
 KEY = "key-of-the-probe"
 
@@ -27,6 +30,15 @@ def test_a_failed_install_says_why_and_leaves_nothing(host, client, manifest, ca
         probe.install(host, manifest=manifest)
     assert "probe" not in [each.name for each in client.plugins.list()]
     assert probe.homes(host) == before
+
+
+def test_an_install_whose_caller_hangs_up_leaves_nothing(host, client):
+    before, body = probe.homes(host), probe.zipped(probe.files(setup="touch begun; sleep 600"))
+    with closing(HTTPConnection(host.url.removeprefix("http://"))) as caller:
+        caller.request("POST", "/api/v1/plugins/archive", body, {"Authorization": f"Bearer {host.token}"})
+        wait_for(lambda: list(host.data.copies.glob("plugin*/workspace/begun")))
+    wait_for(lambda: probe.homes(host) == before)
+    assert probe.install(host).state == "ready"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from roost import Client, Forbidden, InvalidRequest, NotFound
+from roost import Client, Forbidden, InvalidRequest, NotFound, TooLarge
 from tests.support import probe
 from tests.support.chat import Chat
 from tests.support.model import call
@@ -87,6 +87,13 @@ def test_it_reads_pdf_and_the_usual_encodings_and_refuses_what_has_no_text(knowl
         with pytest.raises(InvalidRequest, match=cause):
             knowledge.ingest("report.pdf", content)
     assert found(knowledge, "turbine") == ["report.pdf, page 2"]
+
+
+def test_a_document_may_be_larger_than_a_json_body_but_not_any_size(knowledge):
+    assert knowledge.ingest("padded", " " * 17 * 2**20 + "needle").size > 2**24
+    with pytest.raises(TooLarge, match="32 MiB"):
+        knowledge.ingest("padded", b" " * (2**25 + 1))
+    assert found(knowledge, "needle") == ["padded"]
 
 
 def test_a_query_is_text_and_never_syntax(knowledge):

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from starlette.requests import Request
 
 from roost.api.rest.params import RAW_BODY, Server
+from roost.api.rest.streams import while_connected
 from roost.errors import InvalidRequest
 from roost.schema.base import Page, explain
 from roost.schema.plugins import OPTIONS_HEADER, NewPlugin, Plugin, PluginChanges, PluginLog, PluginOptions
@@ -19,9 +20,9 @@ Options = Annotated[
 
 
 @router.post("", status_code=201)
-async def install_plugin(server: Server, body: NewPlugin) -> Plugin:
+async def install_plugin(server: Server, request: Request, body: NewPlugin) -> Plugin:
     """Install or upgrade a plugin that comes with Roost, or from git. It answers once that has started."""
-    return await server.plugins.install(body)
+    return await while_connected(request, lambda: server.plugins.install(body))
 
 
 @router.post("/archive", status_code=201, openapi_extra=RAW_BODY)
@@ -33,7 +34,8 @@ async def upload_plugin(server: Server, request: Request, options: Options = "{}
         raise InvalidRequest(
             f"{OPTIONS_HEADER}: {explain(error.errors())}", hint="it takes a JSON object; see /docs"
         ) from None
-    return await server.plugins.upload(given, request.stream())
+    async with server.plugins.packages.unpack(request.stream()) as package:
+        return await while_connected(request, lambda: server.plugins.install_upload(package, given))
 
 
 @router.get("")

@@ -1,6 +1,6 @@
 """How far each plugin has come in the log of each workspace that binds it.
 
-A cursor is set and lifted in the transaction that binds and unbinds. So a plugin hears exactly what happened
+A cursor is set and lifted in the transaction that binds and unbinds. So a plugin hears only what happened
 while it was bound, whenever the server dies and however late it reads.
 """
 

@@ -1,8 +1,8 @@
 """The server's plugins. Every step of a run looks, so they are kept in memory."""
 
 import importlib
-from collections.abc import AsyncIterable, AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from anyio.abc import TaskGroup
 from roost.catalog.shapes import suggestion
 from roost.db.database import Transaction
 from roost.errors import AlreadyExists, NotFound
-from roost.extensions.packages import Packages
+from roost.extensions.packages import Package, Packages
 from roost.extensions.plugins import cursors, records
 from roost.extensions.plugins.manifest import find_plugin
 from roost.extensions.plugins.sources import Source, source_of
@@ -38,7 +38,7 @@ class Plugins:
         self._tasks = tasks
         self._facilities = worker.copies.facilities
         self._seal = self._facilities.planner.vault.seal
-        self._packages = Packages(worker, workspaces)
+        self.packages = Packages(worker, workspaces)
         self.all: dict[str, Installed] = {}
         # Installing, changing and removing a plugin take turns.
         self._turns: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
@@ -62,10 +62,10 @@ class Plugins:
 
     async def install(self, request: NewPlugin) -> Plugin:
         old = self.get(request.name).record if request.upgrade and request.name else None
-        return await self._install(source_of(self._packages, request, old), request)
+        return await self._install(source_of(self.packages, request, old), request)
 
-    async def upload(self, options: PluginOptions, archive: AsyncIterable[bytes]) -> Plugin:
-        return await self._install((self._packages.unpack(archive), PluginOrigin(kind="archive")), options)
+    async def install_upload(self, package: Package, options: PluginOptions) -> Plugin:
+        return await self._install((nullcontext(package), PluginOrigin(kind="archive")), options)
 
     async def change(self, name: str, changes: PluginChanges) -> Plugin:
         """It is started anew even if nothing changes, which is the cure for one that is stuck."""
