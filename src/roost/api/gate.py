@@ -25,7 +25,7 @@ BY_OPERATOR = "roost.by_operator"
 _PUBLIC = {"/", "/healthz", "/readyz", "/docs", "/openapi.json"}
 _STREAMED = re.compile(
     r"/api/v1/(sandboxes/[^/]+/(files|files/archive|processes/[^/]+/input)"
-    r"|workspaces/[^/]+/(import|knowledge)|runtimes/[^/]+|plugins/archive)"
+    r"|workspaces/[^/]+/(import|knowledge)|runtimes/[^/]+|plugins/archive|skills)"
 )
 _TOO_LARGE = f"the request's body is over {MAX_JSON_BYTES // 2**20} MiB"
 
