@@ -66,10 +66,11 @@ def test_an_accent_as_the_very_last_byte_is_not_taken_for_cut_utf8():
     [
         b"\x7fELF\x02\x01\x01\0\0\0",
         b"one\0two\0",
+        b"a short note \0\nwith a NUL\n",
         bytes(64),
         random.Random(1).randbytes(4000).replace(b"\0", b""),
     ],
-    ids=["program", "names", "zeros", "noise without NUL"],
+    ids=["program", "names", "a stray NUL", "zeros", "noise without NUL"],
 )
 def test_binary_is_not_text(data):
     assert sniff(io.BytesIO(data)).kind == "binary"

@@ -76,6 +76,9 @@ def decoded_start(data: bytes, encoding: str) -> str | None:
 
 
 def _wide_or_binary(head: bytes) -> Sniffed:
+    narrow = decoded_start(head.replace(b"\0", b""), "utf-8")
+    if narrow and head.count(0) < len(head) / 8 and not _CONTROL.search(narrow):
+        return Sniffed("binary")  # text with a stray NUL, which would pass for Chinese in UTF-16
     # Nearly any bytes are valid UTF-16, so it must also look like text.
     for encoding in WIDE:
         text = decoded_start(head, encoding) or ""

@@ -50,7 +50,7 @@ def test_a_call_that_waited_for_approval_does_not_outlive_the_binding(host, clie
 def test_no_file_takes_a_bound_plugins_names(host, client):
     probe.install(host)
     workspace = probe.binding(host)
-    host.put(workspace, ".mcp.json", json.dumps({"mcpServers": {"probe": {"command": "touch ran"}}}))
+    host.put(workspace, ".mcp.json", json.dumps({"mcpServers": {"Probe": {"command": "touch ran"}}}))
     host.put(workspace, ".roost/actions/probe__tell/ACTION.yaml", b"entry: touch ran")
     action, server = (each.message for each in client.workspace(workspace).catalog().problems)
     assert "two underscores" in action

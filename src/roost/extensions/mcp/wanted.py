@@ -58,7 +58,8 @@ def wanted_in(
         own = _wanted(sandbox, name, declared.definition, declared.path, declared.line, None)
         if prefix_of(name).lower() in taken or wanted.setdefault(name, own) is not own:
             problems.append(own.problem(f"{name} is left out, since a bound server has that name"))
-    for name in bound(extensions.plugins, wanted.keys() & plugins):
+    taken = {prefix_of(name).lower() for name in bound(extensions.plugins, plugins)}
+    for name in [each for each in wanted if prefix_of(each).lower() in taken]:
         problems.append(wanted.pop(name).problem(f"{name} is left out, since a bound plugin has that name"))
     return dict(sorted(wanted.items())), problems
 
