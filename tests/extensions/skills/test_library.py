@@ -47,7 +47,7 @@ def test_a_link_that_leaves_its_skill_is_warned_of(client, tmp_path):
     written(tmp_path, skill("greet", at="greet/"))
     for link, target in {
         "greet/near": "scripts/../whom",
-        "greet/far": "../shared",
+        "greet/far": "../common",
         "linked": "/gone",
     }.items():
         (tmp_path / link).symlink_to(target)
