@@ -3,7 +3,10 @@
 import io
 import json
 import zipfile
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from roost import Client
 from tests.support.needs import need
@@ -64,6 +67,17 @@ def heard(server, workspace, *, until, through=None, plugin="probe"):
         return until in (found := [what for where, what in journal if where == workspace]) and found
 
     return wait_for(so_far, f"the plugin to hear of {until}")
+
+
+def process(server):
+    """The one that runs the probe. Others may end while they are being looked at."""
+    found = []
+    for each in server.descendants():
+        with suppress(psutil.NoSuchProcess):
+            if "probe_server.py" in each.cmdline():
+                found.append(each)
+    [only] = found
+    return only
 
 
 def homes(server):

@@ -24,9 +24,10 @@ def on_event(workspace, event):
     what = os.path.basename(event.get("path", event["type"]))
     if what == "refuse" and CONFIG["picky"]:
         raise ValueError("not this one")
+    if hangs := what == "hang" and not (marker := DATA / f"hung-{workspace['id']}").exists():
+        marker.touch()  # before the note, on which a test kills it
     note(workspace, what)
-    if what == "hang" and not (marker := DATA / f"hung-{workspace['id']}").exists():
-        marker.touch()
+    if hangs:
         threading.Event().wait()
 
 
@@ -35,6 +36,8 @@ def forget(workspace):
 
 
 def tell(workspace, /, **arguments):
+    if arguments.get("crash"):
+        os._exit(1)
     with lock:
         journal = [json.loads(line) for line in JOURNAL.read_text().splitlines()]
     made = Path("made").read_text().strip()

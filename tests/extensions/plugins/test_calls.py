@@ -57,3 +57,11 @@ def test_no_file_takes_a_bound_plugins_names(host, client):
     assert "a bound plugin has that name" in server
     assert probe.tell(host, workspace)["made"] == "first"
     host.sh(workspace, "test ! -e ran")
+
+
+def test_a_caller_is_not_shown_what_a_failed_plugin_wrote_to_stderr(host, client):
+    probe.install(host, config={"greeting": "another tenant"})
+    result = host.api.post(f"/sandboxes/{probe.binding(host)}/tools/probe__tell", json={"crash": True})
+    assert "has stopped or failed" in result.text
+    assert "another tenant" not in result.text
+    assert "another tenant" in client.plugins.logs("probe")

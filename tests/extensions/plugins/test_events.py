@@ -19,8 +19,7 @@ def test_killing_a_plugin_mid_stream_loses_no_event(host, client):
     write(host, workspace, "a", "hang", "b", "c")
     assert probe.heard(host, workspace, until="hang") == ["workspace.created", "a", "hang"]
 
-    [process] = [each for each in host.descendants() if "probe_server.py" in each.cmdline()]
-    process.kill()
+    probe.process(host).kill()
     write(host, workspace, "d")
     assert probe.heard(host, workspace, until="d") == [
         "workspace.created",

@@ -87,8 +87,7 @@ def test_a_configuration_is_validated_and_its_secrets_are_never_shown_or_stored(
     assert probe.tell(host, workspace)["config"] == {"greeting": "hello", "picky": True, "key": "[secret]"}
     assert client.plugins.logs("probe").count("'key': '[secret]'") == 2
     assert [file for file in host.data_dir.glob("roost.db*") if KEY.encode() in file.read_bytes()] == []
-    [process] = [each for each in host.descendants() if "probe_server.py" in each.cmdline()]
-    assert KEY in process.environ()["PLUGIN_CONFIG"]
+    assert KEY in probe.process(host).environ()["PLUGIN_CONFIG"]
 
 
 def test_an_upgrade_keeps_all_but_the_code_and_a_failed_one_keeps_that_too(host, client):

@@ -164,7 +164,16 @@ class Installed:
                     f"the plugin {self.name} is {self.condition[0]}",
                     hint=f"see `roost plugin status {self.name}`",
                 )
-            return await process.call(tool, arguments, root.id, root.name)
+            try:
+                return await process.call(tool, arguments, root.id, root.name)
+            except McpServerError as error:
+                if process.connection.status.state == "ready":
+                    raise
+                # Why is the admin's to know: its stderr may quote any workspace's data.
+                raise McpServerError(
+                    f"the plugin {self.name} has stopped or failed; `roost plugin status` tells the admin why",
+                    hint=error.hint,
+                ) from None
         raise McpServerError(
             f"the plugin {self.name} did not answer within {timeout_s:g} s",
             hint="the call may have partly run",
