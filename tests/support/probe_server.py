@@ -1,6 +1,7 @@
 """A plugin without dependencies, which starts at once. It tells all that it is told, and fails on request.
 
 An event about the file `hang` gets no answer the first time. One about `refuse` fails while it is `picky`.
+With the greeting `hang`, every event is taken to be about that file.
 """
 
 import json
@@ -21,7 +22,7 @@ def note(workspace, what):
 
 
 def on_event(workspace, event):
-    what = os.path.basename(event.get("path", event["type"]))
+    what = "hang" if CONFIG["greeting"] == "hang" else os.path.basename(event.get("path", event["type"]))
     if what == "refuse" and CONFIG["picky"]:
         raise ValueError("not this one")
     if hangs := what == "hang" and not (marker := DATA / f"hung-{workspace['id']}").exists():

@@ -369,4 +369,16 @@ plugin_cursors = sa.Table(
     sa.Column("workspace_id", sa.String, primary_key=True),
     sa.Column("plugin", sa.String, sa.ForeignKey("plugins.name", ondelete="CASCADE"), primary_key=True),
     sa.Column("seq", sa.BigInteger),  # null once the workspace no longer binds it
+    sa.Column("deleted_at", Time),  # the workspace
+    sa.Column("last_name", sa.String),  # likewise
+)
+
+# What a plugin had yet to hear of a workspace when that was deleted.
+plugin_backlog = sa.Table(
+    "plugin_backlog",
+    metadata,
+    sa.Column("plugin", sa.String, sa.ForeignKey("plugins.name", ondelete="CASCADE"), primary_key=True),
+    sa.Column("workspace_id", sa.String, primary_key=True),
+    sa.Column("seq", sa.BigInteger, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
 )

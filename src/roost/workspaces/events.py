@@ -164,7 +164,7 @@ class EventLog:
             self.observer(tx, workspace_id, batch)
 
     def note_deletion(self, tx: Transaction, workspace_id: str) -> None:
-        """Have its followers look at the database."""
+        """Call this while its log is still there. Its followers then look at the database."""
         self._observe(tx, workspace_id, None)
         tx.after_commit(partial(self._wake, workspace_id, None))
 
@@ -226,6 +226,10 @@ async def open_event_log(db: Database) -> AsyncIterator[EventLog]:
             await log.flush()
 
 
+def parse(body: str) -> Event:
+    return _EVENT.validate_json(body)
+
+
 def _numbered(event: Event, seq: int) -> Event:
     return mask(event).model_copy(update={"seq": seq})
 
@@ -240,7 +244,7 @@ def _select(
 ) -> list[Event]:
     scope = events.c.workspace_id == workspace_id if session_id is None else events.c.session_id == session_id
     query = sa.select(events.c.body).where(scope, events.c.seq > after).order_by(events.c.seq).limit(limit)
-    found = [_EVENT.validate_json(body) for body in connection.scalars(query)]
+    found = [*map(parse, connection.scalars(query))]
     if not found and not connection.scalar(sa.select(sa.exists().where(workspaces.c.id == workspace_id))):
         raise NotFound(f"workspace {workspace_id} was deleted", hint="its events went with it")
     return found

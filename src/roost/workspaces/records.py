@@ -240,10 +240,10 @@ class Workspaces:
         """Delete the record and all that it owns in the database. Its copy is the worker's to remove."""
 
         def change(tx: Transaction) -> None:
+            self._log.note_deletion(tx, workspace.id)
             tx.execute(sa.delete(workspaces).where(workspaces.c.id == workspace.id))
             artifacts.orphan(tx, workspace, now() + timedelta(days=self._config.artifact_days))
             index.note_deletion(tx)
-            self._log.note_deletion(tx, workspace.id)
 
         await self._log.write(change)
 

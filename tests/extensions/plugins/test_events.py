@@ -1,5 +1,6 @@
+import sqlite3
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from roost import ServerUnreachable
 from tests.support import probe
@@ -79,6 +80,31 @@ def test_a_plugin_hears_what_happens_while_it_is_bound_and_forgets_a_deleted_wor
         "forgotten",
     ]
     assert {where for where, _ in probe.tell(host, early)["journal"]} == {late}
+
+
+def test_calls_that_hang_in_many_workspaces_hold_up_no_other(host, client):
+    probe.install(host, manifest={"events": ["workspace.created"]}, config={"greeting": "hang"})
+    held = [probe.binding(host) for _ in range(10)]
+    for workspace in held:
+        probe.heard(host, workspace, until="hang", through=held[0])
+
+
+def test_a_deleted_workspaces_last_events_still_arrive_but_are_not_kept_for_good(host, client):
+    probe.install(host)
+    gone, refused, witness = (probe.binding(host) for _ in range(3))
+    client.plugins.update("probe", enabled=False)
+    write(host, gone, "a", "b")
+    write(host, refused, "refuse", "after")
+    for workspace in (gone, refused):
+        client.workspace(workspace).delete()
+    client.plugins.update("probe", enabled=True)
+    assert probe.heard(host, gone, until="forgotten", through=witness)[-3:] == ["a", "b", "forgotten"]
+    assert "not this one" in wait_for(lambda: client.plugins.get("probe").delivery_error)
+
+    with closing(sqlite3.connect(host.data.database, timeout=60, isolation_level=None)) as db:
+        db.execute("UPDATE plugin_cursors SET deleted_at = '2000-01-01 00:00:00' WHERE deleted_at NOTNULL")
+        assert "after" not in probe.heard(host, refused, until="forgotten", through=witness)
+        wait_for(lambda: not db.execute("SELECT * FROM plugin_backlog").fetchall())
 
 
 def test_killing_the_server_loses_no_event_and_leaves_nothing_of_an_upgrade(start_server):

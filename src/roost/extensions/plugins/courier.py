@@ -5,20 +5,28 @@ answered. An event that the plugin fails to take holds up its own workspace, and
 """
 
 import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
+from datetime import timedelta
 from functools import partial
 
 import anyio
+from anyio.abc import TaskGroup
 
 from roost.db.database import Database
-from roost.errors import RoostError
-from roost.extensions.plugins import cursors
+from roost.errors import McpServerError, RoostError
+from roost.extensions.plugins import backlog, cursors
 from roost.extensions.plugins.process import Process
 from roost.masking import mask
+from roost.schema.base import now
+from roost.schema.events import Event
 from roost.workspaces.events import EventLog
 
 logger = logging.getLogger(__name__)
 
 _AT_ONCE = 8
+_SLOT_S = 1
+_AFTER_DELETION = timedelta(days=1)
 _PAGE = 200
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 60
 
@@ -44,7 +52,7 @@ class Courier:
                 self._arrival = anyio.Event()
                 for workspace_id in self._news - self._served:
                     self._served.add(workspace_id)
-                    tasks.start_soon(self._serve, workspace_id)
+                    tasks.start_soon(self._serve, workspace_id, tasks)
                 await self._arrival.wait()
 
     def nudge(self, workspace_id: str) -> None:
@@ -53,11 +61,11 @@ class Courier:
         if workspace_id not in self._served:
             self._arrival.set()
 
-    async def _serve(self, workspace_id: str) -> None:
+    async def _serve(self, workspace_id: str, tasks: TaskGroup) -> None:
         pause_s = _FIRST_PAUSE_S
         while workspace_id in self._news:
             try:
-                async with self._slots:
+                async with self._slot(tasks):
                     self._news.remove(workspace_id)
                     if not await self._deliver_some(workspace_id):
                         self._news.add(workspace_id)
@@ -72,22 +80,54 @@ class Courier:
                 await anyio.sleep(pause_s)
         self._served.remove(workspace_id)
 
+    @asynccontextmanager
+    async def _slot(self, tasks: TaskGroup) -> AsyncIterator[None]:
+        """It is lent only for a while, or a few calls that hang would hold up every workspace."""
+        done = anyio.Event()
+
+        async def give_back() -> None:
+            with anyio.move_on_after(_SLOT_S):
+                await done.wait()
+            self._slots.release()
+
+        await self._slots.acquire()
+        tasks.start_soon(give_back)
+        try:
+            yield
+        finally:
+            done.set()
+
     async def _deliver_some(self, workspace_id: str) -> bool:
         """Whether that was all."""
         place = cursors.Place(plugin=self._plugin, workspace_id=workspace_id)
         cursor = await self._db.read(partial(cursors.get, **place))
-        if cursor and cursor.workspace_name is None:
-            await self._process.forget(workspace_id)
-            await self._db.write(partial(cursors.drop, **place))
+        if cursor and cursor.deleted_at:
+            return await self._wind_up(place, cursor, overdue=now() > cursor.deleted_at + _AFTER_DELETION)
+        if cursor is None or cursor.seq is None:
             return True
-        if cursor is None or (seq := cursor.seq) is None:
-            return True
-        events = await self._log.read(workspace_id, after=seq, limit=_PAGE)
+        events = await self._log.read(workspace_id, after=cursor.seq, limit=_PAGE)
+        # Had it been unbound before that read, some of these would not be the plugin's to hear.
+        unchanged = cursor == await self._db.read(partial(cursors.get, **place))
+        return unchanged and await self._bring(events, place, cursor)
+
+    async def _wind_up(self, place: cursors.Place, cursor: cursors.Cursor, *, overdue: bool) -> bool:
+        """An event that is never taken must not keep a deleted workspace's data for good."""
+        if cursor.seq is not None:
+            events = await self._db.read(partial(backlog.read, **place, after=cursor.seq, limit=_PAGE))
+            with suppress(McpServerError) if overdue else nullcontext():
+                if not await self._bring(events, place, cursor):
+                    return False
+        await self._process.forget(place["workspace_id"])
+        await self._db.write(partial(cursors.drop, **place))
+        return True
+
+    async def _bring(self, events: Sequence[Event], place: cursors.Place, cursor: cursors.Cursor) -> bool:
+        seq = cursor.seq
         for event in events:
             heard = event.type in self._process.record.manifest.event_types
             if heard:
                 await self._process.notify(event, cursor.workspace_name)
-                self.failures.pop(workspace_id, None)
+                self.failures.pop(event.workspace_id, None)
             if heard or event is events[-1]:
                 if not await self._db.write(partial(cursors.move, **place, old=seq, new=event.seq)):
                     return False

@@ -4,12 +4,13 @@ A cursor is set and lifted in the transaction that binds and unbinds. So a plugi
 while it was bound, whenever the server dies and however late it reads.
 """
 
+from datetime import datetime
 from typing import NamedTuple, TypedDict
 
 import sqlalchemy as sa
 
 from roost.db.database import Transaction
-from roost.db.tables import plugin_cursors, plugins, workspaces
+from roost.db.tables import plugin_backlog, plugin_cursors, plugins, workspaces
 from roost.schema.extensions import bound
 
 _BINDING = workspaces.c.settings[("extensions", "plugins")]
@@ -24,8 +25,8 @@ class Place(TypedDict):
 class Cursor(NamedTuple):
     seq: int | None
     """Of the last event that is done with. None if the workspace no longer binds the plugin."""
-    workspace_name: str | None
-    """None if it has been deleted."""
+    workspace_name: str
+    deleted_at: datetime | None
 
 
 def begin(tx: Transaction, plugin: str) -> None:
@@ -58,7 +59,8 @@ def rebind(tx: Transaction, workspace_id: str, seq: int) -> None:
 
 
 def get(connection: sa.Connection, plugin: str, workspace_id: str) -> Cursor | None:
-    query = sa.select(plugin_cursors.c.seq, workspaces.c.name).select_from(_JOINED)
+    name = sa.func.coalesce(workspaces.c.name, plugin_cursors.c.last_name)
+    query = sa.select(plugin_cursors.c.seq, name, plugin_cursors.c.deleted_at).select_from(_JOINED)
     row = connection.execute(query.where(_of(plugin, workspace_id))).first()
     return Cursor(*row) if row else None
 
@@ -77,6 +79,7 @@ def move(tx: Transaction, plugin: str, workspace_id: str, old: int | None, new: 
 
 
 def drop(tx: Transaction, plugin: str, workspace_id: str) -> None:
+    tx.execute(sa.delete(plugin_backlog).filter_by(plugin=plugin, workspace_id=workspace_id))
     tx.execute(sa.delete(plugin_cursors).where(_of(plugin, workspace_id)))
 
 

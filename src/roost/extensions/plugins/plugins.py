@@ -15,7 +15,7 @@ from roost.catalog.shapes import suggestion
 from roost.db.database import Transaction
 from roost.errors import AlreadyExists, NotFound
 from roost.extensions.packages import Package, Packages
-from roost.extensions.plugins import cursors, records
+from roost.extensions.plugins import backlog, cursors, records
 from roost.extensions.plugins.manifest import find_plugin
 from roost.extensions.plugins.sources import Source, source_of
 from roost.schema.base import now
@@ -135,6 +135,8 @@ class Plugins:
         return self._turns.setdefault(name, anyio.Lock())
 
     def _observe(self, tx: Transaction, workspace_id: str, events: Sequence[Event] | None) -> None:
+        if events is None:
+            backlog.set_aside(tx, workspace_id)
         for event in events or ():
             if isinstance(event, WorkspaceCreated | WorkspaceChanged):
                 cursors.rebind(tx, workspace_id, event.seq)

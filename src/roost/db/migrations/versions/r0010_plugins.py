@@ -26,4 +26,13 @@ def upgrade() -> None:
         sa.Column("workspace_id", sa.String, primary_key=True),
         sa.Column("plugin", sa.String, sa.ForeignKey("plugins.name", ondelete="CASCADE"), primary_key=True),
         sa.Column("seq", sa.BigInteger),
+        sa.Column("deleted_at", sa.DateTime(timezone=True)),
+        sa.Column("last_name", sa.String),
+    )
+    op.create_table(
+        "plugin_backlog",
+        sa.Column("plugin", sa.String, sa.ForeignKey("plugins.name", ondelete="CASCADE"), primary_key=True),
+        sa.Column("workspace_id", sa.String, primary_key=True),
+        sa.Column("seq", sa.BigInteger, primary_key=True),
+        sa.Column("body", sa.Text, nullable=False),
     )
