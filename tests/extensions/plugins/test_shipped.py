@@ -103,6 +103,13 @@ def test_a_query_is_text_and_never_syntax(knowledge):
     assert found(knowledge, '" * ()') == found(knowledge, " ") == []
 
 
+def test_punctuation_colours_and_code_hide_no_word_and_make_no_heading(knowledge):
+    knowledge.ingest("notes.md", "# Setup\n~~~sh\n# comment\n~~~\nA \x1b[32mrefund\x1b[0m for 10.0.0.1")
+    for query in ("refund", "refund's", "travel/refund", "travel，refund", "travel、refund", "10.0.0.1"):
+        assert found(knowledge, query) == ["notes.md, Setup"]
+    assert found(knowledge, "10.0.0.2") == []
+
+
 def test_documents_are_replaced_listed_and_deleted(host, workspace, knowledge):
     for source, text in [("a", "old words"), ("a", "new words"), ("b/ü?.txt", "filler " * 1000 + "needle")]:
         knowledge.ingest(source, text)

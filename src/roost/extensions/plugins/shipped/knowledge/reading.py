@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import pypdf
 
-FENCE_OR_HEADING = re.compile(r"(?ms)^```.*?^```|^#{1,6}[ \t]+([^\n]+)")
+FENCE_OR_HEADING = re.compile(r"(?ms)^(```|~~~).*?(?:^\1|\Z)|^#{1,6}[ \t]+(?P<heading>[^\n]+)")
+COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")  # in a saved log, it would become part of the next word
 BREAKS = ("\n\n", "\n", "。", ". ", " ")
 
 
@@ -15,7 +16,8 @@ def passages(content: bytes, encoding: str | None, size: int) -> Iterator[tuple[
     if content.lstrip().startswith(b"%PDF-"):
         parts = pages(content)
     elif encoding:
-        parts = sections(re.sub(r"\r\n?", "\n", content.decode(encoding, "replace").removeprefix("\ufeff")))
+        text = COLOUR.sub("", content.decode(encoding, "replace").removeprefix("\ufeff"))
+        parts = sections(re.sub(r"\r\n?", "\n", text))
     else:
         raise ValueError("it is neither text nor a PDF")
     for location, text in parts:
@@ -35,9 +37,9 @@ def sections(text: str) -> Iterator[tuple[str, str]]:
     """Split at Markdown's headings. Plain text is one section."""
     heading, start = "", 0
     for found in FENCE_OR_HEADING.finditer(text):
-        if found[1]:
+        if found["heading"]:
             yield heading, text[start : found.start()]
-            heading, start = found[1].strip()[:200], found.start()
+            heading, start = found["heading"].strip()[:200], found.start()
     yield heading, text[start:]
 
 
