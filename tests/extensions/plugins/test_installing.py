@@ -1,12 +1,16 @@
+import json
 import subprocess
 from contextlib import closing
+from dataclasses import replace
 from http.client import HTTPConnection
 
 import pytest
 
 from roost import AlreadyExists, Client, InvalidRequest, NotFound, SetupFailed
 from roost.extensions.plugins.configuration import Configuration
+from roost.extensions.plugins.installer import draft
 from roost.extensions.plugins.manifest import parse
+from roost.schema.plugins import PluginOptions, PluginOrigin
 from tests.support import probe
 from tests.support.needs import need_program
 from tests.support.origins import Website
@@ -66,6 +70,25 @@ def test_a_refusal_never_quotes_a_secret(rule):
     with pytest.raises(InvalidRequest) as refusal:
         Configuration().changed({"properties": {"key": {"writeOnly": True}}} | rule, {"key": KEY})
     assert KEY not in str(refusal.value)
+
+
+def test_secrets_that_do_not_open_are_not_lost_to_a_change_of_something_else():
+    locked, schema = Configuration(locked=True), probe.MANIFEST["config"]
+    for changes in ({"greeting": "hi"}, {"key": "[secret]"}):
+        with pytest.raises(InvalidRequest, match="restore the key"):
+            locked.changed(schema, changes)
+    assert locked.changed(schema, {"key": KEY}) == Configuration(secret={"key": KEY})
+    assert locked.changed(schema, {"key": None}) == Configuration()
+
+
+def test_a_field_that_an_upgrade_makes_secret_is_hidden_also_while_it_is_unconfigured():
+    def manifest(**key):
+        config = {"required": ["url"], "properties": {"url": {}, "key": {"type": "string", **key}}}
+        return parse(json.dumps(probe.MANIFEST | {"config": config}).encode())
+
+    origin, options = PluginOrigin(kind="archive"), PluginOptions()
+    old = replace(draft(manifest(), origin, options, None), config=Configuration({"key": KEY}))
+    assert draft(manifest(writeOnly=True), origin, options, old).config.shown == {"key": "[secret]"}
 
 
 def test_a_configuration_is_validated_and_its_secrets_are_never_shown_or_stored(host, client):
@@ -146,6 +169,7 @@ def test_a_plugins_workspace_is_out_of_everyones_reach(host, client):
     assert host.call("GET", "/workspaces")["items"] == []
     for path in (f"/workspaces/{hidden}", f"/sandboxes/{hidden}/files?path=made"):
         assert host.api.get(path).status_code == 404
+    assert host.api.post("/runtimes", json={"name": "copy", "workspace": hidden}).status_code == 404
     token = issue(host, *EVERY_PERMISSION, workspaces=[hidden])
     assert host.api.get(f"/sandboxes/{hidden}/files?path=made", headers=bearer(token)).status_code == 404
     with Client(host.url, token["token"]) as scoped:

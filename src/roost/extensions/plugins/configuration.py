@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import JsonValue
@@ -53,23 +53,27 @@ class Configuration:
         return {**defaults, **self.plain, **self.secret}
 
     def changed(self, schema: Schema, changes: Mapping[str, JsonValue]) -> "Configuration":
-        """Raises InvalidRequest. A secret stays one even where a new schema no longer says so."""
-        hidden = {
-            *self.secret,
-            *(name for name, each in schema["properties"].items() if each.get("writeOnly")),
-        }
+        """Raises InvalidRequest."""
+        hidden = self._hidden(schema)
         given = {name: value for name, value in changes.items() if not (name in hidden and value == MASK)}
         values = {
             name: value for name, value in {**self.plain, **self.secret, **given}.items() if value is not None
         }
-        new = Configuration(
-            {name: value for name, value in values.items() if name not in hidden},
-            {name: value for name, value in values.items() if name in hidden},
-        )
+        # Secrets that do not open are given up only for others, never for a change of something else.
+        new = _split(values, hidden, locked=self.locked and bool(hidden) and hidden.isdisjoint(given))
         if fault := new.fault(schema):
             raise InvalidRequest(f"the configuration is refused: {fault}", hint=_HINT)
         new.conceal()
         return new
+
+    def under(self, schema: Schema) -> "Configuration":
+        """The same values, whether or not they fit, with those hidden that this schema calls secret."""
+        if self.locked:  # nothing could be sealed beside them
+            hidden = self._hidden(schema)
+            return replace(
+                self, plain={name: each for name, each in self.plain.items() if name not in hidden}
+            )
+        return _split({**self.plain, **self.secret}, self._hidden(schema), locked=False)
 
     def conceal(self) -> None:
         masking.conceal(*map(str, self.secret.values()))
@@ -96,6 +100,18 @@ class Configuration:
         if (name := fault.partition(":")[0]) in self.secret:
             return f"{name} does not fit its schema, {json.dumps(fields[name], ensure_ascii=False)}"
         return "its fields do not go together" if self.secret and fault.startswith("{") else fault
+
+    def _hidden(self, schema: Schema) -> set[str]:
+        """A secret stays one even where a new schema no longer says so."""
+        return {*self.secret, *(name for name, each in schema["properties"].items() if each.get("writeOnly"))}
+
+
+def _split(values: Mapping[str, JsonValue], hidden: set[str], *, locked: bool) -> Configuration:
+    return Configuration(
+        {name: value for name, value in values.items() if name not in hidden},
+        {name: value for name, value in values.items() if name in hidden},
+        locked,
+    )
 
 
 def _mappings(node: Any) -> Iterator[Schema]:

@@ -171,7 +171,7 @@ class Installed:
                     raise
                 # Why is the admin's to know: its stderr may quote any workspace's data.
                 raise McpServerError(
-                    f"the plugin {self.name} has stopped or failed; `roost plugin status` tells the admin why",
+                    f"the plugin {self.name} has stopped or failed; its status tells the admin why",
                     hint=error.hint,
                 ) from None
         raise McpServerError(

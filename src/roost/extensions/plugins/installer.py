@@ -39,7 +39,8 @@ def draft(manifest: Manifest, origin: PluginOrigin, options: PluginOptions, old:
         raise InvalidRequest(
             f"{old.name} is the plugin {old.manifest.name}, and this is {manifest.name}", hint=_HINT
         )
-    config, moment = old.config if old else Configuration(), now()
+    config, moment = old.config.under(manifest.config) if old else Configuration(), now()
+    config.conceal()
     if options.config or (old and not old.unfit):
         config = config.changed(manifest.config, options.config)
     return Record(

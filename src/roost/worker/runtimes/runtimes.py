@@ -30,7 +30,7 @@ from roost.worker.throwaway import set_up, throwaway
 from roost.worker.worker import Worker
 from roost.workspaces import layers, runtimes
 from roost.workspaces.heads import Head
-from roost.workspaces.records import Workspaces
+from roost.workspaces.records import Workspaces, houses_a_plugin, missing
 
 # A setup fills what workspaces may not change or see, and leaves no artifacts behind.
 _DURING_SETUP: layers.Layer = {"read_only": [], "hidden": [], "artifacts": [], "ttl_s": None}
@@ -126,6 +126,8 @@ class Runtimes:
         if workspace is None:
             yield Head()
             return
+        if houses_a_plugin(workspace):  # it holds the data of all that bind it
+            raise missing(workspace)
         async with self._worker.copies.locked(workspace) as copy:
             with self._store.holds.hold():
                 head = (await self._history.origin(copy, snapshot)).head
