@@ -13,7 +13,7 @@ from roost.cli.options import Json, WorkspaceArgument
 from roost.cli.progress import Waiting
 from roost.client import local
 from roost.errors import InvalidRequest, PathNotFound, PermissionDenied, TooLarge
-from roost.schema.knowledge import Document
+from roost.schema.knowledge import MAX_DOCUMENT_BYTES, Document
 
 app = Typer(name="knowledge", help="Keep documents that a workspace's agents can search.")
 
@@ -39,8 +39,8 @@ def ingest(
         for file in files:
             try:
                 with Waiting(terminal.one_line(f"ingesting {file}")):
-                    with local.errors(file):
-                        content = file.read_bytes()
+                    with local.errors(file), file.open("rb") as opened:
+                        content = opened.read(MAX_DOCUMENT_BYTES + 1)  # enough to be refused
                     done.append(
                         knowledge.ingest(source or file.as_posix(), content, shared=shared, plugin=plugin)
                     )
@@ -90,10 +90,13 @@ def _files(path: Path) -> Iterator[Path]:
     """In a folder, what is hidden is left out: `.git` is noise, and `.env` is worse."""
     if not path.is_dir():
         yield path
-    for folder, folders, names in os.walk(path):
+        return
+    unreadable: list[OSError] = []
+    for folder, folders, names in os.walk(path, onerror=unreadable.append):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
         yield from filter(Path.is_file, files)
+    yield from (Path(each.filename) for each in unreadable)  # opening one fails too, and that is reported
 
 
 def _print(documents: list[Document], json: bool) -> None:

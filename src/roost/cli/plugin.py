@@ -52,7 +52,7 @@ def upgrade(
     ] = None,
     fields: Annotated[
         list[str] | None,
-        Option("--config", metavar="FIELD=VALUE", help="What the new version needs changed."),
+        Option("--config", metavar="FIELD=VALUE", help="What the new version needs; without `=`, asked for."),
     ] = None,
     settings: Settings = None,
     ref: Ref = None,
@@ -60,7 +60,8 @@ def upgrade(
     json: Json = False,
 ) -> None:
     """Replace a plugin's code, and keep its configuration and data. If that fails, the old goes on."""
-    options = Options(name=name, upgrade=True, config=_config(name, fields), settings=_patch(settings))
+    config = _config(name, fields, upgrading=True)
+    options = Options(name=name, upgrade=True, config=config, settings=_patch(settings))
     _conclude(_fetch(source, ref, folder, options), json)
 
 
@@ -156,14 +157,15 @@ def _patch(assignments: list[str] | None) -> dict[str, object]:
     return {**patch.pop("settings", {}), **patch}
 
 
-def _config(name: str, assignments: list[str] | None) -> dict[str, object]:
+def _config(name: str, assignments: list[str] | None, *, upgrading: bool = False) -> dict[str, object]:
+    """An upgrade may bring fields that the plugin does not have yet."""
     if not assignments:
         return {}
     with connect() as client:
         fields = _fields(client.plugins.get(name))
     config: dict[str, object] = {}
     for key, equals, text in (each.partition("=") for each in assignments):
-        if not (equals or key in fields):
+        if not (equals or upgrading or key in fields):
             raise BadParameter(f"give FIELD=VALUE, where FIELD is one of: {', '.join(fields) or 'none'}")
         config[key] = _value(text, fields.get(key, {})) if equals else read_secret(key)
     return config

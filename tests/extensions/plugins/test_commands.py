@@ -9,11 +9,14 @@ from pathlib import Path
 
 import pytest
 
+from roost.cli import knowledge
 from tests.cli.command import Roost
 from tests.support import probe
 from tests.support.sites import CHECKOUT
 from tests.support.waiting import wait_for
 from tests.test_docs import blocks
+
+SECRET_FIELD = {"type": "string", "writeOnly": True}
 
 
 @pytest.fixture
@@ -44,6 +47,15 @@ def test_the_manuals_examples_run(host, client, roost, tmp_path):
     assert "papers/a.png: it is neither text nor a PDF" in stderr
 
 
+def test_a_folder_that_cannot_be_listed_is_not_passed_over_in_silence(tmp_path, monkeypatch):
+    def refuse(path):
+        raise PermissionError(13, "Permission denied", path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("os.scandir", refuse)  # root may list anything
+        assert list(knowledge._files(tmp_path)) == [tmp_path]
+
+
 def test_a_plugin_is_upgraded_disabled_and_removed(host, client, roost, tmp_path):
     probe.install(host)
     (tmp_path / "new.zip").write_bytes(probe.zipped(probe.files(version="2")))
@@ -54,6 +66,10 @@ def test_a_plugin_is_upgraded_disabled_and_removed(host, client, roost, tmp_path
         "plugin", "upgrade", "probe", "new.zip", "--config=greeting=7", "--config=picky=false"
     )
     assert (upgraded["version"], upgraded["config"]) == ("2", {"greeting": "7", "picky": False})
+    wider = {"properties": probe.MANIFEST["config"]["properties"] | {"pin": SECRET_FIELD}}
+    (tmp_path / "new.zip").write_bytes(probe.zipped(probe.files(config=wider)))
+    upgraded = roost.json("plugin", "upgrade", "probe", "new.zip", "--config=pin", input=b"12345678\n")
+    assert upgraded["config"]["pin"] == "[secret]"
     roost.out("plugin", "disable", "probe")
     assert "disabled" in roost.out("plugin", "list")
     roost.out("plugin", "remove", "probe", "--yes")
