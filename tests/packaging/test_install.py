@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -84,6 +85,13 @@ def test_from_a_wheel(wheel, tmp_path, start_server):
         command = [*roost, "run", "Write", "--attach", "project"]
         assert subprocess.check_output(command, env=server.env, cwd=tmp_path, text=True) == "Done.\n"
     assert (tmp_path / "project/by-the-agent").exists()
+
+
+def test_the_wheel_has_the_files_of_the_shipped_plugins(repository, wheel):
+    source = repository / "src"
+    files = filter(Path.is_file, (source / "roost/extensions/plugins/shipped").rglob("*"))
+    with zipfile.ZipFile(wheel) as archive:
+        assert set() < {str(each.relative_to(source)) for each in files} <= set(archive.namelist())
 
 
 def test_from_a_git_url(repository, tmp_path, start_server):
