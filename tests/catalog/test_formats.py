@@ -180,7 +180,7 @@ def test_a_hostile_file_disables_only_itself(bomb):
     ("path", "text", "cause"),
     [
         ("actions/todo/ACTION.yaml", "entry: ls", "built-in tool"),
-        ("actions/tracker_.add/ACTION.yaml", "entry: ls", "like an MCP server's tool"),
+        ("actions/tracker_.add/ACTION.yaml", "entry: ls", "for the tools of MCP servers"),
         ("actions/a/ACTION.yaml", "entry: ls\ninput_schema: {type: string}", "must be object"),
         ("actions/a/ACTION.yaml", "entry: ls\ninput_schema: {required: 1}", "required"),
         ("actions/a/ACTION.yaml", "entry: ls\ninput_schema: {$ref: 'file:///schema'}", "itself"),
