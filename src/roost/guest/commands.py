@@ -7,6 +7,7 @@ import errno
 import os
 import time
 
+from . import threads
 from .channels import Closed, in_thread
 from .faults import Fault
 from .process import Process, send_output
@@ -90,12 +91,15 @@ def launch(
 def attend(guest: Guest, process: Process, starter: Channel | None = None, *, live: bool = False) -> None:
     """Gather the process's output for as long as anything of it lives, and answer `starter` at its exit."""
     process.run_to_exit(starter if live else None, guest.warden.remark)
+    answered = threads.Event()
     if starter and process.running:  # what it left running must not wait for the answer to be read
-        in_thread(_answer, process, starter, live)
+        in_thread(_answer, process, starter, live, answered)
     elif starter:
-        _answer(process, starter, live)
+        _answer(process, starter, live, answered)
     process.run_to_finish()
     guest.processes.forget_some()
+    if starter:
+        answered.wait()  # or returning would close the channel with an empty result
 
 
 def follow(guest: Guest, channel: Channel, *, process_id: str, offsets: list[int]) -> Json:
@@ -226,11 +230,13 @@ def _feed(stdio: Stdio, data: bytes, close: bool) -> None:
         stdio.turn.release()
 
 
-def _answer(process: Process, starter: Channel, live: bool) -> None:
-    try:  # noqa: SIM105 - contextlib is slow to import
+def _answer(process: Process, starter: Channel, live: bool, answered: threads.Event) -> None:
+    try:
         starter.finish(process.progress() if live else _send_since(process, starter, [0, 0]))
     except Closed:
         pass
+    finally:
+        answered.set()
 
 
 def _watched(guest: Guest, channel: Channel, process_id: str) -> Process:

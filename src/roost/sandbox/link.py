@@ -17,7 +17,7 @@ from pydantic_core import to_json
 
 from roost.errors import RoostError, SandboxLost, TooLarge, from_code
 from roost.guest import wire
-from roost.schema.base import ErrorDetail, Model
+from roost.schema.base import ErrorDetail, Model, explain
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -197,7 +197,7 @@ class Channel:
         try:
             return model.model_validate_json(payload)
         except ValidationError as error:
-            raise self.broken("sent a malformed message") from error
+            raise self.broken(f"sent a malformed message ({explain(error.errors())[:300]})") from error
 
 
 class _Chunks:

@@ -145,3 +145,10 @@ def test_the_environment_is_also_recorded_inside(server, workspace, sh):
     assert sh("id -u; pwd").split() == [str(recorded["user"]["uid"]), recorded["cwd"]]
     assert recorded["toolkit"]["python"] in sh("python --version")
     sh(" && ".join(f"test -w {path}" for path in recorded["writable"]))
+
+
+def test_a_child_that_ends_just_after_the_command_does_not_cost_the_answer(run):
+    child = "(while kill -0 $$ 2>/dev/null; do :; done; sleep 0.00{}) &"
+    for pause in list(range(10)) * 2:
+        result = run(f"seq 100000; seq 100000 >&2; {child.format(pause)}")
+        assert (result["exit_code"], result["stdout"][-7:]) == (0, "100000\n")
