@@ -97,6 +97,7 @@ class Config(BaseSettings):
     max_active: int = Field(256, ge=1)
     queue_s: float = Field(30, ge=0)
     idle_s: float = Field(900, ge=0)
+    paused_idle_s: float = Field(_DAY_S, ge=0, le=30 * _DAY_S)
     evict_after_s: float = Field(7 * _DAY_S, ge=0, le=36500 * _DAY_S)
     evict_below_mb: int = Field(1024, ge=0)
     # Stock Linux allows a user 128 inotify instances, and commands want some too.

@@ -18,6 +18,8 @@ import uvicorn
 from roost.access.vault import Vault
 from roost.api.access.visits import Visits
 from roost.api.app import create_app
+from roost.api.e2b.keys import E2bKeys
+from roost.api.e2b.lifecycle import Lifecycle
 from roost.api.gate import Keys
 from roost.api.previews.access import Previews
 from roost.api.services import Services
@@ -151,6 +153,8 @@ async def _open_services(
                 anyio.create_task_group() as chores,
             ):
                 chores.start_soon(Janitor(worker, workspaces, engine.cancel_all).run)
+                e2b = Lifecycle(worker, engine.cancel_all)
+                chores.start_soon(e2b.keep_deadlines)
                 volumes, previews = Volumes(storage, workspaces), Previews(config.preview_domain, keys.token)
                 yield Services(
                     config,
@@ -172,6 +176,8 @@ async def _open_services(
                     Runtimes(worker, history, workspaces),
                     Profiles(db, log, planner.vet, needs_restart),
                     previews,
+                    e2b,
+                    E2bKeys(keys.token),
                     Visits(db),
                     planner.vault,
                     system,
@@ -257,7 +263,7 @@ class _Http(uvicorn.Server):
                 access_log=False,
                 server_header=False,
                 proxy_headers=False,
-                timeout_keep_alive=75,  # longer than clients keep one, so they never write to a closed one
+                timeout_keep_alive=330,  # longer than clients keep one, so they never write to a closed one
                 timeout_graceful_shutdown=_GRACE_S + 5,
             )
         )

@@ -6,6 +6,7 @@ from fastapi import FastAPI
 from starlette.middleware import Middleware
 
 from roost.api.access.guard import Guard
+from roost.api.e2b.front import Front
 from roost.api.failures import HANDLERS
 from roost.api.gate import Gate, Keys
 from roost.api.previews.relay import PreviewRelay
@@ -96,6 +97,7 @@ def create_app(services: Services, keys: Keys) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},  # or each request looks for providers
         exception_handlers=HANDLERS,
         middleware=[
+            Middleware(Front, services),
             Middleware(PreviewRelay, services),
             Middleware(Gate, services.config, keys, Guard(services.db, services.visits)),
         ],

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
+from fastapi.exceptions import RequestValidationError, ValidationException, WebSocketRequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.responses import Response
@@ -30,15 +30,15 @@ async def _ours(_: HTTPConnection, error: RoostError) -> Response:
     return respond(error)
 
 
-async def _invalid(
-    _: HTTPConnection, error: RequestValidationError | WebSocketRequestValidationError
-) -> Response:
+def what_is_invalid(error: ValidationException) -> str:
     first = error.errors()[0]
     if first["type"] == "json_invalid":
-        message = f"the body is not JSON: {first['ctx']['error']} at character {first['loc'][-1]}"
-    else:
-        message = explain({**each, "loc": each["loc"][1:] or each["loc"]} for each in error.errors())
-    return respond(InvalidRequest(message[:2000], hint=f"nothing was changed; {_SEE_DOCS}"))
+        return f"the body is not JSON: {first['ctx']['error']} at character {first['loc'][-1]}"
+    return explain({**each, "loc": each["loc"][1:] or each["loc"]} for each in error.errors())[:2000]
+
+
+async def _invalid(_: HTTPConnection, error: ValidationException) -> Response:
+    return respond(InvalidRequest(what_is_invalid(error), hint=f"nothing was changed; {_SEE_DOCS}"))
 
 
 async def _routing(connection: HTTPConnection, error: HTTPException) -> Response:

@@ -36,21 +36,37 @@ class Keys:
     operator_key: str
 
 
+class Hosts:
+    """A page can get past the browser by pointing its name at this machine, but cannot hide the name."""
+
+    def __init__(self, config: Config) -> None:
+        names = ("localhost", config.host, f"api.{config.preview_domain}", *config.allowed_hosts)
+        self._names = [name.lower() for name in names]
+
+    def check(self, headers: Headers) -> None:
+        name = re.sub(r":\d*$", "", headers.get("host", "")).strip("[]").lower().removesuffix(".")
+        if not (any(fnmatchcase(name, allowed) for allowed in self._names) or _is_address(name)):
+            raise Forbidden(
+                f"this server does not answer to the name {name[:100]!r}",
+                hint="use its address, or add the name to allowed_hosts",
+            )
+
+
 class Gate:
     def __init__(self, app: ASGIApp, config: Config, keys: Keys, guard: Guard) -> None:
         self._app = app
-        self._names = [name.lower() for name in ("localhost", config.host, *config.allowed_hosts)]
+        self._hosts = Hosts(config)
         self._keys = keys
         self._guard = guard
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, scoped = Headers(scope=scope), None
         try:
-            self._check_host(headers.get("host", ""))
+            self._hosts.check(headers)
             if scope["path"] not in _PUBLIC:
                 scoped = self._check_token(headers.get("authorization") or _offered_by_a_browser(scope))
             if scope["type"] == "http" and not _STREAMED.fullmatch(scope["path"]):
-                receive = _as_bounded_json(scope, headers, receive)
+                receive = as_bounded_json(scope, receive)
         except RoostError as error:
             await respond(error)(scope, receive, send)
             return
@@ -59,15 +75,6 @@ class Gate:
             return
         scope[BY_OPERATOR] = _same(headers.get(OPERATOR_HEADER, ""), self._keys.operator_key)
         await self._app(scope, receive, send)
-
-    def _check_host(self, header: str) -> None:
-        """A page can get past the browser by pointing its name at this machine, but cannot hide the name."""
-        name = re.sub(r":\d*$", "", header).strip("[]").lower().removesuffix(".")
-        if not (any(fnmatchcase(name, allowed) for allowed in self._names) or _is_address(name)):
-            raise Forbidden(
-                f"this server does not answer to the name {name[:100]!r}",
-                hint="use its address, or add the name to allowed_hosts",
-            )
 
     def _check_token(self, header: str) -> str | None:
         """None for the admin's token. One that may be a scoped token is returned, for the guard to judge."""
@@ -89,7 +96,8 @@ def _offered_by_a_browser(scope: Scope) -> str:
     return next((unquote(each).replace(".", " ", 1) for each in offered if each.startswith("bearer.")), "")
 
 
-def _as_bounded_json(scope: Scope, headers: Headers, receive: Receive) -> Receive:
+def as_bounded_json(scope: Scope, receive: Receive) -> Receive:
+    headers = Headers(scope=scope)
     declared = headers.get("content-length", "")
     if declared.isdigit() and int(declared) > MAX_JSON_BYTES:
         raise TooLarge(_TOO_LARGE, hint="send bulk as a file, which has no such limit")

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from roost.access.vault import Vault
 from roost.api.access.visits import Visits
+from roost.api.e2b.keys import E2bKeys
+from roost.api.e2b.lifecycle import Lifecycle
 from roost.api.previews.access import Previews
 from roost.config import Config
 from roost.db.database import Database
@@ -47,6 +49,8 @@ class Services:
     runtimes: Runtimes
     profiles: Profiles
     previews: Previews
+    e2b: Lifecycle
+    e2b_keys: E2bKeys
     visits: Visits
     vault: Vault
     system: System

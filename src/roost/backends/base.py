@@ -12,6 +12,9 @@ from roost.schema.limits import ResourceUsage
 from roost.schema.sandboxes import BackendReport, Environment, Guarantee, Paths
 from roost.schema.settings import Settings
 
+Ability = Literal["root"]
+"""What only some backends offer."""
+
 Focus = Path | Literal["skills"]
 """The folder of an S3 mount, or the one that the running sandbox has at `paths.skills`."""
 
@@ -61,6 +64,7 @@ class Launched:
 
 class Backend(Protocol):
     name: str
+    abilities: frozenset[Ability]
 
     def examine(self) -> BackendReport:
         """Try whether sandboxes can run here. This blocks."""

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 import anyio
 
 from roost.backends import furnishing
-from roost.backends.base import Launched, SandboxPlan, guarantees
+from roost.backends.base import Ability, Launched, SandboxPlan, guarantees
 from roost.backends.child import guest_command, spawn
 from roost.backends.programs import SYSTEM_PATH
 from roost.backends.storage import Folders, Storage, remove
@@ -20,7 +20,7 @@ from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, Use
 
 NO_ISOLATION = "NO ISOLATION: commands run as the server's user, with all of its files and its network"
 
-_NEED_ISOLATION = ("read_only", "hidden", "mounts")
+_NEED_ISOLATION = ("read_only", "hidden", "mounts", "root")
 
 
 def examine() -> BackendReport:
@@ -30,6 +30,7 @@ def examine() -> BackendReport:
 
 class Host:
     name = "host"
+    abilities: frozenset[Ability] = frozenset()
 
     def __init__(self, config: Config, storage: Storage, toolkit: Toolkit) -> None:
         self._config = config

@@ -27,18 +27,22 @@ def page_by_age(
     order = (table.c.created_at, table.c.id)
     query = sa.select(table).where(*conditions).order_by(*order).limit(limit + 1)
     if cursor is not None:
-        query = query.where(sa.tuple_(*order) > _position(cursor))
+        query = query.where(sa.tuple_(*order) > position(cursor))
     rows = connection.execute(query).all()
     last = rows[limit - 1] if len(rows) > limit else None
     return Page(
         items=[build(row) for row in rows[:limit]],
-        next_cursor=f"{(last.created_at - _EPOCH) // _TICK}.{last.id}" if last else None,
+        next_cursor=cursor_at(last.created_at, last.id) if last else None,
     )
 
 
-def _position(cursor: str) -> tuple[datetime, str]:
+def cursor_at(moment: datetime, row_id: str) -> str:
+    return f"{(moment - _EPOCH) // _TICK}.{row_id}"
+
+
+def position(cursor: str) -> tuple[datetime, str]:
     try:
-        ticks, row_id = cursor.split(".")
+        ticks, row_id = cursor.split(".", 1)
         return _EPOCH + int(ticks) * _TICK, row_id
     except (ValueError, OverflowError):
         raise bad_cursor() from None

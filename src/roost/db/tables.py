@@ -382,3 +382,29 @@ plugin_backlog = sa.Table(
     sa.Column("seq", sa.BigInteger, primary_key=True),
     sa.Column("body", sa.Text, nullable=False),
 )
+
+# What E2B's API knows of a workspace that it has made.
+e2b_sandboxes = sa.Table(
+    "e2b_sandboxes",
+    metadata,
+    _owner("workspace_id", "workspaces", primary_key=True),
+    sa.Column("template", sa.String, nullable=False),
+    sa.Column("metadata", sa.JSON, nullable=False),
+    sa.Column("terms", sa.JSON, nullable=False),
+    sa.Column("started_at", Time, nullable=False),
+    sa.Column("pauses_at", Time, index=True),
+    sa.Column("paused_at", Time),
+    sa.Column("pause", sa.String),
+    sa.Column("lost_processes_at", Time),
+    sa.Index(None, "started_at", "workspace_id"),
+)
+
+# The runtimes that are snapshots to E2B's API.
+e2b_snapshots = sa.Table(
+    "e2b_snapshots",
+    metadata,
+    sa.Column("id", sa.String, sa.ForeignKey("runtimes.name", ondelete="CASCADE"), primary_key=True),
+    sa.Column("sandbox_id", sa.String, nullable=False),
+    sa.Column("named", sa.Boolean, nullable=False),
+    sa.Column("created_at", Time, nullable=False),
+)

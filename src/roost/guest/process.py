@@ -52,6 +52,9 @@ class Process:
         self._facts = {**facts, "pid": job.pid, "started_at": time.time()}
         self._timeout_s = timeout_s
         self._deadline = time.monotonic() + timeout_s if timeout_s else None
+        self._clock_stopped_at: float | None = None
+        self.paused: set[int] = set()
+        """Those of its processes that a pause has stopped."""
         self._cause: str | None = None
         self._timed_out = False
         self._reader: Channel | None = None
@@ -101,6 +104,14 @@ class Process:
         """Whoever waited for it has gone. What it left running after its exit is not theirs to end."""
         if self.ending is None:
             in_thread(self.end, "it was cancelled")
+
+    def stop_the_clock(self) -> None:
+        self._clock_stopped_at = self._clock_stopped_at or time.monotonic()
+
+    def start_the_clock(self) -> None:
+        if self._clock_stopped_at and self._deadline:
+            self._deadline += time.monotonic() - self._clock_stopped_at
+        self._clock_stopped_at = None
 
     def progress(self) -> Json:
         """Where it stands, without the cost of looking for its children."""
@@ -159,7 +170,10 @@ class Process:
                 in_thread(self.end, self._cause)
 
     def _time_left(self) -> float | None:
-        return None if self._deadline is None else max(self._deadline - time.monotonic(), 0)
+        stopped_at, deadline = self._clock_stopped_at, self._deadline
+        if deadline is None:
+            return None
+        return max(deadline - stopped_at, _GRACE_S) if stopped_at else max(deadline - time.monotonic(), 0)
 
     def _drain(self) -> None:
         """Take what is in the pipes now, and no more: a child that lives on may never stop writing."""

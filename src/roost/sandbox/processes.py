@@ -77,7 +77,7 @@ class Processes:
         self._notices: deque[_Notice] = deque(maxlen=64)
         self.gather_notices: Callable[[], None] = lambda: None
         """Called before a command's fate is explained, for those who would otherwise `notice` too late."""
-        self.ending = False
+        self.ending = self.paused = False
         self.env: Mapping[str, str] = {}
         """The workspace's variables. They go with each command, so a change needs no restart."""
 
@@ -173,6 +173,15 @@ class Processes:
             channel.end()
             with suppress(RoostError):
                 await channel.result(Nothing)
+
+    async def pause(self) -> None:
+        """Stop the commands that there are now, and their timeouts. New ones still run."""
+        await self._link.call("freezing.pause", Nothing)
+        self.paused = True
+
+    async def resume(self) -> None:
+        await self._link.call("freezing.resume", Nothing)
+        self.paused = False
 
     def log_start(self, process_id: str, command: str) -> None:
         """Log a process for which no caller waits, and in time its end."""

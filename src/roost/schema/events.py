@@ -49,6 +49,19 @@ class SandboxStopped(BaseEvent):
     reason: str
 
 
+class SandboxPaused(BaseEvent):
+    """Through E2B's API, or at the deadline that was set there."""
+
+    type: Literal["sandbox.paused"] = "sandbox.paused"
+    processes_kept: bool
+
+
+class SandboxResumed(BaseEvent):
+    type: Literal["sandbox.resumed"] = "sandbox.resumed"
+    processes_kept: bool
+    """False if it had to start afresh from its files."""
+
+
 class SandboxFailure(BaseEvent):
     type: Literal["sandbox.failed"] = "sandbox.failed"
     error: ErrorDetail
@@ -333,6 +346,8 @@ Event = Annotated[
     | WorkspaceChanged
     | SandboxStarted
     | SandboxStopped
+    | SandboxPaused
+    | SandboxResumed
     | SandboxFailure
     | CopyMaterialized
     | CopyEvicted

@@ -120,3 +120,10 @@ class System(Model):
     backends: list[BackendReport]
     model: str | None
     """The model that runs use; null when none is set."""
+
+
+class E2bAccess(Model):
+    api_key: str
+    """It can do everything to the sandboxes of E2B's API, and nothing in Roost's own."""
+    domain: str
+    """Sandboxes' ports are at `PORT-ID.` and this."""

@@ -83,5 +83,7 @@ class Settings(Input):
     """The most that one run may take. An agent or a message can only narrow it."""
     hooks: list[Hook] = Field([], max_length=32)
     """The operator's. They run after those that the workspace declares, and no file can turn them off."""
+    root: bool = False
+    """Commands may act as root inside the sandbox, as with `sudo`."""
     protect_git: bool = True
     """Keep an attached project's `.git/hooks` and `.git/config` read-only, since the host executes them."""

@@ -151,7 +151,26 @@ class Life:
                     self.error = error
                     sandbox.link.abort(error.message)
 
+    async def pause(self) -> None:
+        """Stop its processes where they are, and save its files."""
+        await self.ready.wait()
+        async with self.copy.lock:  # or the end of a snapshot's freeze would let them go
+            if sandbox := self.sandbox:
+                await sandbox.processes.pause()
+                with suppress(RoostError):  # its status tells, and the checkpointer tries again
+                    await save(self.copy, Occasion("flush"))
+
+    async def resume(self) -> bool:
+        """Whether its processes are those that were paused."""
+        async with self.copy.lock:
+            if not (self.sandbox and self.sandbox.processes.paused):
+                return False
+            await self.sandbox.processes.resume()
+            return True
+
     async def has_processes(self) -> bool:
+        if self.sandbox and self.sandbox.processes.paused:
+            return False
         with suppress(RoostError):
             processes = await self.sandbox.processes.list() if self.sandbox else []
             return any(each.running and not each.service for each in processes)

@@ -125,10 +125,22 @@ class Worker:
         connections = life.egress.connections if life and life.egress else []
         return NetworkStatus(settings=workspace.settings.network, enforced=enforced, connections=connections)
 
-    async def stop(self, ref: str) -> None:
+    async def stop(self, ref: str, reason: str = "it was stopped on request") -> None:
         workspace_id = await self.id_of(ref)
         async with self._turn(workspace_id):
-            await self._stop(workspace_id, "it was stopped on request")
+            await self._stop(workspace_id, reason)
+
+    async def pause(self, workspace_id: str) -> None:
+        """Its processes stand still until it resumes, or end if its sandbox stops first."""
+        async with self._turn(workspace_id):
+            if life := self.roster.lives.get(workspace_id):
+                await life.pause()
+
+    async def resume(self, workspace_id: str) -> bool:
+        """Have its sandbox run, and say whether that still has the processes that were paused."""
+        async with self.use(workspace_id), self._turn(workspace_id):
+            life = self.roster.lives.get(workspace_id)
+            return life is not None and await life.resume()
 
     async def evict(self, ref: str) -> None:
         """Stop the sandbox, and leave the workspace's files to the store."""

@@ -48,19 +48,29 @@ class Previews:
         found = self._host.fullmatch(host.lower())
         return Place(found[2], int(found[1])) if found and int(found[1]) < 2**16 else None
 
+    def domain_for(self, asked: HTTPConnection) -> str:
+        """With the port by which the caller reached this server."""
+        return f"{self._domain}:{asked.url.port}" if asked.url.port else self._domain
+
     def issue(self, place: Place, ttl_s: int, asked: HTTPConnection, issuer: Grant | None) -> Preview:
         """Its URL has the scheme and port by which the caller reached this server."""
         expires = int(time.time()) + ttl_s
         if issuer and issuer.expires_at:
             expires = min(expires, int(issuer.expires_at.timestamp()))
         token = self._token(place, expires, issuer.token_id if issuer else None)
-        port = f":{asked.url.port}" if asked.url.port else ""
-        origin = f"{_scheme(asked)}://{place.port}-{place.workspace_id}.{self._domain}{port}"
+        origin = f"{_scheme(asked)}://{place.port}-{place.workspace_id}.{self.domain_for(asked)}"
         return Preview(
             port=place.port,
             url=f"{origin}/?{PARAMETER}={token}",
             token=token,
             expires_at=datetime.fromtimestamp(expires, UTC),
+        )
+
+    def is_offered_a_token(self, connection: HTTPConnection) -> bool:
+        return (
+            PARAMETER in connection.query_params
+            or HEADER in connection.headers
+            or bool(_from_cookie(connection))
         )
 
     def admit(self, place: Place, connection: HTTPConnection) -> Admission:
@@ -99,4 +109,5 @@ def _from_cookie(connection: HTTPConnection) -> str:
 
 
 def _scheme(connection: HTTPConnection) -> str:
-    return "https" if connection.headers.get("x-forwarded-proto") == "https" else "http"
+    secure = connection.url.is_secure or connection.headers.get("x-forwarded-proto") == "https"
+    return "https" if secure else "http"

@@ -20,6 +20,7 @@ from roost.api.services import Services
 from roost.errors import RoostError, Unavailable
 from roost.sandbox.http import BROKEN, Headers, Peer, end_to_end
 from roost.sandbox.ports import Socket
+from roost.sandbox.sandbox import Sandbox
 
 _OUR_COOKIE = f"{access.COOKIE}=".encode()
 _OUR_PARAMETER = f"{access.PARAMETER}=".encode()
@@ -55,31 +56,39 @@ class PreviewRelay:
     async def _serve(
         self, place: Place, cookie: str | None, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        connection = HTTPConnection(scope)
-        query = b"&".join(
-            each for each in scope["query_string"].split(b"&") if not each.startswith(_OUR_PARAMETER)
-        )
-        target = scope["raw_path"] + (b"?" + query if query else b"")
-        if cookie and scope.get("method") == "GET" and "text/html" in connection.headers.get("accept", ""):
+        accepted = HTTPConnection(scope).headers.get("accept", "")
+        if cookie and scope.get("method") == "GET" and "text/html" in accepted:
             # The token leaves the address bar, where the page and its referrers would see it.
-            clean = "/" + target.decode("latin-1").lstrip("/\\")
+            clean = "/" + _target(scope).decode("latin-1").lstrip("/\\")
             await RedirectResponse(clean, 303, {"Set-Cookie": cookie})(scope, receive, send)
             return
-        headers = _for_the_sandbox(scope["headers"])
-        async with (
-            self._worker.use(place.workspace_id) as sandbox,
-            sandbox.ports.connect(place.port) as inside,
-        ):
-            if scope["type"] == "websocket":
-                answered = await relay_websocket(inside, target, headers, scope, receive, send)
-            else:
-                extra = [(b"set-cookie", cookie.encode())] if cookie else []
-                answered = await _relay(inside, target, headers, Request(scope, receive), send, extra)
-        if not answered:
-            raise Unavailable(
-                f"what listens on port {place.port} hung up, or does not speak this protocol",
-                hint="a preview carries plain HTTP and WebSockets; see that program's output",
-            )
+        async with self._worker.use(place.workspace_id) as sandbox:
+            await to_port(sandbox, place.port, scope, receive, send, cookie)
+
+
+async def to_port(
+    sandbox: Sandbox, port: int, scope: Scope, receive: Receive, send: Send, cookie: str | None = None
+) -> None:
+    """Pass a request to the port, and its answer back with `cookie`. Raises if none has begun."""
+    target, headers = _target(scope), _for_the_sandbox(scope["headers"])
+    async with sandbox.ports.connect(port) as inside:
+        if scope["type"] == "websocket":
+            answered = await relay_websocket(inside, target, headers, scope, receive, send)
+        else:
+            extra = [(b"set-cookie", cookie.encode())] if cookie else []
+            answered = await _relay(inside, target, headers, Request(scope, receive), send, extra)
+    if not answered:
+        raise Unavailable(
+            f"what listens on port {port} hung up, or does not speak this protocol",
+            hint="a preview carries plain HTTP and WebSockets; see that program's output",
+        )
+
+
+def _target(scope: Scope) -> bytes:
+    query = b"&".join(
+        each for each in scope["query_string"].split(b"&") if not each.startswith(_OUR_PARAMETER)
+    )
+    return bytes(scope["raw_path"]) + (b"?" + query if query else b"")
 
 
 async def _relay(

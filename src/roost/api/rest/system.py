@@ -1,12 +1,12 @@
 """The server itself."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 
 from roost.api.access.rules import NO_WORKSPACE, needs
 from roost.api.rest import reference
 from roost.api.rest.params import Caller, Server
-from roost.schema.sandboxes import System
+from roost.schema.sandboxes import E2bAccess, System
 
 router = APIRouter(tags=["system"])
 public = APIRouter(include_in_schema=False, default_response_class=PlainTextResponse)
@@ -17,6 +17,12 @@ public = APIRouter(include_in_schema=False, default_response_class=PlainTextResp
 async def get_system(server: Server, caller: Caller) -> System:
     """Show the version, the model, and whether each backend could run when the server started."""
     return server.system.model_copy(update={"backends": []}) if caller else server.system
+
+
+@router.get("/system/e2b")
+async def get_e2b_access(server: Server, request: Request) -> E2bAccess:
+    """Show what E2B's SDKs need in order to use this server."""
+    return E2bAccess(api_key=server.e2b_keys.api_key, domain=server.previews.domain_for(request))
 
 
 @public.get("/")

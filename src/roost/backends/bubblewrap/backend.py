@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import anyio
 
 from roost.backends import etc, furnishing
-from roost.backends.base import Launched, SandboxPlan, guarantees
+from roost.backends.base import Ability, Launched, SandboxPlan, guarantees
 from roost.backends.bubblewrap import layout as layouts
 from roost.backends.bubblewrap import mountpoints, probe, record, seccomp
 from roost.backends.bubblewrap.bwrap import Bwrap, filled_pipe
@@ -51,6 +51,7 @@ class _Command:
 
 class Bubblewrap:
     name = "bubblewrap"
+    abilities: frozenset[Ability] = frozenset()
 
     def __init__(self, config: Config, storage: Storage, toolkit: Toolkit) -> None:
         self._config = config

@@ -14,7 +14,7 @@ from roost.store.editor import Editor
 from roost.store.trees import File, Id
 from roost.store.writer import Writer
 
-NAMES = ("blank", "coding", "data")
+NAMES = ("base", "blank", "coding", "data")
 
 _SHIPPED = Path(__file__).with_name("shipped")
 _MTIME_NS = 1_735_689_600 * 10**9  # fixed, or each installation would make another tree

@@ -1,0 +1,35 @@
+"""The applications behind the front. Each is built at its first request, so that no server's start pays."""
+
+from collections.abc import Iterable
+
+from fastapi import APIRouter, FastAPI
+
+from roost.api.e2b.failures import HANDLERS
+from roost.api.services import Services
+
+
+def assemble(services: Services, routers: Iterable[APIRouter]) -> FastAPI:
+    app = FastAPI(
+        openapi_url=None,
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+        exception_handlers=HANDLERS,
+    )
+    app.state.services = services
+    for router in routers:
+        app.include_router(router)
+    return app
+
+
+def control(services: Services) -> FastAPI:
+    from roost.api.e2b.control import sandboxes
+
+    return assemble(services, [sandboxes.router])
+
+
+def envd(services: Services) -> FastAPI:
+    return assemble(services, [])
+
+
+def interpreter(services: Services) -> FastAPI:
+    return assemble(services, [])
