@@ -63,6 +63,7 @@ from roost.worker.history.history import History
 from roost.worker.janitor import Janitor
 from roost.worker.plans import Planner, needs_restart
 from roost.worker.runtimes.creation import Creation
+from roost.worker.runtimes.packages import SharedPackages
 from roost.worker.runtimes.runtimes import Runtimes
 from roost.worker.volumes import Volumes
 from roost.worker.worker import open_worker
@@ -156,6 +157,8 @@ async def _open_services(
                 e2b = Lifecycle(worker, engine.cancel_all)
                 chores.start_soon(e2b.keep_deadlines)
                 volumes, previews = Volumes(storage, workspaces), Previews(config.preview_domain, keys.token)
+                runtimes = Runtimes(worker, history, workspaces)
+                profiles = Profiles(db, log, planner.vet, needs_restart)
                 yield Services(
                     config,
                     db,
@@ -173,8 +176,9 @@ async def _open_services(
                     engine,
                     volumes,
                     Creation(copies.facilities, workspaces),
-                    Runtimes(worker, history, workspaces),
-                    Profiles(db, log, planner.vet, needs_restart),
+                    runtimes,
+                    profiles,
+                    SharedPackages(worker, workspaces, runtimes, profiles, chores),
                     previews,
                     e2b,
                     E2bKeys(keys.token),

@@ -20,6 +20,7 @@ from roost.tools.approvals import Approvals
 from roost.tools.dispatcher import Dispatcher
 from roost.worker.history.history import History
 from roost.worker.runtimes.creation import Creation
+from roost.worker.runtimes.packages import SharedPackages
 from roost.worker.runtimes.runtimes import Runtimes
 from roost.worker.volumes import Volumes
 from roost.worker.worker import Worker
@@ -48,6 +49,7 @@ class Services:
     creation: Creation
     runtimes: Runtimes
     profiles: Profiles
+    packages: SharedPackages
     previews: Previews
     e2b: Lifecycle
     e2b_keys: E2bKeys

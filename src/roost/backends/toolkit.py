@@ -22,6 +22,7 @@ from roost.backends.programs import Programs, Python, in_system
 from roost.backends.storage import remove
 from roost.config import Config
 from roost.errors import InvalidConfig
+from roost.schema.mounts import PACKAGES
 
 _GUEST = Path(guest.__file__).parent
 _PIP = '#!/bin/sh\nexec "${0%/*}/python" -m pip "$@"\n'
@@ -107,8 +108,11 @@ def _add_python(folder: Path, python: Python) -> None:
     for name in ("pip", "pip3"):
         (folder / "bin" / name).write_text(_PIP)
         (folder / "bin" / name).chmod(0o755)
+    packages = folder / f"lib/python{release}/site-packages"
+    packages.mkdir(parents=True)
+    (packages / "shared.pth").write_text(f"{PACKAGES}\n")  # ignored where nothing is mounted there
     if python.version >= (3, 10):  # an older one has to bring its own
-        shutil.copytree(_pip(), folder / f"lib/python{release}/site-packages/pip", copy_function=_share)
+        shutil.copytree(_pip(), packages / "pip", copy_function=_share)
 
 
 def _add_others(folder: Path, programs: Programs) -> None:

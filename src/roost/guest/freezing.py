@@ -32,9 +32,9 @@ def hold(guest: Guest, channel: Channel) -> None:
 
 
 def pause(guest: Guest, channel: Channel) -> None:
-    """Stop the commands that there are now, and their timeouts, until `resume`. Services go on."""
+    """Stop the commands that there are now, and their timeouts, until `resume`. Most services go on."""
     for process in guest.processes.running():
-        if not process.service:
+        if process.pauses:
             process.stop_the_clock()
             _stop([process], process.paused)
 

@@ -37,6 +37,7 @@ class Process:
         self.id: str = facts["id"]
         self.background: bool = facts["background"]
         self.service: bool = facts.get("service", False)
+        self.pauses: bool = facts.get("pauses", True)
         self.requests: set[object] = set()
         """What a service is working on."""
         self.job = job

@@ -21,7 +21,14 @@ _EXIT_S = 1
 
 
 def run(
-    guest: Guest, channel: Channel, *, process_id: str, command: str, path: str, env: list[dict[str, str]]
+    guest: Guest,
+    channel: Channel,
+    *,
+    process_id: str,
+    command: str,
+    path: str,
+    env: list[dict[str, str]],
+    pauses: bool,
 ) -> None:
     """Join the channel to the command's stdin and stdout. Neither outlives the other."""
     stdio = Stdio.pipes(with_input=True)
@@ -29,7 +36,13 @@ def run(
     del stdio.outputs[stdout]
     os.set_blocking(stdout, True)
     try:
-        facts = {"id": process_id, "command": command[:2000], "background": True, "service": True}
+        facts = {
+            "id": process_id,
+            "command": command[:2000],
+            "background": True,
+            "service": True,
+            "pauses": pauses,
+        }
         process = launch(guest, facts, ["-c", command], path, guest.environment(*env), stdio, None)
         in_thread(_attend, guest, process)
         channel.on_close(process.cancel)

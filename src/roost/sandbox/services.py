@@ -34,12 +34,17 @@ class Service:
 
 @asynccontextmanager
 async def open_service(
-    sandbox: Sandbox, command: str, *, cwd: str, env: Mapping[str, str]
+    sandbox: Sandbox, command: str, *, cwd: str, env: Mapping[str, str], pauses: bool = False
 ) -> AsyncIterator[Service]:
-    """Leaving the block ends it, with all that it started."""
+    """Leaving the block ends it, with all that it started. If it `pauses`, it does so as commands do."""
     process_id = new_process_id()
     with sandbox.link.open(
-        "services.run", process_id=process_id, command=command, path=cwd, env=[sandbox.processes.env, env]
+        "services.run",
+        process_id=process_id,
+        command=command,
+        path=cwd,
+        env=[sandbox.processes.env, env],
+        pauses=pauses,
     ) as channel:
         await channel.message(Nothing)
         channel.patience_s = None

@@ -11,6 +11,8 @@ from roost.schema.base import Input, Model, Name, S3Url, SandboxPath
 WORKSPACE = "/workspace"
 HOME = "/home/user"
 TMP = "/tmp"
+PACKAGES, PACKAGES_VOLUME = "/opt/packages", "roost-packages"
+"""Where a sandbox's Python looks for shared packages, and the volume that the server keeps them in."""
 
 
 def absolute(path: str) -> str:

@@ -8,7 +8,7 @@ from roost.backends.base import Backend, SandboxPlan
 from roost.config import Config
 from roost.errors import Conflict, Forbidden, InvalidRequest
 from roost.guest.tree import beneath
-from roost.schema.mounts import HostMount, Mount, S3Mount
+from roost.schema.mounts import PACKAGES_VOLUME, HostMount, Mount, S3Mount, VolumeMount
 from roost.schema.settings import Settings
 from roost.schema.workspaces import Workspace
 from roost.workspaces.hostpaths import host_folder, overlap
@@ -89,6 +89,10 @@ class Planner:
     def _mount(self, mount: Mount, attach: Path | None) -> Mount:
         if isinstance(mount, S3Mount):
             self._check_prefix(mount.url)
+        if isinstance(mount, VolumeMount) and mount.name == PACKAGES_VOLUME and not mount.read_only:
+            raise Forbidden(
+                f"other sandboxes run what is in the volume {mount.name}", hint="mount it read-only"
+            )
         if not isinstance(mount, HostMount):
             return mount
         source = host_folder(mount.source, self._config)

@@ -32,4 +32,6 @@ def envd(services: Services) -> FastAPI:
 
 
 def interpreter(services: Services) -> FastAPI:
-    return assemble(services, [])
+    from roost.api.e2b.interpreter import routes
+
+    return assemble(services, [routes.router])

@@ -14,9 +14,10 @@ from roost.store.editor import Editor
 from roost.store.trees import File, Id
 from roost.store.writer import Writer
 
-NAMES = ("base", "blank", "coding", "data")
+INTERPRETER = "code-interpreter-v1"
+NAMES = ("base", "blank", INTERPRETER, "coding", "data")
+SHIPPED = Path(__file__).with_name("shipped")
 
-_SHIPPED = Path(__file__).with_name("shipped")
 _MTIME_NS = 1_735_689_600 * 10**9  # fixed, or each installation would make another tree
 
 
@@ -37,7 +38,7 @@ class Builtin(NamedTuple):
 @cache
 def load(name: str) -> Builtin:
     """This blocks."""
-    manifest, top = tomllib.loads((_SHIPPED / name / "runtime.toml").read_text()), _SHIPPED / name / "files"
+    manifest, top = tomllib.loads((SHIPPED / name / "runtime.toml").read_text()), SHIPPED / name / "files"
     found = {path.relative_to(top).as_posix(): path for path in sorted(top.rglob("*"))}
     # A wheel cannot hold an empty folder, so the manifest names those.
     folders = [*manifest.get("folders", []), *(path for path in found if found[path].is_dir())]

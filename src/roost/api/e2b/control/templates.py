@@ -16,4 +16,5 @@ class Template(NamedTuple):
 async def resolve(server: Services, ref: str) -> Template:
     """Raises NotFound."""
     runtime = await server.runtimes.get(ref)
-    return Template(runtime.name, runtime.name, runtime.settings)
+    equipped = await server.packages.equip(runtime)
+    return Template(runtime.name, equipped.name, equipped.settings)
