@@ -82,6 +82,10 @@ class Config(BaseSettings):
     secret_key: SecretStr | None = Field(None, min_length=32)
     allowed_hosts: Words = []
     allowed_roots: HostPaths = []
+    tls_cert: HostPath | None = None
+    tls_key: HostPath | None = None
+    tls_host: str | None = None
+    tls_port: int = Field(8443, ge=0, le=65535)
 
     provider: Literal["embedded"] = "embedded"
     backend: BackendName = "bubblewrap"

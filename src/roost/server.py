@@ -7,20 +7,21 @@ import os
 import resource
 import shlex
 import signal
-import socket
 import sys
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 import anyio
-import uvicorn
 
 from roost.access.vault import Vault
 from roost.api.access.visits import Visits
 from roost.api.app import create_app
 from roost.api.e2b.keys import E2bKeys
 from roost.api.e2b.lifecycle import Lifecycle
+from roost.api.e2b.metrics import Metrics
+from roost.api.e2b.parts import E2b
 from roost.api.gate import Keys
+from roost.api.listening import GRACE_S, Http, Listener, listen
 from roost.api.previews.access import Previews
 from roost.api.services import Services
 from roost.api.traffic import Traffic
@@ -45,7 +46,6 @@ from roost.extensions.plugins.plugins import open_plugins
 from roost.extensions.skills.library import Library
 from roost.extensions.skills.skills import Skills
 from roost.masking import MaskingFormatter
-from roost.schema.base import MAX_JSON_BYTES
 from roost.schema.sandboxes import System
 from roost.schema.store import Checked
 from roost.store.store import Store, open_store
@@ -74,7 +74,6 @@ from roost.workspaces.skills import SkillRecords
 
 __all__ = ["check", "examine", "serve"]
 
-_GRACE_S = 2
 _WANTED_FILES = 2**16
 
 
@@ -85,11 +84,13 @@ def serve(config: Config, *, background: bool = False) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     _allow_more_files()
     sys.setswitchinterval(0.001)  # or each turn of the event loop could wait 5 ms for a thread that saves
-    with config.data.locked(), _listen(config) as listener:
+    with config.data.locked(), listen(config) as listeners:
         storage = Storage(config.data)
         backends = open_backends(config, storage)
         _require(backends[config.backend])
-        anyio.run(_run, config, listener, storage, backends, background, backend_options={"use_uvloop": True})
+        anyio.run(
+            _run, config, listeners, storage, backends, background, backend_options={"use_uvloop": True}
+        )
 
 
 def check(config: Config, *, rebuild: bool) -> Checked:
@@ -119,7 +120,12 @@ def check(config: Config, *, rebuild: bool) -> Checked:
 
 @asynccontextmanager
 async def _open_services(
-    config: Config, db: Database, storage: Storage, backends: dict[str, Backend], keys: Keys
+    config: Config,
+    db: Database,
+    storage: Storage,
+    backends: dict[str, Backend],
+    keys: Keys,
+    tls_port: int | None,
 ) -> AsyncIterator[Services]:
     planner, store = Planner(config, backends, await Vault.open(db, config)), open_store(config, db)
     try:
@@ -153,9 +159,9 @@ async def _open_services(
                 anyio.create_task_group() as chores,
             ):
                 chores.start_soon(Janitor(worker, workspaces, engine.cancel_all).run)
-                e2b = Lifecycle(worker, engine.cancel_all)
-                chores.start_soon(e2b.keep_deadlines)
-                volumes, previews = Volumes(storage, workspaces), Previews(config.preview_domain, keys.token)
+                e2b = E2b(E2bKeys(keys.token), Lifecycle(worker, engine.cancel_all), Metrics(worker))
+                chores.start_soon(e2b.lifecycle.keep_deadlines)
+                chores.start_soon(e2b.metrics.keep_sampling)
                 yield Services(
                     config,
                     db,
@@ -171,13 +177,12 @@ async def _open_services(
                     knowledge,
                     approvals,
                     engine,
-                    volumes,
+                    Volumes(storage, workspaces),
                     Creation(copies.facilities, workspaces),
                     Runtimes(worker, history, workspaces),
                     Profiles(db, log, planner.vet, needs_restart),
-                    previews,
+                    Previews(config.preview_domain, keys.token, tls_port),
                     e2b,
-                    E2bKeys(keys.token),
                     Visits(db),
                     planner.vault,
                     system,
@@ -205,29 +210,36 @@ async def _facilities(
 
 
 async def _run(
-    config: Config, listener: socket.socket, storage: Storage, backends: dict[str, Backend], background: bool
+    config: Config,
+    listeners: list[Listener],
+    storage: Storage,
+    backends: dict[str, Backend],
+    background: bool,
 ) -> None:
     token = config.token.get_secret_value() if config.token else config.data.secret("token")
     keys = Keys(token, config.data.secret("operator-key"))
+    tls_port = next((each.port for each in listeners if each.tls), None)
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGUSR1) as signals:
         async with (
             open_database(config.data.database) as db,
-            _open_services(config, db, storage, backends, keys) as services,
+            _open_services(config, db, storage, backends, keys, tls_port) as services,
             anyio.create_task_group() as tasks,
         ):
             traffic = Traffic(create_app(services, keys))
-            http = _Http(traffic)
-            tasks.start_soon(http.serve, [listener])
+            servers = {Http(traffic, each): each.socket for each in listeners}
+            for http, bound in servers.items():
+                tasks.start_soon(http.serve, [bound])
             gc.freeze()  # what has been imported is here to stay, and full collections need not walk it
-            url = _url(listener)
+            url = listeners[0].url
             config.data.announce(
                 ServerRecord(url, os.getpid(), keys.token, keys.operator_key, config.backend, background)
             )
-            _greet(config, services.system, url)
+            _greet(config, services.system, " and ".join(each.url for each in listeners))
 
             await _time_to_stop(signals, services, traffic, background)
-            http.should_exit = True
-            with anyio.move_on_after(_GRACE_S):
+            for http in servers:
+                http.should_exit = True
+            with anyio.move_on_after(GRACE_S):
                 while traffic.busy:  # noqa: ASYNC110 - once, at shutdown
                     await anyio.sleep(0.02)
             traffic.interrupt()
@@ -243,52 +255,11 @@ async def _time_to_stop(
             received = await anext(signals)
         if received in (signal.SIGINT, signal.SIGTERM):
             return
-        unwanted = received == signal.SIGUSR1 or traffic.quiet_s >= idle_s
+        unwanted = received == signal.SIGUSR1 or (
+            traffic.quiet_s >= idle_s and not await services.e2b.lifecycle.any_running()
+        )
         if background and unwanted and not (traffic.busy or services.engine.busy):
             return
-
-
-class _Http(uvicorn.Server):
-    def __init__(self, app: Traffic) -> None:
-        super().__init__(
-            uvicorn.Config(
-                app,
-                interface="asgi3",
-                http="httptools",
-                ws="websockets-sansio",
-                ws_max_size=MAX_JSON_BYTES,
-                ws_per_message_deflate=False,
-                lifespan="off",
-                log_config=None,
-                access_log=False,
-                server_header=False,
-                proxy_headers=False,
-                timeout_keep_alive=330,  # longer than clients keep one, so they never write to a closed one
-                timeout_graceful_shutdown=_GRACE_S + 5,
-            )
-        )
-
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Uvicorn would raise a signal again at its own end, before the sandboxes are stopped."""
-        yield
-
-
-def _listen(config: Config) -> socket.socket:
-    family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
-    try:
-        return socket.create_server((config.host, config.port), family=family, backlog=2048)
-    except (OSError, TypeError) as error:
-        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise InvalidConfig(
-            f"cannot listen on {config.host}:{config.port}: {cause}", hint="choose another --port or --host"
-        ) from error
-
-
-def _url(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _require(backend: Backend) -> None:

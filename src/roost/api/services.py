@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from roost.access.vault import Vault
 from roost.api.access.visits import Visits
-from roost.api.e2b.keys import E2bKeys
-from roost.api.e2b.lifecycle import Lifecycle
+from roost.api.e2b.parts import E2b
 from roost.api.previews.access import Previews
 from roost.config import Config
 from roost.db.database import Database
@@ -49,8 +48,7 @@ class Services:
     runtimes: Runtimes
     profiles: Profiles
     previews: Previews
-    e2b: Lifecycle
-    e2b_keys: E2bKeys
+    e2b: E2b
     visits: Visits
     vault: Vault
     system: System

@@ -124,6 +124,6 @@ class System(Model):
 
 class E2bAccess(Model):
     api_key: str
-    """It can do everything to the sandboxes of E2B's API, and nothing in Roost's own."""
+    """It opens only E2B's API, but through templates and volumes that reaches any workspace's files."""
     domain: str
     """Sandboxes' ports are at `PORT-ID.` and this."""

@@ -14,6 +14,8 @@ from roost.schema.mounts import WORKSPACE, Mount, WorkspacePath, absolute
 from roost.schema.network import Network
 from roost.schema.sessions import ModelName, RunLimits
 
+MAX_TTL_S = 3650 * 86400
+
 BackendName = Literal["bubblewrap", "host"]
 
 
@@ -71,7 +73,7 @@ class Settings(Input):
     """Flush and stop the sandbox once it has been unused this long. 0 is never; null is the server's."""
     keep_awake: bool = False
     """A background process counts as use."""
-    ttl_s: float | None = Field(None, gt=0, le=3650 * 86400)
+    ttl_s: float | None = Field(None, gt=0, le=MAX_TTL_S)
     """Delete the workspace this long after this was last given."""
     artifacts: list[Annotated[SandboxPath, AfterValidator(_a_glob)]] = Field([], max_length=64)
     """Globs. The files that match are kept at each run's end, and outlive the workspace."""

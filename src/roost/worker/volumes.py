@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import anyio
 
 from roost.backends.storage import Storage
-from roost.errors import Busy, NotFound
+from roost.errors import AlreadyExists, Busy, NotFound
 from roost.schema.mounts import Volume
 from roost.workspaces.records import Workspaces
 
@@ -35,6 +35,13 @@ class Volumes:
             if volume.name == name:
                 return volume
         raise NotFound(f"there is no volume {name!r}", hint="a volume exists once a sandbox has mounted it")
+
+    async def create(self, name: str) -> None:
+        """Ahead of its first mount."""
+        try:
+            await anyio.to_thread.run_sync(lambda: self._storage.volume(name).mkdir(parents=True))
+        except FileExistsError:
+            raise AlreadyExists(f"there is already a volume called {name}", hint="use that one") from None
 
     async def delete(self, name: str) -> None:
         if users := (await self.get(name)).workspaces:

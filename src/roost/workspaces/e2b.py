@@ -16,7 +16,7 @@ from roost.db.database import Transaction
 from roost.db.tables import e2b_sandboxes, workspaces
 from roost.errors import NotFound
 from roost.schema.base import Model, Page, now
-from roost.schema.settings import Settings
+from roost.schema.settings import MAX_TTL_S, Settings
 
 Pause = Literal["processes", "files"]
 """What a pause keeps."""
@@ -33,13 +33,20 @@ class Terms(Model):
     on_timeout: Pause | None = None
     """It is killed if None."""
     auto_resume: bool = False
-    retention_s: float | None = None
+    retention_s: int | None = None
     """How long it may stay paused."""
     public_ports: bool = True
     host_mask: str | None = None
     internet: bool | None = None
+    volumes: dict[str, str] = {}
+    """Their names by path."""
     network: dict[str, JsonValue] | None = None
     """As it was given, for telling back."""
+
+    @property
+    def paused_ttl_s(self) -> int | None:
+        """E2B takes a century for `retention_s`, which is more than a `ttl_s` can say."""
+        return self.retention_s if self.retention_s and self.retention_s <= MAX_TTL_S else None
 
 
 class Record(Model):

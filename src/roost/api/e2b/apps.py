@@ -22,9 +22,10 @@ def assemble(services: Services, routers: Iterable[APIRouter]) -> FastAPI:
 
 
 def control(services: Services) -> FastAPI:
-    from roost.api.e2b.control import sandboxes
+    from roost.api.e2b.control import creation, sandboxes, snapshots, templates, volumes
 
-    return assemble(services, [sandboxes.router])
+    modules = (creation, sandboxes, snapshots, templates, volumes)
+    return assemble(services, [module.router for module in modules])
 
 
 def envd(services: Services) -> FastAPI:

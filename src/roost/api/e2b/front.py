@@ -35,7 +35,7 @@ class Front:
     def __init__(self, app: ASGIApp, services: Services) -> None:
         self._app = app
         self._services = services
-        self._keys, self._lifecycle = services.e2b_keys, services.e2b
+        self._keys, self._lifecycle = services.e2b.keys, services.e2b.lifecycle
         self._hosts = gate.Hosts(services.config)
         self._built: Callable[[Callable[[Services], ASGIApp]], ASGIApp] = cache(lambda build: build(services))
 

@@ -22,7 +22,10 @@ from roost.workspaces.e2b import Pause, Record, Terms
 
 logger = logging.getLogger(__name__)
 
-WHILE_RUNNING: dict[str, JsonValue] = {"idle_s": 0, "keep_awake": True}
+TIMING = ("idle_s", "keep_awake", "ttl_s")
+"""The settings that are changed here."""
+WHILE_STARTING: dict[str, JsonValue] = {"idle_s": 0, "keep_awake": True, "ttl_s": 3600}
+"""Those of a workspace that is to be adopted. If the server dies first, it expires."""
 
 _TICK_S = 0.5
 _LEAST_AFTER_WAKING_S = 300
@@ -39,6 +42,14 @@ class Lifecycle:
 
     async def find(self, sandbox_id: str) -> Record:
         return await self._db.read(partial(e2b.find, sandbox_id=sandbox_id))
+
+    async def any_running(self) -> bool:
+        return bool(await self._db.read(partial(e2b.ids, only_running=True)))
+
+    def has_its_processes(self, record: Record) -> bool:
+        """Of one that is paused."""
+        life = self._worker.roster.lives.get(record.id)
+        return bool(life and life.sandbox and life.sandbox.processes.paused)
 
     async def reach(self, sandbox_id: str) -> Record | None:
         """For traffic, which wakes a sandbox that allows it. None unless it runs."""
@@ -82,21 +93,25 @@ class Lifecycle:
                     await self._worker.delete(sandbox_id)
                 raise
 
-    async def connect(self, sandbox_id: str, timeout_s: float, *, memory: bool = True) -> tuple[Record, bool]:
-        """Have it run for at least `timeout_s`. Also says whether it had to resume."""
+    async def connect(
+        self, sandbox_id: str, timeout_s: float, *, memory: bool = True, limits: JsonValue = None
+    ) -> tuple[Record, bool]:
+        """Have it run for `timeout_s` at least. Also says whether it resumed, and so took `limits`."""
         async with self._turn(sandbox_id):
             record = await self.find(sandbox_id)
             if record.pause:
+                if limits:
+                    await self._worker.change(sandbox_id, {"settings": {"limits": limits}})
                 return await self._resume(record, timeout_s, memory), True
-            if record.deadline and record.deadline < now() + timedelta(seconds=timeout_s):
-                record = await self._run_for(record, timeout_s)
-            return record, False
+            return await self._extend(record, timeout_s), False
 
-    async def set_timeout(self, sandbox_id: str, timeout_s: float) -> None:
+    async def set_timeout(self, sandbox_id: str, timeout_s: float, *, at_least: bool = False) -> None:
         async with self._turn(sandbox_id):
             if (record := await self.find(sandbox_id)).pause:
                 raise NotFound(f"sandbox {sandbox_id} is paused", hint="connect to it, with a timeout")
-            if timeout_s:
+            if at_least:
+                await self._extend(record, timeout_s)
+            elif timeout_s:
                 await self._run_for(record, timeout_s)
             elif record.terms.on_timeout:
                 await self._pause(record, record.terms.on_timeout)
@@ -108,7 +123,7 @@ class Lifecycle:
             record = await self.find(sandbox_id)
             new = record.terms.model_copy(update=terms)
             if record.pause and "retention_s" in terms:
-                settings = {**settings, "ttl_s": new.retention_s}
+                settings = {**settings, "ttl_s": new.paused_ttl_s}
             await self._worker.change(sandbox_id, {"settings": dict(settings)})
             await self._write(record, terms=new.model_dump())
 
@@ -145,18 +160,21 @@ class Lifecycle:
                         tasks.start_soon(pause_if_due, sandbox_id)
                 await anyio.sleep(_TICK_S)
 
+    async def _extend(self, record: Record, timeout_s: float) -> Record:
+        too_soon = record.deadline and record.deadline < now() + timedelta(seconds=timeout_s)
+        return await self._run_for(record, timeout_s) if too_soon else record
+
     async def _run_for(self, record: Record, timeout_s: float, **columns: object) -> Record:
         pauses = record.terms.on_timeout is not None
-        await self._worker.change(
-            record.id, {"settings": WHILE_RUNNING | {"ttl_s": None if pauses else timeout_s}}
-        )
+        timing = WHILE_STARTING | {"ttl_s": None if pauses else max(timeout_s, _TICK_S)}
+        await self._worker.change(record.id, {"settings": timing})
         pauses_at = now() + timedelta(seconds=timeout_s) if pauses else None
         await self._write(record, pauses_at=pauses_at, pause=None, paused_at=None, **columns)
         return await self.find(record.id)
 
     async def _pause(self, record: Record, keeping: Pause) -> None:
         # Its deadline goes first: a crash may leave it running, but never paused and about to be deleted.
-        waiting = {"idle_s": self._config.paused_idle_s, "ttl_s": record.terms.retention_s}
+        waiting = {"idle_s": self._config.paused_idle_s, "ttl_s": record.terms.paused_ttl_s}
         await self._worker.change(record.id, {"settings": dict(waiting)})
         event = SandboxPaused(workspace_id=record.id, processes_kept=keeping == "processes")
         await self._write(record, event, pause=keeping, paused_at=now(), pauses_at=None)

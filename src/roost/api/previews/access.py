@@ -38,7 +38,8 @@ class Admission:
 
 
 class Previews:
-    def __init__(self, domain: str, secret: str) -> None:
+    def __init__(self, domain: str, secret: str, tls_port: int | None) -> None:
+        self._tls_port = tls_port
         self._domain = domain.lower().strip(".")
         self._secret = secret.encode()
         self._host = re.compile(rf"([1-9][0-9]{{0,4}})-([a-z0-9]+)\.{re.escape(self._domain)}\.?(:[0-9]*)?")
@@ -51,6 +52,12 @@ class Previews:
     def domain_for(self, asked: HTTPConnection) -> str:
         """With the port by which the caller reached this server."""
         return f"{self._domain}:{asked.url.port}" if asked.url.port else self._domain
+
+    def secure_domain_for(self, asked: HTTPConnection) -> str:
+        """The same for a caller that will put `https://` in front, if this server speaks that."""
+        if self._tls_port is None or _scheme(asked) == "https":
+            return self.domain_for(asked)
+        return self._domain if self._tls_port == 443 else f"{self._domain}:{self._tls_port}"
 
     def issue(self, place: Place, ttl_s: int, asked: HTTPConnection, issuer: Grant | None) -> Preview:
         """Its URL has the scheme and port by which the caller reached this server."""

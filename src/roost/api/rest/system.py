@@ -22,7 +22,7 @@ async def get_system(server: Server, caller: Caller) -> System:
 @router.get("/system/e2b")
 async def get_e2b_access(server: Server, request: Request) -> E2bAccess:
     """Show what E2B's SDKs need in order to use this server."""
-    return E2bAccess(api_key=server.e2b_keys.api_key, domain=server.previews.domain_for(request))
+    return E2bAccess(api_key=server.e2b.keys.api_key, domain=server.previews.secure_domain_for(request))
 
 
 @public.get("/")

@@ -1,11 +1,14 @@
-"""Parameters that many routes take."""
+"""What many routes take, or give."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import Depends
+from fastapi import Depends, Query, Response
+from pydantic import Field
 from starlette.requests import HTTPConnection
 
 from roost.api.services import Services
+from roost.schema.base import MAX_PAGE, Page
+from roost.schema.settings import MAX_TTL_S
 
 
 async def _services(connection: HTTPConnection) -> Services:
@@ -15,3 +18,12 @@ async def _services(connection: HTTPConnection) -> Services:
 
 Server = Annotated[Services, Depends(_services)]
 """Unlike that of Roost's own routes, it lets a newer SDK's query parameters pass."""
+NextToken = Annotated[str | None, Query(alias="nextToken", max_length=200)]
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+Timeout = Annotated[float, Field(ge=0, le=MAX_TTL_S)]
+Retention = Annotated[int | None, Field(gt=0)]
+
+
+def tell_of_more(response: Response, page: Page[Any]) -> None:
+    if page.next_cursor:
+        response.headers["X-Next-Token"] = page.next_cursor

@@ -1,0 +1,43 @@
+"""Volumes, which are Roost's own. A volume's id is its name."""
+
+from fastapi import APIRouter
+
+from roost.api.e2b.control.params import Server
+from roost.api.e2b.wire import Wire
+from roost.schema.base import Name
+
+router = APIRouter(prefix="/volumes")
+
+
+class NewVolume(Wire):
+    name: Name
+
+
+class Volume(NewVolume):
+    volume_id: str
+
+
+class OpenedVolume(Volume):
+    token: str
+
+
+@router.post("", status_code=201)
+async def create_volume(server: Server, body: NewVolume) -> OpenedVolume:
+    await server.volumes.create(body.name)
+    return await get_volume(server, body.name)
+
+
+@router.get("")
+async def list_volumes(server: Server) -> list[Volume]:
+    return [Volume(volume_id=each.name, name=each.name) for each in await server.volumes.all()]
+
+
+@router.get("/{name}")
+async def get_volume(server: Server, name: str) -> OpenedVolume:
+    await server.volumes.get(name)
+    return OpenedVolume(volume_id=name, name=name, token=server.e2b.keys.token("volume", name))
+
+
+@router.delete("/{name}", status_code=204)
+async def delete_volume(server: Server, name: str) -> None:
+    await server.volumes.delete(name)
