@@ -37,7 +37,7 @@ def fetch(url, method="GET", *, files=None, **changes):
 
 def test_the_control_plane_takes_only_the_admins_keys(server, sbx):
     key = variables(server)["E2B_API_KEY"]
-    scoped = issue(server, workspaces=[sbx.sandbox_id], permissions=["read", "execute"])["token"]
+    scoped = issue(server, "read", "execute", workspaces=[sbx.sandbox_id])["token"]
 
     assert call(server, "GET", "/v2/sandboxes", key=False, headers={"X-API-Key": key}).is_success
     for wrong in ("", key[:-1], sbx._envd_access_token, sbx.traffic_access_token, scoped):
