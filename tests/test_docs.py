@@ -25,6 +25,7 @@ EXAMPLES = [
     "catalog",
     "commands",
     "concepts",
+    "e2b",
     "files",
     "history",
     "hooks",
