@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -168,7 +167,9 @@ def test_contexts_are_apart_and_can_be_restarted_and_removed(shared, server):
     assert shared.run_code("mine", context=context).error.name == "NameError"
 
     shared.run_code("own = open('made.txt', 'w').write('by a cell')", context=context)
-    wait_for(lambda: "made.txt" in json.dumps(server.events(shared.sandbox_id)), "a checkpoint of the file")
+    wait_for(
+        lambda: "made.txt" in server.api.get(f"/workspaces/{shared.sandbox_id}/changes").text, "a checkpoint"
+    )
 
     def restart(_):
         shared.restart_code_context(context)
@@ -278,7 +279,7 @@ def test_another_template_works_once_it_has_ipykernel(first_use, make, server):
     sbx = make("base", kind=Sandbox)
     # Without the site module's paths, whether this machine's own Python has ipykernel does not matter.
     server.sh(sbx.sandbox_id, "python -m venv --without-pip ~/.local")
-    with pytest.raises(SandboxException, match="no ipykernel.*code-interpreter-v1"):
+    with pytest.raises(SandboxException, match=r"no ipykernel.*code-interpreter-v1"):
         sbx.run_code("1")
     (wheels,) = server.call("GET", PROFILE)["settings"]["mounts"]
     server.change(sbx.sandbox_id, mounts=[wheels])

@@ -45,17 +45,23 @@ _HOOK = "usercustomize.py"
 _DRAFT, _DRAFT_PATH = f"{PACKAGES_VOLUME}-draft-", "/opt/draft"
 _TIMEOUT_S = 1800
 _HINT = f"the next use tries again; the profile {PROFILE} can name another index"
-# Cells never load the debugger, the completer or the libraries' tests, which are most of what would compile.
-_INSTALL = """set -e
-uv pip install --quiet --no-cache --python python3 --only-binary :all: --target "$target" -r /dev/stdin
-python3 -m compileall -qq -j0 -x '/(tests|debugpy|jedi)/' "$target" || true
-"""
-_INTO_A_VOLUME = f"""target={_DRAFT_PATH}/packages
+_INSTALL = (
+    'uv pip install -q --no-cache --python python3 --only-binary :all: --target "$target" -r /dev/stdin'
+)
+_INTO_THE_HOME = f"target=$(python3 -m site --user-site) && {_INSTALL}"
+# A rehearsal proves them, and leaves the font list and the usual modules' bytecode, which no reader could save.
+_INTO_A_VOLUME = f"""set -e
+target={_DRAFT_PATH}/packages
 {_INSTALL}
-MPLCONFIGDIR=$target/.fonts PYTHONPATH=$target python3 -c 'import ipykernel, matplotlib.font_manager'
+MPLCONFIGDIR=$target/.fonts PYTHONPATH=$target PYTHONDONTWRITEBYTECODE= python3 -c '
+import contextlib, io, ipykernel.kernelapp, matplotlib_inline.backend_inline, pandas
+table = pandas.DataFrame([1])
+table.to_html(), table.plot().figure.savefig(io.BytesIO())
+with contextlib.suppress(ImportError):
+    import e2b_charts
+'
 sync -f "$target"
 """
-_INTO_THE_HOME = f"target=$(python3 -m site --user-site)\n{_INSTALL}"
 
 
 @dataclass

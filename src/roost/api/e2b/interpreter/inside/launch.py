@@ -7,6 +7,7 @@ import enum
 import importlib
 import math
 import os
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +15,7 @@ from typing import Any
 
 from ipykernel.kernelapp import IPKernelApp
 from IPython.core.formatters import BaseFormatter, JSONFormatter
+from tornado.ioloop import IOLoop
 from traitlets.config import Config
 
 MAX_VALUES = 1_000_000
@@ -123,6 +125,8 @@ def main() -> None:
     app.shell.events.register("pre_execute", variables.put_on)
     app.shell.events.register("pre_execute", lambda: importlib.invalidate_caches())
     app.shell.events.register("post_execute", variables.take_off)
+    # With any handler, every signal wakes the loop. Else a cell that awaits would sleep through an interrupt.
+    IOLoop.current().asyncio_loop.add_signal_handler(signal.SIGURG, lambda: None)
     app.start()
 
 
