@@ -32,6 +32,10 @@ class SandboxPlan:
     focus: Focus | None = None
     """For maintenance: a folder that takes the workspace's place, and is writable there."""
 
+    @property
+    def root(self) -> bool:
+        return self.settings.root and not self.maintenance
+
 
 class Strain(NamedTuple):
     """How often a sandbox has met its limits."""

@@ -97,10 +97,12 @@ def hello(
     override_modes: bool = False,
     cgroups: Sequence[int] = (),
     max_processes: int | None = None,
+    root: dict[str, object] | None = None,
 ) -> dict[str, object]:
     """The guest's first request. `identity` is who a guest that starts as root is to become.
 
     Its commands are limited by `cgroups`, descriptors that it has inherited, or else by `max_processes`.
+    `root` says how to start one as root.
     """
     paths, limits = environment.paths, environment.limits
     tree = {"root": paths.workspace, "home": paths.home, "tmp": paths.tmp, "skills": paths.skills}
@@ -108,6 +110,7 @@ def hello(
         "identity": identity,
         "override_modes": override_modes,
         "env": env,
+        "root": root,
         "confinement": {"cgroups": cgroups, "max_processes": max_processes},
         "quota": {"disk_mb": limits.disk_mb, "files": limits.files, "reserve_mb": config.reserve_mb},
         "tree": tree | {"mounts": environment.mounts, "confined": not environment.enforced["filesystem"]},
@@ -121,7 +124,7 @@ def write_metadata(folder: Path, environment: Environment, attach: Path | None) 
         "environment.json": environment.model_dump_json(indent=2) + "\n",
         "gitconfig": "[user]\n" + "".join(f"\t{key} = {_quoted(value)}\n" for key, value in identity.items()),
         "bashenv": _RESTORE_PATH,
-        "passwd": f"{user.name}:x:{user.uid}:{user.gid}::{home}:/bin/bash\nroot:x:0:0::/root:/bin/false\n",
+        "passwd": f"{user.name}:x:{user.uid}:{user.gid}::{home}:/bin/bash\nroot:x:0:0::/root:/bin/bash\n",
         "group": f"{user.name}:x:{user.gid}:\nroot:x:0:\n",
     }
     for name, text in files.items():

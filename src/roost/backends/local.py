@@ -5,6 +5,7 @@ from roost.backends.base import Backend
 from roost.backends.bubblewrap import mountpoints, probe, record
 from roost.backends.bubblewrap.backend import Bubblewrap
 from roost.backends.bubblewrap.bwrap import Bwrap
+from roost.backends.bubblewrap.identity import Identities
 from roost.backends.bubblewrap.limits import Limiter
 from roost.backends.programs import find_programs
 from roost.backends.storage import Storage, remove
@@ -29,5 +30,8 @@ def examine(config: Config) -> list[BackendReport]:
     tools = find_programs(config).checks()
     return [
         BackendReport.of(report.name, report.checks + (tools if report.name == config.backend else []))
-        for report in (probe.examine(Bwrap.find(), Limiter(config)), host.examine())
+        for report in (
+            probe.examine(Bwrap.find(), Limiter(config), Identities(config.sandbox_uid).default),
+            host.examine(),
+        )
     ]

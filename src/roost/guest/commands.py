@@ -63,6 +63,8 @@ def launch(
     env: dict[str, str],
     stdio: Stdio,
     timeout_s: float | None,
+    *,
+    root: bool = False,
 ) -> Process:
     """Start the shell with `arguments`. The caller must `attend` the process."""
     try:
@@ -70,7 +72,10 @@ def launch(
         cwd = guest.tree.locate(path)
         if cwd != guest.tree.root:
             guest.tree.resolve(cwd)
-        job = _start(guest, [guest.shell, *arguments], cwd, env, stdio)
+        argv = [guest.shell, *arguments]
+        if root:
+            argv, env = guest.as_root(argv, env)
+        job = _start(guest, argv, cwd, env, stdio)
     except BaseException:
         stdio.close()
         raise

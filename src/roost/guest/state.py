@@ -21,6 +21,7 @@ class Guest:
     def __init__(self, boot: Json) -> None:
         self.tree = Tree(**boot["tree"])
         self.env: dict[str, str] = boot["env"]
+        self._root: Json | None = boot["root"]
         self.keepers = Keepers(**boot["confinement"])
         self.shell = self.which("bash", "sh")
         self.processes = ProcessTable()
@@ -44,6 +45,15 @@ class Guest:
             if os.path.isabs(path) and os.access(path, os.X_OK):
                 return path
         raise Fault("unsupported", f"the sandbox has no {names[0]}", "`roost doctor` says how to install it")
+
+    def as_root(self, argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
+        """What starts `argv` as root. Root's variables replace those that `env` has left as they were."""
+        if not self._root:
+            raise Fault("unsupported", "this sandbox has no root", "that takes the workspace setting `root`")
+        its = {
+            name: value for name, value in self._root["env"].items() if env.get(name) == self.env.get(name)
+        }
+        return [*self._root["command"], *argv], {**env, **its}
 
     def environment(self, *layers: dict[str, str]) -> dict[str, str]:
         """The sandbox's variables with `layers` on top. In a layer's PATH, `$PATH` is the one beneath."""

@@ -12,7 +12,7 @@ import anyio
 from roost.backends import etc, furnishing
 from roost.backends.base import Ability, Launched, SandboxPlan, guarantees
 from roost.backends.bubblewrap import layout as layouts
-from roost.backends.bubblewrap import mountpoints, probe, record, seccomp
+from roost.backends.bubblewrap import mountpoints, probe, record, root, seccomp
 from roost.backends.bubblewrap.bwrap import Bwrap, filled_pipe
 from roost.backends.bubblewrap.guards import Guards, make_covers
 from roost.backends.bubblewrap.identity import IDMAP, Identities
@@ -21,7 +21,7 @@ from roost.backends.bubblewrap.limits import Limiter
 from roost.backends.cgroups import Group
 from roost.backends.child import guest_command, spawn
 from roost.backends.etc import TOOLKIT
-from roost.backends.programs import in_system
+from roost.backends.programs import SYSTEM_PATH, in_system
 from roost.backends.storage import Folders, Storage, own_folder, remove
 from roost.backends.toolkit import Toolkit
 from roost.config import Config
@@ -51,7 +51,6 @@ class _Command:
 
 class Bubblewrap:
     name = "bubblewrap"
-    abilities: frozenset[Ability] = frozenset()
 
     def __init__(self, config: Config, storage: Storage, toolkit: Toolkit) -> None:
         self._config = config
@@ -61,7 +60,11 @@ class Bubblewrap:
         self._bwrap = Bwrap.find()
         self._limiter = Limiter(config)
         self._limiter.cgroups.clear()
-        self._report = probe.examine(self._bwrap, self._limiter)
+        self._report = probe.examine(self._bwrap, self._limiter, self._identities.default)
+        self._root = next((check for check in self._report.checks if check.name == "root"), None)
+        self.abilities: frozenset[Ability] = frozenset(
+            ["root"] if self._root and self._root.status == "ok" else []
+        )
 
     def examine(self) -> BackendReport:
         return self._report
@@ -70,6 +73,8 @@ class Bubblewrap:
         bwrap = self._usable()
         layouts.check(plan.settings)
         self._limiter.vet(plan)
+        if plan.settings.root:
+            self._vet_root(plan)
         if "--size" not in bwrap.options and any(
             isinstance(each, MemoryMount) for each in plan.settings.mounts
         ):
@@ -104,16 +109,25 @@ class Bubblewrap:
             with anyio.CancelScope(shield=True):
                 await anyio.to_thread.run_sync(_tidy, folders, group)
 
+    def _vet_root(self, plan: SandboxPlan) -> None:
+        if self._root and self._root.status != "ok":
+            raise Unsupported(self._root.detail, hint=f"leave it out, or {self._root.fix}")
+        if self._identities.user(plan.attach).uid == 0:
+            raise Unsupported(
+                f"the setting root is not safe with {plan.attach}, whose sandbox runs as the host's uid 0",
+                hint="leave it out, or give the folder to another user",
+            )
+
     def _hello(self, plan: SandboxPlan, environment: Environment, entrances: list[int]) -> dict[str, object]:
-        env = furnishing.variables(environment, toolkit=TOOLKIT, metadata=etc.METADATA)
         return furnishing.hello(
             environment,
-            env | furnishing.proxy_variables(f"http://127.0.0.1:{PROXY_PORT}"),
+            _variables(environment),
             self._config,
             identity=(environment.user.uid, environment.user.gid) if os.geteuid() == 0 else None,
             override_modes=_overrides_modes(plan),
             cgroups=entrances,
             max_processes=environment.limits.pids if self._limiter.pids_by_rlimit else None,
+            root=root.starter(self._toolkit) if plan.root else None,
         )
 
     def _usable(self) -> Bwrap:
@@ -125,6 +139,8 @@ class Bubblewrap:
     def _prepare(self, plan: SandboxPlan, folders: Folders) -> tuple[Layout, Environment]:
         """Make all that the sandbox will mount."""
         user = self._identities.user(plan.attach)
+        if plan.root:
+            self._vet_root(plan)
         layout = layouts.lay_out(plan, folders, self._storage)
         self._add_python(layout)
         if user.uid == 0:  # it owns the host's device files, and could change their modes
@@ -162,6 +178,8 @@ class Bubblewrap:
             limits=self._limiter.limits(plan),
         )
         furnishing.write_metadata(folders.metadata, environment, plan.attach)
+        if plan.root:
+            root.furnish(folders.metadata, _variables(environment))
         return layout, environment
 
     def _add_python(self, layout: Layout) -> None:
@@ -208,13 +226,29 @@ class Bubblewrap:
 
         for path in ("/proc", "/dev", "/") if user.uid == 0 else ("/dev", "/"):
             words += ["--remount-ro", path]
-        shared = [bind.source.stat() for bind in layout.binds if bind.foreign and bind.writable]
-        no_setgid = any(owner.st_gid == 0 for owner in shared)  # otherwise groups' projects rely on it
-        rules = seccomp.program(platform.machine(), no_setuid=bool(shared), no_setgid=no_setgid)
-        words += ["--seccomp", str(command.given(filled_pipe(rules))), "--chdir", "/"]
+        words += ["--seccomp", str(command.given(filled_pipe(_filter(plan, layout)))), "--chdir", "/"]
         words += ["--info-fd", str(command.given(record.create(folders.scratch)))]
         words += guest_command(str(toolkit.python.executable), TOOLKIT)
         command.words = [*IDMAP, str(user.uid), str(user.gid), *mapped, "--", *words] if mapped else words
+
+
+def _variables(environment: Environment) -> dict[str, str]:
+    path = f"{TOOLKIT}/sbin:{SYSTEM_PATH}"
+    env = furnishing.variables(environment, toolkit=TOOLKIT, metadata=etc.METADATA, path=path)
+    return env | furnishing.proxy_variables(f"http://127.0.0.1:{PROXY_PORT}")
+
+
+def _filter(plan: SandboxPlan, layout: Layout) -> bytes:
+    shared = [bind for bind in layout.binds if bind.foreign and bind.writable]
+    volumes = {mount.path for mount in layout.mounts if mount.kind == "volume"}
+    return seccomp.program(
+        platform.machine(),
+        root=plan.root,
+        no_setuid=bool(shared),
+        no_setgid=any(bind.source.stat().st_gid == 0 for bind in shared),  # else groups' projects rely on it
+        # Through an id-mapped mount, capabilities that root gave a file would hold on the host.
+        no_setcap=plan.root and any(bind.path not in volumes for bind in shared),
+    )
 
 
 def _overrides_modes(plan: SandboxPlan) -> bool:

@@ -11,7 +11,7 @@ from typing import Self
 from roost.backends.bubblewrap import seccomp
 from roost.backends.bubblewrap.bwrap import Bwrap, filled_pipe
 from roost.backends.bubblewrap.limits import Limiter
-from roost.schema.sandboxes import BackendReport, Check
+from roost.schema.sandboxes import BackendReport, Check, User
 
 _OR_HOST = "`--backend host` runs without any isolation"
 
@@ -38,11 +38,10 @@ class HostFacts:
         )
 
 
-def examine(bwrap: Bwrap | None, limiter: Limiter) -> BackendReport:
+def examine(bwrap: Bwrap | None, limiter: Limiter, user: User) -> BackendReport:
     isolation = _check(bwrap)
-    return BackendReport.of(
-        "bubblewrap", [isolation, limiter.check()] if isolation.status == "ok" else [isolation]
-    )
+    further = [limiter.check(), _check_root(bwrap, user)] if bwrap and isolation.status == "ok" else []
+    return BackendReport.of("bubblewrap", [isolation, *further])
 
 
 def _check(bwrap: Bwrap | None) -> Check:
@@ -56,15 +55,29 @@ def _check(bwrap: Bwrap | None) -> Check:
         return _failed("bwrap is not on PATH", "install the package bubblewrap, or run scripts/setup")
     if "--perms" not in bwrap.options:
         return _failed(f"{bwrap.path} is older than 0.5", "install a newer bubblewrap")
-    if complaint := _trial(bwrap):
+    if complaint := _trial(bwrap, ["/bin/sh", "-c", ":"]):
         return diagnose(complaint, HostFacts.gather())
     return Check(name="isolation", status="ok", detail=f"{bwrap.path} started a sandbox")
 
 
-def _trial(bwrap: Bwrap) -> str | None:
-    rules = filled_pipe(seccomp.program(platform.machine()))
+def _check_root(bwrap: Bwrap, user: User) -> Check:
+    become = ["setpriv", f"--reuid={user.uid}", f"--regid={user.gid}", "--clear-groups"] * (os.geteuid() == 0)
+    nest = ["unshare", "--user", "--map-root-user", "true"]
+    complaint = _trial(bwrap, [*become, *nest], root=True) if user.uid else "they run as the host's uid 0"
+    if complaint is None:
+        return Check(name="root", status="ok", detail="sandboxes with the setting root have sudo")
+    return Check(
+        name="root",
+        status="warning",
+        detail=f"sandboxes cannot have the setting root on this host ({complaint})",
+        fix="install util-linux, and let programs under bwrap make user namespaces (deploy/apparmor/bwrap)",
+    )
+
+
+def _trial(bwrap: Bwrap, program: list[str], *, root: bool = False) -> str | None:
+    rules = filled_pipe(seccomp.program(platform.machine(), root=root))
     try:
-        command = [*bwrap.isolated(), "--seccomp", str(rules), "/bin/sh", "-c", ":"]
+        command = [*bwrap.isolated(), "--seccomp", str(rules), *program]
         done = subprocess.run(command, pass_fds=[rules], capture_output=True, timeout=30, env={}, check=False)
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)

@@ -2,7 +2,8 @@
 
 Without capabilities most dangerous calls fail anyway. What is listed here is the kernel surface that an
 unprivileged process can still reach and that ordinary work does not need, above all user namespaces, which
-would hand back capabilities over much of the kernel.
+would hand back capabilities over much of the kernel. A sandbox with the setting `root` may make those, but no
+namespace of another kind: it is by owning one that such capabilities reach mounts, netfilter and the like.
 """
 
 import errno
@@ -21,6 +22,7 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "add_key": (248, 217),
     "bpf": (321, 280),
     "chmod": (90, None),
+    "chown": (92, None),
     "chroot": (161, 51),
     "clone": (56, 220),
     "clone3": (435, 435),
@@ -29,8 +31,11 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "fchmod": (91, 52),
     "fchmodat": (268, 53),
     "fchmodat2": (452, 452),
+    "fchown": (93, 55),
+    "fchownat": (260, 54),
     "finit_module": (313, 273),
     "fsconfig": (431, 431),
+    "fsetxattr": (190, 7),
     "fsmount": (432, 432),
     "fsopen": (430, 430),
     "fspick": (433, 433),
@@ -42,6 +47,8 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "kexec_file_load": (320, 294),
     "kexec_load": (246, 104),
     "keyctl": (250, 219),
+    "lchown": (94, None),
+    "lsetxattr": (189, 6),
     "mknod": (133, None),
     "mknodat": (259, 33),
     "mount": (165, 40),
@@ -50,6 +57,7 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "open": (2, None),
     "open_by_handle_at": (304, 265),
     "open_tree": (428, 428),
+    "open_tree_attr": (467, 467),
     "openat": (257, 56),
     "openat2": (437, 437),
     "perf_event_open": (298, 241),
@@ -58,6 +66,8 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "reboot": (169, 142),
     "request_key": (249, 218),
     "setns": (308, 268),
+    "setxattr": (188, 5),
+    "setxattrat": (463, 463),
     "socket": (41, 198),
     "swapon": (167, 224),
     "syslog": (103, 116),
@@ -71,6 +81,7 @@ _ALLOW, _ERRNO = 0x7FFF0000, 0x00050000
 _NUMBER_AT, _MACHINE_AT, _ARGUMENTS_AT = 0, 4, 16
 _X32 = 0x40000000
 _CLONE_NEWUSER, _TIOCSTI, _TIOCLINUX, _AF_NETLINK, _TMPFILE_BIT = 0x10000000, 0x5412, 0x541C, 16, 0o20000000
+_CLONE_NEW_OTHERS = 0x6E020080  # net, pid, ipc, uts, cgroup, mount and time
 
 
 @dataclass(frozen=True)
@@ -92,7 +103,16 @@ class _Rule:
 
 _NEVER = (
     *("mount", "umount2", "pivot_root", "chroot", "setns", "open_by_handle_at"),
-    *("open_tree", "move_mount", "fsopen", "fsconfig", "fsmount", "fspick", "mount_setattr"),
+    *(
+        "open_tree",
+        "open_tree_attr",
+        "move_mount",
+        "fsopen",
+        "fsconfig",
+        "fsmount",
+        "fspick",
+        "mount_setattr",
+    ),
     *("keyctl", "add_key", "request_key", "bpf", "perf_event_open", "userfaultfd", "syslog"),
     *("kexec_load", "kexec_file_load", "init_module", "finit_module", "delete_module"),
     *("acct", "quotactl", "swapon", "reboot"),
@@ -104,11 +124,22 @@ _FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, _AF_NETLINK)
 _ALWAYS = (
     *(_Rule(call) for call in _NEVER),
     *(_Rule(call, errno.ENOSYS) for call in _OPAQUE),
-    *(_Rule(call, tests=(_Test(0, _ANY_BIT, _CLONE_NEWUSER),)) for call in ("clone", "unshare")),
     *(_Rule("ioctl", tests=(_Test(1, _EQUAL, request),)) for request in (_TIOCSTI, _TIOCLINUX)),
     # Network namespaces do not confine every family: vsock reaches the hypervisor.
     _Rule("socket", errno.EAFNOSUPPORT, tuple(_Test(0, _EQUAL, family, False) for family in _FAMILIES)),
 )
+
+
+# File capabilities are an attribute, and a filter cannot read an attribute's name.
+_NO_ATTRIBUTES = tuple(
+    _Rule(call, errno.EOPNOTSUPP) for call in ("setxattr", "lsetxattr", "fsetxattr", "setxattrat")
+)
+
+
+def _against_namespaces(*, root: bool) -> list[_Rule]:
+    every = _CLONE_NEWUSER | _CLONE_NEW_OTHERS
+    refused = {"clone": every, "unshare": _CLONE_NEW_OTHERS if root else every}
+    return [_Rule(call, tests=(_Test(0, _ANY_BIT, flags),)) for call, flags in refused.items()]
 
 
 def _against_modes(bits: int) -> list[_Rule]:
@@ -121,10 +152,28 @@ def _against_modes(bits: int) -> list[_Rule]:
 
 
 @cache
-def program(machine: str, *, no_setuid: bool = False, no_setgid: bool = False) -> bytes:
+def program(
+    machine: str,
+    *,
+    root: bool = False,
+    no_setuid: bool = False,
+    no_setgid: bool = False,
+    no_setcap: bool = False,
+) -> bytes:
     """The filter. A set-id file is harmless in the sandbox, but in a host folder any user could run it."""
-    audit_arch, column = MACHINES[machine]
     bits = stat.S_ISUID * no_setuid | stat.S_ISGID * no_setgid
+    rules = [*_ALWAYS, *_against_namespaces(root=root), *(_against_modes(bits) if bits else ())]
+    return _assemble(machine, [*rules, *(_NO_ATTRIBUTES if no_setcap else ())])
+
+
+@cache
+def ignoring_owners(machine: str) -> bytes:
+    """A filter for root, whose namespace has no other owner to give a file to: `chown` succeeds, idly."""
+    return _assemble(machine, [_Rule(call, 0) for call in ("chown", "lchown", "fchown", "fchownat")])
+
+
+def _assemble(machine: str, rules: list[_Rule]) -> bytes:
+    audit_arch, column = MACHINES[machine]
     code = [
         (_LOAD, 0, 0, _MACHINE_AT),
         (_EQUAL, 1, 0, audit_arch),
@@ -133,7 +182,7 @@ def program(machine: str, *, no_setuid: bool = False, no_setgid: bool = False) -
         (_AT_LEAST, 0, 1, _X32),
         (_RETURN, 0, 0, _ERRNO | errno.ENOSYS),
     ]
-    for rule in (*_ALWAYS, *(_against_modes(bits) if bits else ())):
+    for rule in rules:
         if (number := _NUMBERS[rule.call][column]) is not None:
             code += _compile(rule, number)
     code.append((_RETURN, 0, 0, _ALLOW))
