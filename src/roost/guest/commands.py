@@ -65,14 +65,15 @@ def launch(
     timeout_s: float | None,
     *,
     root: bool = False,
+    program: str | None = None,
 ) -> Process:
-    """Start the shell with `arguments`. The caller must `attend` the process."""
+    """Start `program`, or else the shell, with `arguments`. The caller must `attend` the process."""
     try:
         guest.processes.check_room()
         cwd = guest.tree.locate(path)
         if cwd != guest.tree.root:
             guest.tree.resolve(cwd)
-        argv = [guest.shell, *arguments]
+        argv = [program or guest.shell, *arguments]
         if root:
             argv, env = guest.as_root(argv, env)
         job = _start(guest, argv, cwd, env, stdio)
@@ -109,7 +110,7 @@ def attend(guest: Guest, process: Process, starter: Channel | None = None, *, li
 
 def follow(guest: Guest, channel: Channel, *, process_id: str, offsets: list[int]) -> Json:
     """Send output from `offsets` as it comes, until the command exits. The process never waits for this."""
-    process = _watched(guest, channel, process_id)
+    process = watched(guest, channel, process_id)
     channel.tell({})
     while True:
         with process.changed:
@@ -129,14 +130,14 @@ def follow(guest: Guest, channel: Channel, *, process_id: str, offsets: list[int
 
 def output(guest: Guest, channel: Channel, *, process_id: str, offsets: list[int], wait_s: float) -> Json:
     """Wait for the command's exit, then send what there is from `offsets`."""
-    process = _watched(guest, channel, process_id)
+    process = watched(guest, channel, process_id)
     with process.changed:
         process.changed.wait_for(lambda: process.ending or channel.closed, wait_s)
     return _send_since(process, channel, offsets)
 
 
 def wait(guest: Guest, channel: Channel, *, process_id: str) -> Json:
-    process = _watched(guest, channel, process_id)
+    process = watched(guest, channel, process_id)
     with process.changed:
         process.changed.wait_for(lambda: process.ending or channel.closed)
         return process.progress()
@@ -244,7 +245,7 @@ def _answer(process: Process, starter: Channel, live: bool, answered: threads.Ev
         answered.set()
 
 
-def _watched(guest: Guest, channel: Channel, process_id: str) -> Process:
+def watched(guest: Guest, channel: Channel, process_id: str) -> Process:
     process = guest.processes.get(process_id)
 
     def wake() -> None:

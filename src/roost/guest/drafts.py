@@ -16,10 +16,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
+from . import xattrs
 from .channels import write_all
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
+
+    from .lean import Json
 
 _BLOCK = 2**20
 _WRITE_BACK = 16 * 2**20
@@ -46,6 +49,10 @@ def locked(*paths: str) -> Iterator[None]:
 
 def draft_name(folder: str) -> str:
     return os.path.join(folder, f".roost-{os.urandom(6).hex()}")
+
+
+def is_draft(name: str) -> bool:
+    return len(name) == 19 and name.startswith(".roost-") and not name[7:].strip("0123456789abcdef")
 
 
 def sync_folder(folder: str) -> None:
@@ -108,10 +115,14 @@ class Draft:
             os.posix_fadvise(self.fd, self._written_back, 0, os.POSIX_FADV_DONTNEED)
             self._written_back = self._size
 
-    def replace(self, path: str, old: os.stat_result | None, mode: int | None) -> os.stat_result:
-        """Become the file at `path`, with the old one's mode, group and attributes."""
+    def replace(
+        self, path: str, old: os.stat_result | None, mode: int | None, attributes: Json | None = None
+    ) -> os.stat_result:
+        """Become the file at `path`, with the old one's mode, group, and attributes besides those given."""
         if old:
             _inherit(self.fd, path, old)
+        if attributes:
+            xattrs.replace(self.fd, **attributes)
         _seal(self.fd, mode)
         self.rename(path)
         sync_folder(self._folder)

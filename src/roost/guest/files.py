@@ -13,7 +13,7 @@ from . import wire
 from .diagnosis import explain
 from .drafts import Draft, draft_name, locked, new_folders, sync_folder
 from .faults import Fault
-from .tree import beneath, entry, etag
+from .tree import KERNEL_FILES, beneath, entry, etag
 
 if TYPE_CHECKING:
     from typing import BinaryIO
@@ -40,6 +40,11 @@ def read(guest: Guest, channel: Channel, *, path: str, start: int, stop: int | N
     located = guest.tree.locate(path)
     real = guest.tree.resolve(located)
     with open_file(real) as file:
+        if real in KERNEL_FILES:  # their size says nothing
+            content = file.read()
+            channel.tell({**entry(located, os.fstat(file.fileno())), "size": len(content)})
+            channel.send(content[start:stop])
+            return
         with locked(real):  # so that the size is not that of half an append
             status = os.fstat(file.fileno())
         channel.tell(entry(located, status))
@@ -61,6 +66,7 @@ def write(
     mode: int | None,
     if_match: list[str] | None,
     exclusive: bool,
+    attributes: Json | None = None,
 ) -> Json:
     """Take the whole content first, and only then touch the file."""
     located = guest.tree.locate(path)
@@ -75,7 +81,10 @@ def write(
             draft.write(chunk)
         with locked(real):
             old = _check_target(located, real, if_match, exclusive)
-            status = draft.append_to(real, old, mode) if append and old else draft.replace(real, old, mode)
+            if append and old:
+                status = draft.append_to(real, old, mode)
+            else:
+                status = draft.replace(real, old, mode, attributes)
     return {
         **entry(located, status),
         "created": old is None,

@@ -9,12 +9,12 @@ from _struct import Struct
 from .kernel import checked, libc
 from .lean import LINUX
 
-_MODIFY, _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 2, 4, 8, 64, 128, 256, 512
-_DELETE_SELF, _MOVE_SELF, OVERFLOW, IGNORED, IS_FOLDER = 0x400, 0x800, 0x4000, 0x8000, 0x40000000
+MODIFY, ATTRIB, _CLOSE_WRITE, MOVED_FROM, MOVED_TO, CREATE, DELETE = 2, 4, 8, 64, 128, 256, 512
+DELETE_SELF, MOVE_SELF, OVERFLOW, IGNORED, IS_FOLDER = 0x400, 0x800, 0x4000, 0x8000, 0x40000000
 _ONLY_FOLDER, _DONT_FOLLOW, _NOT_UNLINKED = 0x1000000, 0x2000000, 0x4000000
-_CHANGES = _MODIFY | _ATTRIB | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
-_MASK = _CHANGES | _DELETE_SELF | _MOVE_SELF | _ONLY_FOLDER | _DONT_FOLLOW | _NOT_UNLINKED
-ARRIVALS = _CREATE | _MOVED_TO | _ATTRIB
+_CHANGES = MODIFY | ATTRIB | _CLOSE_WRITE | MOVED_FROM | MOVED_TO | CREATE | DELETE
+_MASK = _CHANGES | DELETE_SELF | MOVE_SELF | _ONLY_FOLDER | _DONT_FOLLOW | _NOT_UNLINKED
+ARRIVALS = CREATE | MOVED_TO | ATTRIB
 """What can bring a folder's contents into view."""
 _EVENT = Struct("iIII")
 
@@ -31,17 +31,25 @@ class Inotify:
     def close(self) -> None:
         os.close(self.fd)
 
-    def add(self, folder: str) -> None:
-        """Watch `folder` itself. One that was renamed is known by its new name once it is added again."""
+    def add(self, folder: str) -> int | None:
+        """Watch `folder` itself, and return the number that its events bear; None if it is out of reach.
+
+        One that was renamed is known by its new name once it is added again.
+        """
         number = libc.inotify_add_watch(self.fd, os.fsencode(folder), _MASK)
         try:
             self._folders[checked(number)] = folder
         except (FileNotFoundError, NotADirectoryError, PermissionError):
-            return
+            return None
+        return int(number)
 
     def add_open(self, fd: int) -> int:
         """Watch an open folder, and return the number that its events bear."""
         return checked(libc.inotify_add_watch(self.fd, b"/proc/self/fd/%d" % fd, _MASK & ~_DONT_FOLLOW))
+
+    def remove(self, number: int) -> None:
+        self._folders.pop(number, None)
+        libc.inotify_rm_watch(self.fd, number)  # it fails if the folder has gone, and its watch with it
 
     def changed(self) -> set[str] | None:
         """The paths that have been touched since the last call; None if the kernel has lost count."""

@@ -57,22 +57,35 @@ class Process:
         """Those of its processes that a pause has stopped."""
         self._cause: str | None = None
         self._timed_out = False
-        self._reader: Channel | None = None
+        self._readers: list[Channel] = []
+        self.label: Json | None = None
+        """What the starter of a program wants to know it by."""
+        self.awaits_pipes = False
+        """Its ending waits until all that it started has closed stdout and stderr."""
 
     @property
     def weight(self) -> int:
         return sum(output.weight for output in self.outputs)
 
+    def add_reader(self, reader: Channel) -> None:
+        """It gets all output from now until the ending, and the command waits when it is behind."""
+        with self.changed:
+            if self.ending is None:
+                self._readers = [*(each for each in self._readers if not each.closed), reader]
+
     def run_to_exit(self, reader: Channel | None, remark: Callable[[], str | None]) -> None:
-        """Gather output until the command exits. It waits for `reader`, which so misses nothing."""
-        self._reader = reader
-        while self.job.status is None or (self._cause and not self.job.finished):
+        """Gather output until the command exits."""
+        if reader:
+            self.add_reader(reader)
+        while self.job.status is None or (
+            not self.job.finished and (self._cause or (self.awaits_pipes and self.stdio.outputs))
+        ):
             self._step()
         self._drain()
-        self._reader = self._deadline = None
+        self._deadline = None
         ending: Json = {**self._ending(self.job.status), "ended_at": time.time(), "remark": remark()}
         with self.changed:
-            self.ending = ending
+            self.ending, self._readers = ending, []
             self.running = not self.job.finished
             if self.job.finished:
                 self.finished_at = ending["ended_at"]
@@ -156,11 +169,11 @@ class Process:
         }
 
     def _step(self) -> None:
-        room = self._reader is None or self._reader.has_room(self._time_left())
+        room = all(reader.has_room(self._time_left()) for reader in self._readers)
         for fd in readable([self.job.fd, *(self.stdio.outputs if room else ())], self._time_left()):
             if fd == self.job.fd:
                 self.job.advance()
-            else:
+            elif all(reader.has_room(0) for reader in self._readers):  # a send must not outwait the deadline
                 self._take(fd)
         if self._time_left() == 0:
             self._deadline = None
@@ -190,11 +203,12 @@ class Process:
             offset = self.outputs[stream].size
             self.outputs[stream].append(data)
             self.changed.notify_all()
-        if self._reader:
+            readers = self._readers
+        for reader in readers:
             try:
-                send_output(self._reader, stream, offset, data)
+                send_output(reader, stream, offset, data)
             except Closed:
-                self._reader = None
+                continue
         return len(data)
 
     def _ending(self, status: int) -> Json:

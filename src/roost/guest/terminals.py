@@ -34,6 +34,14 @@ def start(
     rows: int,
 ) -> None:
     """Start `command`, or else a shell."""
+    stdio, variables = new_terminal(columns, rows), for_people(guest, env)
+    facts = {"id": process_id, "command": (command or guest.shell)[:2000], "background": True}
+    process = launch(guest, facts, ["-c", command] if command else ["-i"], path, variables, stdio, None)
+    channel.finish(None)
+    attend(guest, process)
+
+
+def new_terminal(columns: int, rows: int) -> Stdio:
     ours, theirs = os.openpty()
     _set_size(ours, columns, rows)
     if sys.platform == "linux":  # so that backspace takes a whole character
@@ -42,13 +50,15 @@ def start(
         termios.tcsetattr(theirs, termios.TCSANOW, modes)
     stdio = Stdio((theirs, theirs, theirs), os.dup(ours), [ours])
     stdio.terminal = os.ttyname(theirs)
+    return stdio
 
-    variables = guest.environment(_FOR_PEOPLE, env)
-    variables = {name: value for name, value in variables.items() if name in env or name not in _FOR_PROGRAMS}
-    facts = {"id": process_id, "command": (command or guest.shell)[:2000], "background": True}
-    process = launch(guest, facts, ["-c", command] if command else ["-i"], path, variables, stdio, None)
-    channel.finish(None)
-    attend(guest, process)
+
+def for_people(guest: Guest, *layers: dict[str, str]) -> dict[str, str]:
+    """The variables of a command on a terminal."""
+    unwanted = set(_FOR_PROGRAMS).difference(*layers)
+    return {
+        name: value for name, value in guest.environment(_FOR_PEOPLE, *layers).items() if name not in unwanted
+    }
 
 
 def resize(guest: Guest, channel: Channel, *, process_id: str, columns: int, rows: int) -> None:

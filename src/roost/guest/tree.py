@@ -11,6 +11,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .lean import Json
 
+KERNEL_FILES = [
+    f"/proc/{name}"
+    for name in ("cpuinfo", "loadavg", "meminfo", "sys/kernel/random/boot_id", "uptime", "version")
+]
+"""Those of /proc that may be read. None belongs to a process, and each has an end."""
+
 
 def beneath(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or lies in it. Both are absolute and normal."""
@@ -55,7 +61,7 @@ class Tree:
                 f"{located} leads outside the workspace, its home and its temporary folder",
                 f"on this backend, files must lie beneath {self.root}",
             )
-        if real.startswith("/proc/"):  # `self` would be the guest
+        if real.startswith("/proc/") and real not in KERNEL_FILES:  # `self` would be the guest
             raise Fault("invalid_path", f"{located} is the kernel's, not a file", "read it with a command")
         mount = self.mount_of(real)
         if follow and mount and mount["kind"] == "hidden":
@@ -113,6 +119,11 @@ _TYPES = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlin
 _YEAR_9999 = 253_402_300_799
 
 
+def moment(timestamp: float) -> float:
+    """The nearest that a `datetime` can hold."""
+    return max(-(2**31), min(timestamp, _YEAR_9999))
+
+
 def entry(path: str, status: os.stat_result) -> Json:
     """A `FileEntry`."""
     kind = _TYPES.get(stat.S_IFMT(status.st_mode), "other")
@@ -122,7 +133,7 @@ def entry(path: str, status: os.stat_result) -> Json:
         "type": kind,
         "size": status.st_size,
         "mode": stat.S_IMODE(status.st_mode),
-        "modified_at": max(-(2**31), min(status.st_mtime, _YEAR_9999)),
+        "modified_at": moment(status.st_mtime),
         "etag": etag(status),
         "target": os.readlink(path) if kind == "symlink" else None,
     }

@@ -7,12 +7,12 @@ it overflows or is not to be had, looking everywhere gives the same events.
 from __future__ import annotations
 
 import os
-import re
 import stat
 import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from .drafts import is_draft
 from .faults import Fault
 from .inotify import Inotify
 from .lean import readable
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 MAX_ENTRIES = 200_000
 _SETTLE_S = 0.05
 _POLL_S = 1.0
-_DRAFT = re.compile(r"\.roost-[0-9a-f]{12}")
 
 
 class _Seen(NamedTuple):
@@ -59,7 +58,7 @@ class View:
         while pending:
             path = pending.pop()
             folder, name = os.path.split(path)
-            if (known := self._folders.get(folder)) is None or _DRAFT.fullmatch(name):
+            if (known := self._folders.get(folder)) is None or is_draft(name):
                 continue
             old, new = known.get(name), _look(path)
             if old and (not new or new.kind != old.kind):

@@ -32,6 +32,14 @@ class Download:
     chunks: AsyncIterator[bytes]
 
 
+@dataclass(frozen=True)
+class Attributes:
+    """All of a file's extended attributes whose names have this prefix."""
+
+    prefix: str
+    values: dict[str, str]
+
+
 class _Scanned(Model):
     next_cursor: str | None
 
@@ -84,10 +92,18 @@ class Files:
         mode: int | None = None,
         if_match: Sequence[str] | None = None,
         exclusive: bool = False,
+        attributes: Attributes | None = None,
     ) -> WrittenFile:
         """Write all of `content` durably, or nothing. With `if_match`, only over one of those ETags."""
         with self._link.open(
-            "files.write", SLOW_S, path=path, append=append, mode=mode, if_match=if_match, exclusive=exclusive
+            "files.write",
+            SLOW_S,
+            path=path,
+            append=append,
+            mode=mode,
+            if_match=if_match,
+            exclusive=exclusive,
+            attributes=attributes,
         ) as channel:
             await upload(channel, content)
             with self._activity.writing(path):

@@ -183,6 +183,10 @@ class Processes:
         await self._link.call("freezing.resume", Nothing)
         self.paused = False
 
+    async def exit_on(self, channel: Channel) -> Exited:
+        """The result of an operation that answers with a command's progress."""
+        return self._explained(await channel.result(_Progress), "")
+
     def log_start(self, process_id: str, command: str) -> None:
         """Log a process for which no caller waits, and in time its end."""
 

@@ -24,9 +24,11 @@ class Terminal:
 
     async def resize(self, columns: int, rows: int) -> None:
         with suppress(Conflict):
-            await self._sandbox.link.call(
-                "terminals.resize", Nothing, process_id=self._id, columns=columns, rows=rows
-            )
+            await resize(self._sandbox, self._id, columns, rows)
+
+
+async def resize(sandbox: Sandbox, process_id: str, columns: int, rows: int) -> None:
+    await sandbox.link.call("terminals.resize", Nothing, process_id=process_id, columns=columns, rows=rows)
 
 
 @asynccontextmanager

@@ -28,7 +28,9 @@ def control(services: Services) -> FastAPI:
 
 
 def envd(services: Services) -> FastAPI:
-    return assemble(services, [])
+    from roost.api.e2b.envd import filesystem, health, processes, transfers
+
+    return assemble(services, [processes.router, transfers.router, filesystem.router, health.router])
 
 
 def interpreter(services: Services) -> FastAPI:

@@ -1,20 +1,18 @@
 """Files."""
 
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Annotated
-from urllib.parse import quote
 
 from fastapi import APIRouter, Header, Query
 from starlette.requests import Request
 from starlette.responses import Response
 
 from roost.api.access.rules import needs
+from roost.api.rest.downloads import file_body, quoted, tags
 from roost.api.rest.params import RAW_BODY, Cursor, Limit, Server
 from roost.api.rest.streams import ALSO_STREAMS, BYTES, Body, Streamed, never_a_page, sse
-from roost.errors import InvalidRequest, PreconditionFailed, RangeNotSatisfiable
-from roost.sandbox.files import Download
+from roost.errors import InvalidRequest
 from roost.schema.base import MAX_PAGE, Page, SandboxPath, matching
 from roost.schema.files import FileEntry, Move, MovedFile, NewFolder, Unpacked, WatchEvent, WrittenFile
 
@@ -25,8 +23,6 @@ PathQuery = Annotated[
 ]
 Mode = Annotated[str, matching(r"0?[0-7]{3}", "must be octal permissions, such as 755")]
 Tags = Annotated[str | None, Header(max_length=4096)]
-
-_ONE_RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})")
 
 
 @router.get("", response_class=Response, responses=BYTES)
@@ -44,20 +40,11 @@ async def download_file(
 
     @asynccontextmanager
     async def body() -> AsyncIterator[Body]:
-        async with server.worker.use(sandbox) as running:
-            span = _span(wanted)
-            if span and if_range and not _among((await running.files.stat(path)).etag, if_range):
-                span = None
-            async with running.files.read(path, *(span or ())) as download:
-                etag = download.entry.etag
-                if if_match and not _among(etag, if_match):
-                    raise PreconditionFailed(
-                        f"{download.entry.path} has changed", hint="read it from the start"
-                    )
-                if if_none_match and _among(etag, if_none_match):
-                    yield Body(_nothing(), {"ETag": _quoted(etag)}, 304)
-                else:
-                    yield Body(download.chunks, _headers(download, partial=bool(span)), 206 if span else 200)
+        async with (
+            server.worker.use(sandbox) as running,
+            file_body(running.files, path, wanted, if_match, if_none_match, if_range) as found,
+        ):
+            yield found
 
     return Streamed(body())
 
@@ -86,10 +73,10 @@ async def upload_file(
             request.stream(),
             append=append,
             mode=None if mode is None else int(mode, 8),
-            if_match=None if if_match is None else _tags(if_match),
+            if_match=None if if_match is None else tags(if_match),
             exclusive=if_none_match == "*",
         )
-    response.headers["ETag"] = _quoted(written.etag)
+    response.headers["ETag"] = quoted(written.etag)
     return written
 
 
@@ -101,7 +88,7 @@ async def delete_file(
     """Delete a file, a symlink (not its target) or an empty folder; with `recursive`, any folder."""
     async with server.worker.use(sandbox) as running:
         await running.files.delete(
-            path, recursive=recursive, if_match=None if if_match is None else _tags(if_match)
+            path, recursive=recursive, if_match=None if if_match is None else tags(if_match)
         )
 
 
@@ -176,44 +163,3 @@ async def watch_folder(
             yield source
 
     return sse(events())
-
-
-def _span(header: str) -> tuple[int, int | None] | None:
-    """The slice that a Range header asks for. HTTP lets any other kind be answered with the whole file."""
-    first, last = found.groups() if (found := _ONE_RANGE.fullmatch(header.strip().lower())) else ("", "")
-    if not first:
-        return (-int(last), None if int(last) else 0) if last else None
-    if last and int(last) < int(first):
-        return None
-    return int(first), int(last) + 1 if last else None
-
-
-def _headers(download: Download, *, partial: bool) -> dict[str, str]:
-    entry, span = download.entry, download.span
-    headers = never_a_page(entry.name) | {
-        "Content-Length": str(len(span)),
-        "ETag": _quoted(entry.etag),
-        "Accept-Ranges": "bytes",
-        "Roost-Mode": f"{entry.mode:04o}",
-    }
-    if not partial:
-        return headers
-    if not span:
-        raise RangeNotSatisfiable(f"{entry.path} has {entry.size} bytes", hint="ask for a range within them")
-    return headers | {"Content-Range": f"bytes {span.start}-{span.stop - 1}/{entry.size}"}
-
-
-def _quoted(etag: str) -> str:
-    return f'"{quote(etag, safe="")}"'
-
-
-def _tags(header: str) -> list[str]:
-    return [tag.strip().removeprefix("W/").strip('"') for tag in header.split(",")]
-
-
-def _among(etag: str, header: str) -> bool:
-    return not {etag, "*"}.isdisjoint(_tags(header))
-
-
-async def _nothing() -> AsyncIterator[bytes]:
-    yield b""

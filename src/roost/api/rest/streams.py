@@ -48,8 +48,17 @@ class Streamed(Response):
     def __init__(self, source: AbstractAsyncContextManager[Body]) -> None:
         super().__init__()
         self._source = source
+        self._begun = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._respond(receive, send)
+        except RoostError as error:
+            if not self._begun:
+                raise
+            _cut_short(error)
+
+    async def _respond(self, receive: Receive, send: Send) -> None:
         async def write(chunk: bytes) -> None:
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
 
@@ -57,6 +66,7 @@ class Streamed(Response):
             async with self._source as body, anyio.create_task_group() as tasks:
                 headers = [(name.lower().encode(), value.encode()) for name, value in body.headers.items()]
                 await send({"type": "http.response.start", "status": body.status, "headers": headers})
+                self._begun = True
                 tasks.start_soon(cancel_on_disconnect, receive, connected)
                 if body.ping:
                     tasks.start_soon(_keep_pinging, write, body.ping)
@@ -64,12 +74,16 @@ class Streamed(Response):
                     async for chunk in body.chunks:
                         await write(chunk)
                 except RoostError as error:
-                    # Too late for a status. Left unfinished, the response cannot be taken for a whole one.
-                    logger.warning("a response was cut short: %s", error)
+                    _cut_short(error)
                     connected.cancel()
                     await anyio.sleep_forever()
                 tasks.cancel_scope.cancel()
             await send({"type": "http.response.body"})
+
+
+def _cut_short(error: RoostError) -> None:
+    """It is too late for a status. Left unfinished, the response cannot be taken for a whole one."""
+    logger.warning("a response was cut short: %s", error)
 
 
 def never_a_page(name: str) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import os
 import platform
 import posixpath
+import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -207,6 +208,10 @@ class Bubblewrap:
         for name in etc.LIVE:
             words += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
         words += ["--ro-bind", str(folders.metadata), etc.METADATA, "--symlink", "/tmp", "/var/tmp"]
+        # Programs tell by it whether processes can have survived. The host's would say that they had.
+        (boot_id := folders.scratch / "boot_id").write_text(f"{uuid.uuid4()}\n")
+        boot_id.chmod(0o444)
+        words += ["--ro-bind", str(boot_id), "/proc/sys/kernel/random/boot_id"]
 
         mapped = []
         for bind in sorted(layout.binds, key=lambda bind: bind.path):
