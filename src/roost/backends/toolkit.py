@@ -25,6 +25,12 @@ from roost.errors import InvalidConfig
 
 _GUEST = Path(guest.__file__).parent
 _PIP = '#!/bin/sh\nexec "${0%/*}/python" -m pip "$@"\n'
+_SUDO = f"""#!{etc.TOOLKIT}/bin/python -IS
+import sys
+sys.path.append("{etc.TOOLKIT}/guest")
+from roost_guest.sudo import main
+main("{etc.METADATA}")
+"""
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,7 @@ def _build(folder: Path, config: Config, programs: Programs) -> None:
     _add_guest(folder, programs.python)
     _add_python(folder, programs.python)
     _add_others(folder, programs)
+    _add_sudo(folder)
     etc.build(folder / "etc", config)
     versions = programs.versions() | {"pip": importlib.metadata.version("pip")}
     (folder / "versions.json").write_text(json.dumps(versions))
@@ -128,6 +135,13 @@ def _add_others(folder: Path, programs: Programs) -> None:
                 (folder / "bin" / command).symlink_to(f"../lib/node_modules/npm/bin/{command}-cli.js")
     (folder / "bin/uvx").write_text('#!/bin/sh\nexec "${0%/*}/uv" tool run "$@"\n')
     (folder / "bin/uvx").chmod(0o755)
+
+
+def _add_sudo(folder: Path) -> None:
+    """Not in `bin`, which is also on the PATH of the backend `host`."""
+    (folder / "sbin").mkdir()
+    (folder / "sbin/sudo").write_text(_SUDO)
+    (folder / "sbin/sudo").chmod(0o755)
 
 
 def _pip() -> Path:

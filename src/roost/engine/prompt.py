@@ -46,7 +46,9 @@ def _places(environment: Environment, workspace: Workspace, scope: Scope) -> lis
 
 def _rules(environment: Environment) -> list[str]:
     facts = []
-    if environment.enforced["filesystem"]:
+    if environment.has_root:
+        facts.append("You are in a sandbox. sudo works, but /usr and /etc are read-only, so apt does not.")
+    elif environment.enforced["filesystem"]:
         facts.append("You are in a sandbox. Everything else is read-only, and there is no sudo.")
     else:
         facts.append("There is no sandbox: commands run on the user's own machine. Change nothing elsewhere.")

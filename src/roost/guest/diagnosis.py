@@ -73,6 +73,8 @@ def _read_only(tree: Tree, path: str) -> Fault:
     if mount and not mount["writable"]:
         where = "" if mount["path"] == real else f"in {mount['path']}, "
         return Fault("read_only", f"{path} is read-only: it is {where}{mount['description']}", writable)
+    if mount and mount["kind"] == "root":
+        return Fault("read_only", f"{path} is read-only: it came with the sandbox", "choose another name")
     likely = None if os.path.lexists(path) else _under_root(tree, path)
     hint = likely or f"only {tree.root}, {tree.home} and {tree.tmp} can be written"
     return Fault("read_only", f"{path} is read-only: it is outside the workspace", hint)
@@ -93,7 +95,7 @@ def _denied(tree: Tree, path: str) -> Fault:
         cause, hint = f"{nearest} has {mode}", "it is the sandbox user's own: change that with `chmod`"
     else:
         cause = f"{nearest} has {mode} and belongs to uid {status.st_uid}"
-        hint = f"the sandbox runs as uid {os.getuid()} without sudo; work on a copy"
+        hint = f"the sandbox runs as uid {os.getuid()}, and cannot act as that one; work on a copy"
     return Fault("permission_denied", f"permission denied for {path}: {cause}", hint)
 
 

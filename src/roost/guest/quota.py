@@ -74,6 +74,8 @@ class Quota:
             return None
         short = self.free_space < 0
         exempt = [mount["path"] for mount in self._uncounted if not (short and mount["kind"] == "volume")]
+        if any(mount["kind"] == "root" for mount in self._tree.mounts):
+            exempt.append("/proc")  # becoming root takes a write there, and root must be able to delete
         return short or self.size >= self._max_size, ["/dev", *exempt]
 
     def pause_s(self) -> float:

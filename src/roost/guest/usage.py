@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from .state import Guest
     from .tree import Tree
 
-OWN = ("workspace", "home", "tmp", "private", "s3")
-"""The kinds of mount that count."""
+_WALKED = ("workspace", "home", "tmp", "private", "s3")
+OWN = (*_WALKED, "root")
+"""The kinds of mount that count. The files of a `root` one lie in the home."""
 
 
 def report(guest: Guest, channel: Channel) -> Json:
@@ -29,7 +30,7 @@ def report(guest: Guest, channel: Channel) -> Json:
 
 def measure(tree: Tree) -> tuple[int, int]:
     """Bytes on disk, and entries. A file counts once however many names it has."""
-    pending = [mount["path"] for mount in tree.mounts if mount["kind"] in OWN]
+    pending = [mount["path"] for mount in tree.mounts if mount["kind"] in _WALKED]
     devices = {os.stat(folder).st_dev for folder in pending}
     apart = {mount["path"] for mount in tree.mounts if mount["kind"] in OWN or not mount["in_workspace"]}
     shared = {(each.st_dev, each.st_ino): each.st_blocks for each in _deleted() if each.st_dev in devices}

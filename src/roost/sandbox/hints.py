@@ -68,10 +68,13 @@ def _programs(output: str, environment: Environment) -> Iterator[str]:
     needs_root = re.search(
         r"^sudo: |sudo: command not found|are you root\?|/var/lib/(apt|dpkg)/", output, re.M
     )
+    packaging = re.search(r"/(var/lib|etc)/(apt|dpkg)\b|^E: Unable to locate package|^dpkg: ", output, re.M)
     installers = f"pip, uv and `npm -g` install into {environment.paths.home}, which is kept"
     if "/site-packages/" in output and "Read-only file system (os error" in output:
         yield "`uv pip` needs an environment of its own: run `uv venv` first, or use pip"
-    elif needs_root and environment.enforced["filesystem"]:
+    elif packaging and environment.has_root:
+        yield f"/usr and /etc are read-only even for root, so no system package can be added; {installers}"
+    elif needs_root and environment.enforced["filesystem"] and not environment.has_root:
         yield f"there is no root in this sandbox and the system is read-only; {installers}"
     elif missing:
         yield f"{missing[1]} is not on the sandbox's PATH; {installers}"
@@ -80,7 +83,9 @@ def _programs(output: str, environment: Environment) -> Iterator[str]:
 def _files(output: str, environment: Environment) -> Iterator[str]:
     paths, mounts = environment.paths, environment.mounts
     if "Read-only file system" in output or "Device or resource busy" in output:
-        fixed = [mount for mount in mounts if mount.kind not in ("workspace", "home", "tmp", "system")]
+        fixed = [
+            mount for mount in mounts if mount.kind not in ("workspace", "home", "tmp", "system", "root")
+        ]
         named = [mount for mount in fixed if posixpath.basename(mount.path) in output]
         for mount in named[:3]:
             yield f"{mount.path} is {mount.description}, " + (
@@ -88,7 +93,10 @@ def _files(output: str, environment: Environment) -> Iterator[str]:
                 if mount.writable
                 else "and cannot be changed"
             )
-        if not named:
+        if not named and environment.has_root:
+            system = ", ".join(mount.path for mount in mounts if mount.kind == "system")
+            yield f"even root cannot change or move {system}; new programs can go in /usr/local/bin"
+        elif not named:
             yield f"what can be written: {', '.join(environment.writable)}"
     if "No space left on device" in output:
         small = "; ".join(
@@ -102,7 +110,8 @@ def _files(output: str, environment: Environment) -> Iterator[str]:
         if hidden:
             yield f"{', '.join(hidden)} is hidden by the workspace's settings"
         else:
-            yield f"commands run as uid {environment.user.uid} without sudo; `ls -l` shows owners and modes"
+            sudo = ", and root is that user to the host" if environment.has_root else " without sudo"
+            yield f"commands run as uid {environment.user.uid}{sudo}; `ls -l` shows owners and modes"
     if "No such file or directory" in output and environment.enforced["filesystem"]:
         known = tuple(mount.path for mount in mounts)
         if stray := next((path for path in _ELSEWHERE.findall(output) if not path.startswith(known)), None):

@@ -11,6 +11,8 @@ from roost.schema.base import Input, Model, Name, S3Url, SandboxPath
 WORKSPACE = "/workspace"
 HOME = "/home/user"
 TMP = "/tmp"
+ROOT_LAYER = f"{HOME}/.rootfs"
+"""With the setting `root`, the folder that is also `/`."""
 
 
 def absolute(path: str) -> str:

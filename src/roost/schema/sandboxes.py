@@ -22,6 +22,7 @@ MountKind = Literal[
     "volume",
     "private",
     "s3",
+    "root",
 ]
 
 
@@ -68,6 +69,10 @@ class Environment(Model):
     enforced: dict[str, bool]
     limits: Limits
     """Those in force, the server's defaults among them."""
+
+    @property
+    def has_root(self) -> bool:
+        return any(mount.kind == "root" for mount in self.mounts)
 
 
 class LiveEnvironment(Environment):

@@ -48,7 +48,7 @@ logger = logging.getLogger(__name__)
 _BOOT_S = 60
 _GRACE_S = 3
 _GUARD_EVERY_S = 0.25
-_ALWAYS_MOUNTED = ("workspace", "home", "tmp", "system")
+_ALWAYS_MOUNTED = ("workspace", "home", "tmp", "system", "root")
 
 
 class Life:

@@ -14,7 +14,7 @@ from roost.backends.base import Ability, Launched, SandboxPlan, guarantees
 from roost.backends.bubblewrap import layout as layouts
 from roost.backends.bubblewrap import mountpoints, probe, record, root, seccomp
 from roost.backends.bubblewrap.bwrap import Bwrap, filled_pipe
-from roost.backends.bubblewrap.guards import Guards, make_covers
+from roost.backends.bubblewrap.guards import STAGE, Guards, make_covers
 from roost.backends.bubblewrap.identity import IDMAP, Identities
 from roost.backends.bubblewrap.layout import PATHS, Bind, Layout
 from roost.backends.bubblewrap.limits import Limiter
@@ -102,7 +102,7 @@ class Bubblewrap:
             async with spawn(command.words, command.fds) as child:
                 command.close()
                 hello = self._hello(plan, environment, entrances)
-                guard = Guards(layout.guards, folders.scratch).ensure if layout.guards else None
+                guard = Guards(layout, folders.scratch).ensure if layout.guards or plan.root else None
                 yield Launched(child.stream, environment, hello, child.last_words, guard, group)
         finally:
             command.close()
@@ -143,6 +143,8 @@ class Bubblewrap:
             self._vet_root(plan)
         layout = layouts.lay_out(plan, folders, self._storage)
         self._add_python(layout)
+        if plan.root:
+            layouts.open_up(layout)
         if user.uid == 0:  # it owns the host's device files, and could change their modes
             for name in _DEVICES:
                 layout.guard(f"/dev/{name}", "read_only")
@@ -201,6 +203,8 @@ class Bubblewrap:
         bwrap, toolkit = self._usable(), self._toolkit
         words = bwrap.isolated() + ["--cap-add", "CAP_DAC_OVERRIDE"] * _overrides_modes(plan)
         words += bwrap.memory("/dev/shm", self._limiter.shared_memory_mb(plan))
+        for path in (STAGE, *layout.sealed) if layout.sealed is not None else ():
+            words += ["--perms", "0755", "--dir", path]
         for path in (TOOLKIT, etc.METADATA, "/var/tmp"):
             words += _reachable(path, layout)
         words += ["--ro-bind", str(toolkit.folder), TOOLKIT, "--ro-bind", str(toolkit.folder / "etc"), "/etc"]

@@ -3,6 +3,9 @@
 A protection is a mount over the path, and Linux drops that mount when the host replaces the file, as git and
 most editors do at each save. So protections are not fixed at launch: a helper enters the sandbox's mount
 namespace and adds whichever are missing, and runs again whenever the sandbox's mount table has changed.
+
+Its first run also gives a sandbox with the setting `root` its writable `/`. Bubblewrap must not: it would
+follow the sandbox's symlinks with the host's tree in reach, and start the guest among the sandbox's files.
 """
 
 import json
@@ -13,9 +16,13 @@ from pathlib import Path
 import anyio
 
 from roost.backends.bubblewrap import record
-from roost.backends.bubblewrap.layout import Guard
+from roost.backends.bubblewrap.layout import LOCAL_PROGRAMS, Layout
 from roost.backends.etc import METADATA
 from roost.errors import SandboxFailed
+from roost.schema.mounts import ROOT_LAYER
+
+STAGE = "/.stage"
+"""Where the helper puts a writable `/` together."""
 
 _HELPER = Path(__file__).with_name("guard_helper.py")
 _PATIENCE_S = 30
@@ -28,19 +35,24 @@ def make_covers(metadata: Path) -> None:
 
 
 class Guards:
-    def __init__(self, guards: list[Guard], scratch: Path) -> None:
-        self._guards = guards
+    def __init__(self, layout: Layout, scratch: Path) -> None:
+        self._guards = layout.guards
+        self._graft = _graft(layout)
+        """Until it is done."""
         self._scratch = scratch
         self._sandbox: dict[str, int] = {}
         self._lock = anyio.Lock(fast_acquire=True)
         self._when_last_whole: tuple[bytes, list[bool]] | None = None
 
     async def ensure(self) -> None:
+        if not (self._guards or self._graft):
+            return
         async with self._lock:
             self._sandbox = self._sandbox or record.read(self._scratch)
             mount_table, present = self._look()
             if (mount_table, present) != self._when_last_whole:
                 self._when_last_whole = await self._apply(), present
+                self._graft = None
 
     def _look(self) -> tuple[bytes, list[bool]]:
         present = [guard.on_host is not None and os.path.exists(guard.on_host) for guard in self._guards]
@@ -54,6 +66,7 @@ class Guards:
             "pid": self._sandbox["child-pid"],
             "namespace": self._sandbox.get("mnt-namespace"),
             "covers": METADATA,
+            "graft": self._graft,
             "guards": [(guard.path, guard.rule) for guard in self._guards],
         }
         cause = "it took too long"
@@ -63,7 +76,20 @@ class Guards:
             if done.returncode == 0:
                 return done.stdout
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        if self._graft:
+            raise SandboxFailed(
+                f"cannot set up / and the protected paths: {cause}",
+                hint=f"turn the setting root off, and look at {ROOT_LAYER}",
+            )
         raise SandboxFailed(
             f"cannot protect the read-only and hidden paths: {cause}",
             hint="check those paths; an attached project's are switched off by protect_git=false",
         )
+
+
+def _graft(layout: Layout) -> dict[str, object] | None:
+    if layout.sealed is None:
+        return None
+    opened = any(mount.path == LOCAL_PROGRAMS and mount.writable for mount in layout.mounts)
+    programs = LOCAL_PROGRAMS if opened else None
+    return {"layer": ROOT_LAYER, "stage": STAGE, "sealed": layout.sealed, "programs": programs}

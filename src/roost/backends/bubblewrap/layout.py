@@ -2,7 +2,10 @@
 
 import hashlib
 import itertools
+import os
 import posixpath
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import assert_never
@@ -16,6 +19,7 @@ from roost.errors import InvalidRequest
 from roost.guest.tree import beneath
 from roost.schema.mounts import (
     HOME,
+    ROOT_LAYER,
     TMP,
     WORKSPACE,
     HostMount,
@@ -31,6 +35,7 @@ from roost.schema.settings import Settings
 
 PATHS = Paths(workspace=WORKSPACE, home=HOME, tmp=TMP, skills="/opt/skills")
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
+LOCAL_PROGRAMS = "/usr/local/bin"
 
 _RESERVED = (*SYSTEM, "/etc", "/proc", "/dev", "/sys", TOOLKIT, METADATA, PATHS.skills)
 
@@ -62,6 +67,8 @@ class Layout:
     guards: list[Guard] = field(default_factory=list)
     reserved_folders: list[str] = field(default_factory=list)
     """Protected folders that have to exist, lest the sandbox make them itself."""
+    sealed: list[str] | None = None
+    """If `/` is to be writable: the folders in it that must stay empty."""
 
     def holder(self, path: str) -> Bind | None:
         """The bind in whose folder the mount point `path` lies."""
@@ -74,7 +81,7 @@ class Layout:
         self.guards.append(Guard(path, rule, on_host))
 
     def describe(self, path: str, kind: MountKind, words: str, *, writable: bool, kept: bool = True) -> None:
-        own = kind in ("read_only", "git") and beneath(path, WORKSPACE)
+        own = kind == "root" or (kind in ("read_only", "git") and beneath(path, WORKSPACE))
         self.mounts = [mount for mount in self.mounts if mount.path != path]
         self.mounts.append(
             MountInfo(path=path, kind=kind, description=words, writable=writable, kept=kept, in_workspace=own)
@@ -94,6 +101,11 @@ def check(settings: Settings) -> None:
             raise InvalidRequest(
                 f"a mount at {place} would cover part of the sandbox's system",
                 hint=f"choose a path in {WORKSPACE}, in {HOME} or under /mnt",
+            )
+        if settings.root and beneath(place, ROOT_LAYER):
+            raise InvalidRequest(
+                f"the mount at {place} lies in {ROOT_LAYER}, where the setting root keeps its files",
+                hint="give it another path",
             )
         if covering := next((path for path in hidden if beneath(place, path)), None):
             raise InvalidRequest(
@@ -130,6 +142,34 @@ def lay_out(plan: SandboxPlan, folders: Folders, storage: Storage) -> Layout:
         layout.guard(path, "hidden")
         layout.describe(path, "hidden", "hidden by the workspace's settings", writable=False, kept=False)
     return layout
+
+
+def open_up(layout: Layout) -> None:
+    """Make `/` writable, around all else. Call this last."""
+    layout.sealed = [
+        folder
+        for folder in _library_folders()
+        if not (os.path.exists(folder) and any(beneath(folder, system) for system in SYSTEM))
+        and not any(beneath(folder, mount.path) for mount in layout.mounts)
+    ]
+    fixed = dict.fromkeys(layout.sealed, "a folder of the host's libraries, which is kept empty")
+    fixed |= {path: "the host's programs" for path in SYSTEM if Path(path).resolve() == Path(path)}
+    fixed |= {"/dev": "the devices", "/proc": "the kernel's", METADATA: "the sandbox's description"}
+    for path, words in fixed.items():
+        if path in layout.sealed or path == METADATA or os.path.isdir(path):
+            layout.describe(path, "system", words, writable=False, kept=False)
+    layout.describe("/", "root", f"open to new files, which are stored in {ROOT_LAYER}", writable=True)
+    if os.path.isdir(LOCAL_PROGRAMS) and os.path.realpath(LOCAL_PROGRAMS) == LOCAL_PROGRAMS:
+        layout.describe(LOCAL_PROGRAMS, "root", "open to new programs beside the host's", writable=True)
+
+
+def _library_folders() -> list[str]:
+    """Where the loader would look for a library that the guest asks for."""
+    folders = {"/lib", "/lib64"}
+    with suppress(OSError):
+        cached = re.findall(rb"\0(/[^\0]+)/[^/\0]+\.so", Path("/etc/ld.so.cache").read_bytes())
+        folders.update(map(os.fsdecode, set(cached)))
+    return sorted(folders)
 
 
 def _add_mount(layout: Layout, mount: Mount, folders: Folders, storage: Storage) -> None:

@@ -16,7 +16,7 @@ from roost.db.database import Database, Transaction
 from roost.errors import RoostError, SandboxFailed
 from roost.sandbox.link import Link, Nothing
 from roost.sandbox.sandbox import Sandbox
-from roost.schema.mounts import HOME, WORKSPACE, absolute
+from roost.schema.mounts import HOME, ROOT_LAYER, WORKSPACE, absolute
 from roost.schema.settings import Settings
 from roost.schema.snapshots import Actor
 from roost.schema.workspaces import Workspace
@@ -125,7 +125,8 @@ class Copy:
         every = [self.workspace.settings, *([self.tenant.settings] if running and self.tenant else [])]
         mounts = {absolute(mount.path): "mount" for settings in every for mount in settings.mounts}
         hidden = {absolute(path): "hidden" for settings in every for path in settings.hidden}
-        return {f"{HOME}/.cache": "quietly"} | mounts | hidden
+        caches = dict.fromkeys((f"{HOME}/.cache", f"{ROOT_LAYER}/root/.cache"), "quietly")
+        return caches | mounts | hidden
 
     def unseen(self) -> list[bytes]:
         """Those of them that lie in the workspace, as paths in its trees."""
