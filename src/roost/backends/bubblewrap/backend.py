@@ -3,6 +3,7 @@
 import os
 import platform
 import posixpath
+import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -12,16 +13,16 @@ import anyio
 from roost.backends import etc, furnishing
 from roost.backends.base import Ability, Launched, SandboxPlan, guarantees
 from roost.backends.bubblewrap import layout as layouts
-from roost.backends.bubblewrap import mountpoints, probe, record, seccomp
+from roost.backends.bubblewrap import mountpoints, probe, record, root, seccomp
 from roost.backends.bubblewrap.bwrap import Bwrap, filled_pipe
-from roost.backends.bubblewrap.guards import Guards, make_covers
+from roost.backends.bubblewrap.guards import STAGE, Guards, make_covers
 from roost.backends.bubblewrap.identity import IDMAP, Identities
 from roost.backends.bubblewrap.layout import PATHS, Bind, Layout
 from roost.backends.bubblewrap.limits import Limiter
 from roost.backends.cgroups import Group
 from roost.backends.child import guest_command, spawn
 from roost.backends.etc import TOOLKIT
-from roost.backends.programs import in_system
+from roost.backends.programs import SYSTEM_PATH, in_system
 from roost.backends.storage import Folders, Storage, own_folder, remove
 from roost.backends.toolkit import Toolkit
 from roost.config import Config
@@ -51,7 +52,6 @@ class _Command:
 
 class Bubblewrap:
     name = "bubblewrap"
-    abilities: frozenset[Ability] = frozenset()
 
     def __init__(self, config: Config, storage: Storage, toolkit: Toolkit) -> None:
         self._config = config
@@ -61,7 +61,11 @@ class Bubblewrap:
         self._bwrap = Bwrap.find()
         self._limiter = Limiter(config)
         self._limiter.cgroups.clear()
-        self._report = probe.examine(self._bwrap, self._limiter)
+        self._report = probe.examine(self._bwrap, self._limiter, self._identities.default)
+        self._root = next((check for check in self._report.checks if check.name == "root"), None)
+        self.abilities: frozenset[Ability] = frozenset(
+            ["root"] if self._root and self._root.status == "ok" else []
+        )
 
     def examine(self) -> BackendReport:
         return self._report
@@ -70,6 +74,8 @@ class Bubblewrap:
         bwrap = self._usable()
         layouts.check(plan.settings)
         self._limiter.vet(plan)
+        if plan.settings.root:
+            self._vet_root(plan)
         if "--size" not in bwrap.options and any(
             isinstance(each, MemoryMount) for each in plan.settings.mounts
         ):
@@ -97,23 +103,32 @@ class Bubblewrap:
             async with spawn(command.words, command.fds) as child:
                 command.close()
                 hello = self._hello(plan, environment, entrances)
-                guard = Guards(layout.guards, folders.scratch).ensure if layout.guards else None
+                guard = Guards(layout, folders.scratch).ensure if layout.guards or plan.root else None
                 yield Launched(child.stream, environment, hello, child.last_words, guard, group)
         finally:
             command.close()
             with anyio.CancelScope(shield=True):
                 await anyio.to_thread.run_sync(_tidy, folders, group)
 
+    def _vet_root(self, plan: SandboxPlan) -> None:
+        if self._root and self._root.status != "ok":
+            raise Unsupported(self._root.detail, hint=f"leave it out, or {self._root.fix}")
+        if self._identities.user(plan.attach).uid == 0:
+            raise Unsupported(
+                f"the setting root is not safe with {plan.attach}, whose sandbox runs as the host's uid 0",
+                hint="leave it out, or give the folder to another user",
+            )
+
     def _hello(self, plan: SandboxPlan, environment: Environment, entrances: list[int]) -> dict[str, object]:
-        env = furnishing.variables(environment, toolkit=TOOLKIT, metadata=etc.METADATA)
         return furnishing.hello(
             environment,
-            env | furnishing.proxy_variables(f"http://127.0.0.1:{PROXY_PORT}"),
+            _variables(environment),
             self._config,
             identity=(environment.user.uid, environment.user.gid) if os.geteuid() == 0 else None,
             override_modes=_overrides_modes(plan),
             cgroups=entrances,
             max_processes=environment.limits.pids if self._limiter.pids_by_rlimit else None,
+            root=root.starter(self._toolkit) if plan.root else None,
         )
 
     def _usable(self) -> Bwrap:
@@ -125,8 +140,12 @@ class Bubblewrap:
     def _prepare(self, plan: SandboxPlan, folders: Folders) -> tuple[Layout, Environment]:
         """Make all that the sandbox will mount."""
         user = self._identities.user(plan.attach)
+        if plan.root:
+            self._vet_root(plan)
         layout = layouts.lay_out(plan, folders, self._storage)
         self._add_python(layout)
+        if plan.root:
+            layouts.open_up(layout)
         if user.uid == 0:  # it owns the host's device files, and could change their modes
             for name in _DEVICES:
                 layout.guard(f"/dev/{name}", "read_only")
@@ -162,6 +181,8 @@ class Bubblewrap:
             limits=self._limiter.limits(plan),
         )
         furnishing.write_metadata(folders.metadata, environment, plan.attach)
+        if plan.root:
+            root.furnish(folders.metadata, _variables(environment))
         return layout, environment
 
     def _add_python(self, layout: Layout) -> None:
@@ -183,12 +204,18 @@ class Bubblewrap:
         bwrap, toolkit = self._usable(), self._toolkit
         words = bwrap.isolated() + ["--cap-add", "CAP_DAC_OVERRIDE"] * _overrides_modes(plan)
         words += bwrap.memory("/dev/shm", self._limiter.shared_memory_mb(plan))
+        for path in (STAGE, *layout.sealed) if layout.sealed is not None else ():
+            words += ["--perms", "0755", "--dir", path]
         for path in (TOOLKIT, etc.METADATA, "/var/tmp"):
             words += _reachable(path, layout)
         words += ["--ro-bind", str(toolkit.folder), TOOLKIT, "--ro-bind", str(toolkit.folder / "etc"), "/etc"]
         for name in etc.LIVE:
             words += ["--ro-bind-try", f"/etc/{name}", f"/etc/{name}"]
         words += ["--ro-bind", str(folders.metadata), etc.METADATA, "--symlink", "/tmp", "/var/tmp"]
+        # Programs tell by it whether processes can have survived. The host's would say that they had.
+        (boot_id := folders.scratch / "boot_id").write_text(f"{uuid.uuid4()}\n")
+        boot_id.chmod(0o444)
+        words += ["--ro-bind", str(boot_id), "/proc/sys/kernel/random/boot_id"]
 
         mapped = []
         for bind in sorted(layout.binds, key=lambda bind: bind.path):
@@ -208,13 +235,29 @@ class Bubblewrap:
 
         for path in ("/proc", "/dev", "/") if user.uid == 0 else ("/dev", "/"):
             words += ["--remount-ro", path]
-        shared = [bind.source.stat() for bind in layout.binds if bind.foreign and bind.writable]
-        no_setgid = any(owner.st_gid == 0 for owner in shared)  # otherwise groups' projects rely on it
-        rules = seccomp.program(platform.machine(), no_setuid=bool(shared), no_setgid=no_setgid)
-        words += ["--seccomp", str(command.given(filled_pipe(rules))), "--chdir", "/"]
+        words += ["--seccomp", str(command.given(filled_pipe(_filter(plan, layout)))), "--chdir", "/"]
         words += ["--info-fd", str(command.given(record.create(folders.scratch)))]
         words += guest_command(str(toolkit.python.executable), TOOLKIT)
         command.words = [*IDMAP, str(user.uid), str(user.gid), *mapped, "--", *words] if mapped else words
+
+
+def _variables(environment: Environment) -> dict[str, str]:
+    path = f"{TOOLKIT}/sbin:{SYSTEM_PATH}"
+    env = furnishing.variables(environment, toolkit=TOOLKIT, metadata=etc.METADATA, path=path)
+    return env | furnishing.proxy_variables(f"http://127.0.0.1:{PROXY_PORT}")
+
+
+def _filter(plan: SandboxPlan, layout: Layout) -> bytes:
+    shared = [bind for bind in layout.binds if bind.foreign and bind.writable]
+    volumes = {mount.path for mount in layout.mounts if mount.kind == "volume"}
+    return seccomp.program(
+        platform.machine(),
+        root=plan.root,
+        no_setuid=bool(shared),
+        no_setgid=any(bind.source.stat().st_gid == 0 for bind in shared),  # else groups' projects rely on it
+        # Through an id-mapped mount, capabilities that root gave a file would hold on the host.
+        no_setcap=plan.root and any(bind.path not in volumes for bind in shared),
+    )
 
 
 def _overrides_modes(plan: SandboxPlan) -> bool:

@@ -49,7 +49,7 @@ _INSTALL = (
     'uv pip install -q --no-cache --python python3 --only-binary :all: --target "$target" -r /dev/stdin'
 )
 _INTO_THE_HOME = f"target=$(python3 -m site --user-site) && {_INSTALL}"
-# A rehearsal proves them, and leaves the font list and the usual modules' bytecode, which no reader could save.
+# A rehearsal proves them, and leaves what no reader could save: the font list, and the usual bytecode.
 _INTO_A_VOLUME = f"""set -e
 target={_DRAFT_PATH}/packages
 {_INSTALL}
