@@ -167,9 +167,15 @@ def test_contexts_are_apart_and_can_be_restarted_and_removed(shared, server):
     assert shared.run_code("mine", context=context).error.name == "NameError"
 
     shared.run_code("own = open('made.txt', 'w').write('by a cell')", context=context)
-    wait_for(
-        lambda: "made.txt" in server.api.get(f"/workspaces/{shared.sandbox_id}/changes").text, "a checkpoint"
-    )
+
+    def checkpointed():
+        history = f"/workspaces/{shared.sandbox_id}/snapshots"
+        every = (
+            server.call("GET", f"{history}/{each['id']}") for each in server.snapshots(shared.sandbox_id)
+        )
+        return [file["path"] for each in every for file in each["files"]]
+
+    wait_for(lambda: "made.txt" in checkpointed(), "a checkpoint of the file")
 
     def restart(_):
         shared.restart_code_context(context)
@@ -263,6 +269,12 @@ def test_a_snapshot_has_the_packages_and_begins_with_a_fresh_context(shared, mak
     snapshot = shared.create_snapshot().snapshot_id
     assert make(snapshot, kind=Sandbox).run_code("import cycler; x").error.name == "NameError"
     Sandbox.delete_snapshot(snapshot)
+
+
+def test_a_kill_during_a_cell_is_told_as_such(make):
+    sbx = make("base", kind=Sandbox)
+    with ThreadPoolExecutor() as pool, pytest.raises(TimeoutException, match="killed while the request"):
+        sbx.run_code("echo begun; sleep 1000", language="bash", on_stdout=lambda _: pool.submit(sbx.kill))
 
 
 def test_without_mounts_the_packages_are_in_the_home(site, point_at, wheels):
