@@ -2,9 +2,11 @@
 
 import asyncio
 import base64
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import httpx
 import pytest
 from e2b import NotFoundException, SandboxException, TimeoutException
 from e2b_code_interpreter import AsyncSandbox, Sandbox
@@ -19,7 +21,7 @@ PROFILE = "/profiles/package-installs"
 
 
 def install_from(server, folder, **settings):
-    env = {"UV_OFFLINE": "1", "UV_NO_INDEX": "1", "UV_FIND_LINKS": str(folder)}
+    env = {"UV_OFFLINE": "1", "UV_FIND_LINKS": str(folder)}
     server.call("PUT", PROFILE, json={"settings": {"env": env, **settings}})
 
 
@@ -31,7 +33,7 @@ def wheels():
 
 @pytest.fixture(scope="module")
 def first_use(server, wheels, tmp_path_factory):
-    """An install that fails, and then one that two callers share."""
+    """An install that fails, and then one that its first caller leaves to two others."""
     folder = tmp_path_factory.mktemp("wheels")
     folder.chmod(0o755)
     mount = {"type": "host", "source": str(folder), "path": "/mnt/wheels"}
@@ -45,6 +47,8 @@ def first_use(server, wheels, tmp_path_factory):
         left = [each.name for each in (server.data_dir / "volumes").glob("roost-packages*")]
         for wheel in wheels.iterdir():
             (folder / wheel.name).write_bytes(wheel.read_bytes())
+        with pytest.raises(httpx.TimeoutException):
+            Sandbox.create(timeout=1, request_timeout=0.1)
         options = {"envs": {"GIVEN": "at creation"}, "timeout": 900, "request_timeout": 170}
         made = list(pool.map(lambda _: Sandbox.create(**options), range(2)))
     yield str(failure.value), left, made
@@ -92,6 +96,7 @@ def test_cells_share_state_and_report_results_and_errors(shared):
     assert shared.run_code("def (").error.name == "SyntaxError"
     assert printed(shared.run_code("!pwd")).strip() == "/home/user"
     assert shared.run_code("%pwd").text == "/home/user"
+    assert "number of items" in shared.run_code("len?").results[0].text
 
 
 def test_output_of_python_c_and_children_keeps_its_order(shared):
@@ -277,13 +282,22 @@ def test_a_kill_during_a_cell_is_told_as_such(make):
         sbx.run_code("echo begun; sleep 1000", language="bash", on_stdout=lambda _: pool.submit(sbx.kill))
 
 
-def test_without_mounts_the_packages_are_in_the_home(site, point_at, wheels):
+def test_without_mounts_the_packages_are_in_the_home(site, point_at, wheels, tmp_path):
+    """With empty packages of the same names, since storing and copying the real ones takes half a minute."""
+    for wheel in wheels.glob("*.whl"):
+        name, version = wheel.name.split("-")[:2]
+        with zipfile.ZipFile(tmp_path / f"{name}-{version}-py3-none-any.whl", "w") as empty:
+            info = f"{name}-{version}.dist-info"
+            empty.writestr(f"{name}.py", "")
+            empty.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+            empty.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+            empty.writestr(f"{info}/RECORD", "")
     host = point_at(site("host"))
-    install_from(host, wheels)
-    with pytest.raises(TimeoutException):
-        Sandbox.create(request_timeout=0.2)
-    with Sandbox.create(request_timeout=170) as sbx:
-        assert "/home/.local/" in sbx.run_code("import numpy; numpy.__file__").text
+    install_from(host, tmp_path)
+    with Sandbox.create() as sbx:
+        assert "/home/.local/" in sbx.commands.run("python -c 'import numpy; print(numpy.__file__)'").stdout
+        runtime = sbx.get_info().template_id
+    host.call("DELETE", f"/runtimes/{runtime}")
     host.call("DELETE", PROFILE)
 
 

@@ -114,6 +114,7 @@ def main() -> None:
     config.IPKernelApp.outstream_class = None  # the bridge reads the real streams
     config.HistoryManager.enabled = False
     config.InteractiveShell.colors = "nocolor"
+    config.InteractiveShell.display_page = True  # or `len?` would show nothing
     config.PlainTextFormatter.max_seq_length = 0
     app = IPKernelApp.instance(config=config)
     app.log_connection_info = lambda: None  # it would go to the first cell's stdout
