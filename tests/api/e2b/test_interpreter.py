@@ -203,6 +203,7 @@ def test_contexts_are_bounded_in_number(make):
     sbx = make("base", kind=Sandbox)
     with ThreadPoolExecutor(4) as pool:
         made = list(pool.map(lambda _: sbx.create_code_context(language="bash"), range(32)))
+    assert sbx.list_code_contexts()[0].language == "python"
     with pytest.raises(SandboxException, match="32 contexts already"):
         sbx.create_code_context(language="bash")
     assert printed(sbx.run_code("echo fine", context=made[0])) == "fine\n"

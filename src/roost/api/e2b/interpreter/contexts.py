@@ -94,9 +94,9 @@ class Contexts:
         self._defaults: dict[Language, Context] = {}
         self._marked: set[Language] = set()
         self._marking = anyio.Lock()
+        self._default("python")
 
     def all(self) -> list[Context]:
-        self._default("python")
         return list(self._all.values())
 
     def get(self, context_id: str, target: Target) -> Context:
