@@ -13,3 +13,9 @@ def call(server, method, path, *, headers=None, key=True, **options):
     """A request as the SDKs would send it, with the admin's token for a key."""
     headers = ({"X-API-Key": server.token} if key else {}) | (headers or {})
     return httpx2.request(method, server.url + path, headers=headers, trust_env=False, timeout=60, **options)
+
+
+def envd(server, sandbox, method, path, *, headers=None, **options):
+    """A request to a sandbox's daemon, for what no SDK would send."""
+    own = {"E2b-Sandbox-Id": sandbox.sandbox_id, "X-Access-Token": sandbox._envd_access_token}
+    return call(server, method, path, key=False, headers=own | (headers or {}), **options)

@@ -11,7 +11,7 @@ from .lean import decode, encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
 
     from .lean import Json
 
@@ -48,6 +48,15 @@ class Channel:
 
     def tell(self, message: Json) -> None:
         self._spend(wire.MESSAGE, encode(message))
+
+    def tell_all(self, messages: Iterable[Json], limit: int, too_much: Fault) -> None:
+        """Send a list, but raise rather than send more than the worker would bear."""
+        size = 0
+        for count, payload in enumerate(map(encode, messages)):
+            size += len(payload)
+            if count == limit or len(payload) > wire.MAX_PAYLOAD or size > wire.MAX_LIST:
+                raise too_much
+            self._spend(wire.MESSAGE, payload)
 
     def end(self) -> None:
         """Send no more data, but go on receiving."""

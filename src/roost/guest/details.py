@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from . import xattrs
 from .drafts import is_draft
 from .faults import Fault
-from .tree import entry, moment
+from .tree import beneath, entry, moment
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -31,20 +31,9 @@ def describe(guest: Guest, channel: Channel, *, path: str, prefix: str) -> Json:
 
 def walk(guest: Guest, channel: Channel, *, path: str, depth: int, limit: int, prefix: str) -> None:
     """Send the entries by name, each folder followed by its own. Symlinks beneath `path` are not entered."""
-    tree = guest.tree
-    located = tree.locate(path)
-    pending, sent = [_within(located, tree.resolve(located))], 0
-    while pending:
-        if (place := next(pending[-1], None)) is None:
-            pending.pop()
-            continue
-        if sent == limit:
-            raise Fault("too_large", f"{located} has over {limit} entries", "list less of it at once")
-        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            channel.tell(found := details(tree, *place, prefix))
-            sent += 1
-            if found["type"] == "directory" and len(pending) < depth and place[1] != "/proc":
-                pending.append(_within(*place))
+    located = guest.tree.locate(path)
+    too_much = Fault("too_large", f"{located} holds too much for one listing", "list less of it at once")
+    channel.tell_all(_beneath(guest.tree, located, depth, prefix), limit, too_much)
 
 
 def details(tree: Tree, located: str, real: str, prefix: str) -> Json:
@@ -66,6 +55,18 @@ def details(tree: Tree, located: str, real: str, prefix: str) -> Json:
         target = tree.resolve(real)
         found.update(leads_to=entry(target, os.stat(target)), attributes=xattrs.read(target, prefix))
     return found
+
+
+def _beneath(tree: Tree, located: str, depth: int, prefix: str) -> Iterator[Json]:
+    pending = [_within(located, tree.resolve(located))]
+    while pending:
+        if (place := next(pending[-1], None)) is None:
+            pending.pop()
+            continue
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            yield (found := details(tree, *place, prefix))
+            if found["type"] == "directory" and len(pending) < depth and not beneath(place[1], "/proc"):
+                pending.append(_within(*place))
 
 
 def _within(located: str, real: str) -> Iterator[tuple[str, str]]:

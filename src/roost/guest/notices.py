@@ -1,12 +1,14 @@
 """What happens in a folder, event by event as inotify tells it. `watch` reports only the net changes.
 
-An upload lands by the rename of a draft, which is reported as what it stands for: a write, after a creation
-if the name is new. What a new folder holds by the time that it is watched is reported in the same way.
+An upload goes to a draft, which has no name of interest until it lands. Then what was seen of the draft is
+reported under the file's name, and the rename as what it stands for: a write, and a creation if the name is
+new. What a new folder holds by the time that it is watched is reported as created and written too.
 """
 
 from __future__ import annotations
 
 import os
+import re
 import threading
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 MAX_WATCHERS = 32
 MAX_WAITING = 10_000
 _LOOK_UP_S = 0.5
+_NAMELESS = re.compile("#[0-9]+")  # what the kernel calls a file that was opened with O_TMPFILE
 _ACTIONS = {
     inotify.CREATE: "created",
     inotify.MOVED_TO: "created",
@@ -59,8 +62,8 @@ class Watcher:
         os.scandir(self._top).close()
         self._folders: dict[int, _Folder] = {}
         self._waiting: list[Json] = []
-        self._landing: set[int] = set()
-        """The folders in which a draft has just given up its name."""
+        self._of_drafts: set[tuple[int, str]] = set()
+        """What has happened to drafts that have not landed yet, with their folders' numbers."""
         self._count = 0
         self._lock = threading.Lock()
         self._failure: Fault | None = None
@@ -108,9 +111,13 @@ class Watcher:
                 self._inotify.close()
                 _room.release()
 
+    def behind(self) -> Fault:
+        message = f"more has happened in {self._located} than a watcher can hold, and events were lost"
+        return Fault("too_large", message, "watch it anew, and take the events more often")
+
     def _note(self, number: int, mask: int, raw_name: bytes) -> None:
         if mask & inotify.OVERFLOW:
-            raise self._behind()
+            raise self.behind()
         action = _ACTIONS.get(mask & ~inotify.IS_FOLDER)
         if (folder := self._folders.get(number)) is None:
             return
@@ -118,16 +125,13 @@ class Watcher:
             self._add("deleted" if mask & inotify.DELETE_SELF else "moved", self._top)
         if not (action and raw_name):
             return
-        if is_draft(name := os.fsdecode(raw_name)):
-            if action == "moved":
-                self._landing.add(number)
-            return
+        name = os.fsdecode(raw_name)
         path, is_known = os.path.join(folder.path, name), name in folder.names
-        if mask == inotify.MOVED_TO and number in self._landing:
-            self._landing.remove(number)
-            if not is_known:
-                self._add("created", path)
-            self._add("written", path)
+        if is_draft(name) or (_NAMELESS.fullmatch(name) and not is_known and action != "created"):
+            self._of_drafts.add((number, action))
+            return
+        if mask == inotify.MOVED_TO and (number, "moved") in self._of_drafts:
+            self._land(number, path, is_new=not is_known)
         elif not (mask & inotify.CREATE and is_known):  # else the listing has announced it
             self._add(action, path)
 
@@ -141,11 +145,20 @@ class Watcher:
             if mask & inotify.IS_FOLDER:
                 self._leave(path)
 
+    def _land(self, number: int, path: str, *, is_new: bool) -> None:
+        if is_new:
+            self._add("created", path)
+        if (number, "touched") in self._of_drafts:
+            self._add("touched", path)
+        self._add("written", path)
+        self._of_drafts -= {(number, action) for action in _ACTIONS.values()}
+
     def _enter(self, top: str, *, announce: bool) -> None:
         """Each folder is watched before it is listed, so that nothing is missed."""
         pending = [top]
         while pending:
-            path = pending.pop()
+            if beneath(path := pending.pop(), "/proc"):
+                continue
             with _kernels_limit(), suppress(FileNotFoundError, NotADirectoryError, PermissionError):
                 if (number := self._inotify.add(path)) is None or number in self._folders:
                     continue
@@ -155,7 +168,7 @@ class Watcher:
                         self._know(folder, each.name)
                         if announce:
                             self._announce(each)
-                        if self._recursive and each.is_dir(follow_symlinks=False) and each.path != "/proc":
+                        if self._recursive and each.is_dir(follow_symlinks=False):
                             pending.append(each.path)
 
     def _announce(self, found: os.DirEntry[str]) -> None:
@@ -177,17 +190,13 @@ class Watcher:
 
     def _add(self, action: str, real: str) -> None:
         if len(self._waiting) == MAX_WAITING:
-            raise self._behind()
+            raise self.behind()
         name = os.path.relpath(real, self._top)
         notice: Json = {"action": action, "name": name}
         if self._prefix is not None and action not in ("moved", "deleted"):
             with suppress(OSError):
                 notice["entry"] = details(self._tree, os.path.join(self._located, name), real, self._prefix)
         self._waiting.append(notice)
-
-    def _behind(self) -> Fault:
-        message = f"more has happened in {self._located} than a watcher can hold, and events were lost"
-        return Fault("too_large", message, "watch it anew, and take the events more often")
 
 
 def follow(guest: Guest, channel: Channel, *, path: str, recursive: bool, prefix: str | None) -> None:
@@ -211,8 +220,8 @@ def keep(guest: Guest, channel: Channel, *, path: str, recursive: bool, prefix: 
 
 
 def take(guest: Guest, channel: Channel, *, watcher_id: str) -> None:
-    for notice in _find(watcher_id).take():
-        channel.tell(notice)
+    watcher = _find(watcher_id)
+    channel.tell_all(watcher.take(), MAX_WAITING, watcher.behind())
 
 
 def drop(guest: Guest, channel: Channel, *, watcher_id: str) -> None:

@@ -15,6 +15,7 @@ from .channels import Closed
 from .commands import attend, launch, watched
 from .faults import Fault
 from .stdio import Stdio
+from .table import MAX_RUNNING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,6 +57,9 @@ def start(
     except Closed:
         pass
     attend(guest, process, channel, live=True)
+    process.background = (
+        False  # nobody will come back for its output, so it is among the first to be forgotten
+    )
 
 
 def attach(guest: Guest, channel: Channel, *, process_id: str) -> Json:
@@ -83,9 +87,13 @@ def find(guest: Guest, channel: Channel, *, pid: int | None, tag: str | None) ->
 
 
 def describe_all(guest: Guest, channel: Channel) -> None:
-    for process in guest.processes.running():
-        if process.label is not None and process.ending is None:
-            channel.tell({**_described(process), **process.label})
+    rows = (
+        {**_described(each), **each.label}
+        for each in guest.processes.running()
+        if each.label and not each.ending
+    )
+    too_much = Fault("too_large", "the programs' arguments are too long to list", "end some of them")
+    channel.tell_all(rows, 2 * MAX_RUNNING, too_much)
 
 
 def signal(guest: Guest, channel: Channel, *, process_id: str, name: str) -> None:

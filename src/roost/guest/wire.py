@@ -23,6 +23,8 @@ CREDIT = 6  # an AMOUNT
 WINDOW = 2**20
 MAX_DATA = 2**18
 MAX_PAYLOAD = 4 * 2**20
+MAX_LIST = 8 * MAX_PAYLOAD
+"""For messages that the worker gathers into one list."""
 
 PIECE = Struct(">BQ")
 """Leads a process's output in a DATA frame: the index in STREAMS, and the offset of the first byte."""

@@ -107,7 +107,7 @@ class Channel:
         size = 0
         while (payload := await self._next(wire.MESSAGE)) is not None:
             size += len(payload)
-            if len(found) == limit or size > 8 * wire.MAX_PAYLOAD:
+            if len(found) == limit or size > wire.MAX_LIST:
                 raise self.broken("sent more than was asked for")
             found.append(self._parse(model, payload))
         return found

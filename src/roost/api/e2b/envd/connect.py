@@ -34,14 +34,7 @@ _UNARY, _STREAM = "application/json", "application/connect+json"
 _KEEPALIVE_S = 90
 
 
-class DeadlineExceeded(RoostError):
-    code = "deadline_exceeded"
-
-    def __init__(self, message: str = "the call's time is up", *, hint: str | None = None) -> None:
-        super().__init__(message, hint=hint)
-
-
-_CODES: dict[type[RoostError], tuple[str, int]] = {
+_CODES: dict[type[Exception], tuple[str, int]] = {
     errors.Unsupported: ("unimplemented", 501),
     errors.InvalidRequest: ("invalid_argument", 400),
     errors.Unauthorized: ("unauthenticated", 401),
@@ -54,7 +47,7 @@ _CODES: dict[type[RoostError], tuple[str, int]] = {
     errors.TooManySandboxes: ("resource_exhausted", 429),
     errors.NoSpace: ("resource_exhausted", 429),
     errors.Unavailable: ("unavailable", 503),
-    DeadlineExceeded: ("deadline_exceeded", 504),
+    TimeoutError: ("deadline_exceeded", 504),
     RoostError: ("internal", 500),
 }
 
@@ -78,9 +71,9 @@ class Service:
                 body = await Request(
                     request.scope, gate.as_bounded_json(request.scope, request.receive)
                 ).body()
-                work = partial(_in_time, call, partial(handler, call, _parse(model, body)))
-                return Response(_encode(await while_connected(request, work)), media_type=_UNARY)
-            except RoostError as error:
+                work = partial(while_connected, request, partial(handler, call, _parse(model, body)))
+                return Response(_encode(await _in_time(call, work)), media_type=_UNARY)
+            except (RoostError, TimeoutError) as error:
                 status, detail = _translate(error)
                 return Response(to_json(detail), status, media_type=_UNARY)
 
@@ -138,7 +131,7 @@ class _Stream(Response):
         async with self._tasks:
             try:
                 await self._work(self)
-            except RoostError as error:
+            except (RoostError, TimeoutError) as error:
                 outcome["error"] = _translate(error)[1]
             except ClientDisconnect:
                 pass
@@ -187,7 +180,7 @@ def _number(request: Request, header: str) -> int:
 async def _in_time(call: Call, work: Callable[[], Awaitable[T]]) -> T:
     with anyio.move_on_after(call.timeout_s):
         return await work()
-    raise DeadlineExceeded
+    raise TimeoutError("the call's time is up")
 
 
 async def _messages(request: Request, model: type[M]) -> AsyncGenerator[M, None]:
@@ -217,6 +210,6 @@ def _encode(message: Message) -> bytes:
     return to_json(message, by_alias=True, exclude_none=True)
 
 
-def _translate(error: RoostError) -> tuple[int, dict[str, str]]:
+def _translate(error: RoostError | TimeoutError) -> tuple[int, dict[str, str]]:
     code, status = next(_CODES[kind] for kind in type(error).__mro__ if kind in _CODES)
     return status, {"code": code, "message": printable(str(error))}

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 
 from roost.api.e2b.envd import messages as m
 from roost.api.e2b.envd.caller import ended
-from roost.api.e2b.envd.connect import Call, DeadlineExceeded, Emit, Service
+from roost.api.e2b.envd.connect import Call, Emit, Service
 from roost.errors import Conflict, InvalidRequest, NotFound, PathNotFound
 from roost.sandbox import programs, terminals
 from roost.sandbox.programs import Attached, Launch, Program
@@ -41,7 +41,7 @@ async def start(call: Call, request: m.StartRequest, emit: Emit) -> None:
     except PathNotFound as error:
         raise InvalidRequest(f"cwd: {error.message}", hint=error.hint) from None
     if exited.timed_out:
-        raise DeadlineExceeded
+        raise TimeoutError(exited.cause)
     await emit(_end(exited))
 
 
