@@ -61,8 +61,8 @@ def test_roost_can_lift_the_deadline(server, sbx):
 
 def test_a_pause_freezes_processes_and_their_timeouts(server, sbx):
     counter = sbx.commands.run(COUNTER, background=True, timeout=0)
-    timed = server.run(sbx.sandbox_id, "sleep 100", background=True, timeout_s=3)
     wait_for(lambda: sbx.files.exists("/tmp/ticks"), "the first tick")
+    timed = server.run(sbx.sandbox_id, "sleep 100", background=True, timeout_s=3)
 
     assert sbx.pause()
     assert not sbx.pause()

@@ -22,9 +22,16 @@ def assemble(services: Services, routers: Iterable[APIRouter]) -> FastAPI:
 
 
 def control(services: Services) -> FastAPI:
-    from roost.api.e2b.control import creation, sandboxes, snapshots, templates, volumes
+    from roost.api.e2b.control import creation, sandboxes, snapshots, templates, volume_content, volumes
 
-    modules = (creation, sandboxes, snapshots, templates, volumes)
+    modules = (
+        creation,
+        sandboxes,
+        snapshots,
+        volumes,
+        volume_content,
+        templates,
+    )  # the last takes what is left
     return assemble(services, [module.router for module in modules])
 
 

@@ -24,7 +24,9 @@ async def main():
 
     model = OpenAIChatCompletionsModel("scripted", AsyncOpenAI(base_url=sys.argv[1], api_key="none"))
     agent = SandboxAgent(name="worker", model=model, capabilities=[Shell()])
-    result = await Runner.run(agent, "Go", run_config=RunConfig(sandbox=SandboxRunConfig(session=session)))
+    result = Runner.run_streamed(agent, "Go", run_config=RunConfig(sandbox=SandboxRunConfig(session=session)))
+    async for _ in result.stream_events():
+        pass
     assert result.final_output == "Done."
 
     terminal = await session.pty_exec_start("read word; echo got-$word", tty=True, yield_time_s=0.25)
