@@ -5,6 +5,7 @@ from fastapi import APIRouter
 from roost.api.e2b.control.params import Server
 from roost.api.e2b.wire import Wire
 from roost.schema.base import Name
+from roost.schema.mounts import PACKAGES_VOLUME
 
 router = APIRouter(prefix="/volumes")
 
@@ -29,7 +30,8 @@ async def create_volume(server: Server, body: NewVolume) -> OpenedVolume:
 
 @router.get("")
 async def list_volumes(server: Server) -> list[Volume]:
-    return [Volume(volume_id=each.name, name=each.name) for each in await server.volumes.all()]
+    names = (each.name for each in await server.volumes.all())
+    return [Volume(volume_id=name, name=name) for name in names if not name.startswith(PACKAGES_VOLUME)]
 
 
 @router.get("/{name}")
