@@ -1,7 +1,13 @@
 import asyncio
 
 import pytest
-from e2b import AsyncSandbox, FileNotFoundException, InvalidArgumentException, RateLimitException
+from e2b import (
+    AsyncSandbox,
+    FileNotFoundException,
+    InvalidArgumentException,
+    RateLimitException,
+    SandboxException,
+)
 
 from roost.guest.notices import MAX_WAITING, MAX_WATCHERS
 from tests.support.waiting import eventually
@@ -57,7 +63,7 @@ def test_watchers_and_their_queues_are_bounded(sbx):
 
     for _ in range(MAX_WATCHERS - 1):
         sbx.files.watch_dir("w")
-    with pytest.raises(RateLimitException, match=f"has {MAX_WATCHERS} watchers"):
+    with pytest.raises(SandboxException, match=f"has {MAX_WATCHERS} watchers"):
         sbx.files.watch_dir("w")
     flooded.stop()
     sbx.files.watch_dir("w")

@@ -41,7 +41,6 @@ _CODES: dict[type[Exception], tuple[str, int]] = {
     errors.Forbidden: ("permission_denied", 403),
     errors.NotFound: ("not_found", 404),
     errors.AlreadyExists: ("already_exists", 409),
-    errors.Busy: ("resource_exhausted", 429),
     errors.Conflict: ("failed_precondition", 400),
     errors.TooLarge: ("resource_exhausted", 429),
     errors.TooManySandboxes: ("resource_exhausted", 429),
