@@ -11,7 +11,7 @@ from tests.support.minio import Minio  # noqa: E402
 from tests.support.model import ScriptedModel  # noqa: E402
 from tests.support.nursery import Nursery  # noqa: E402
 from tests.support.server import Server, clean_environment  # noqa: E402
-from tests.support.sites import Site  # noqa: E402
+from tests.support.sites import Provided, Site  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -37,11 +37,11 @@ def site():
 
     def of_kind(kind):
         if kind not in started:
-            started[kind] = Site(kind).start()
+            started[kind] = (Provided(of_kind("bubblewrap")) if kind == "e2b" else Site(kind)).start()
         return started[kind]
 
     yield of_kind
-    for each in started.values():
+    for each in reversed(started.values()):
         each.close()
 
 

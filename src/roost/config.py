@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies_environment
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from roost.datadir import DataDir, default_data_dir
@@ -69,6 +69,7 @@ _DAY_S = 86400
 
 HostPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 HostPaths = Annotated[list[HostPath], NoDecode, _listed(os.pathsep)]
+HttpUrl = Annotated[str, matching(r"https?://\S+", "must be an http:// or https:// URL")]
 Words = Annotated[list[str], NoDecode, _listed(",")]
 
 
@@ -87,13 +88,20 @@ class Config(BaseSettings):
     tls_host: str | None = None
     tls_port: int = Field(8443, ge=0, le=65535)
 
-    provider: Literal["embedded"] = "embedded"
+    provider: Literal["embedded", "e2b"] = "embedded"
     backend: BackendName = "bubblewrap"
     # Otherwise any token could name the backend without isolation, and `allowed_roots` would mean nothing.
     allow_host_backend: bool = False
     sandbox_python: HostPath | None = None
     # In a range that neither distributions nor systemd hand out.
     sandbox_uid: int = Field(61000, gt=0)
+
+    e2b_api_key: Annotated[SecretStr, AfterValidator(_fits_a_header)] | None = None
+    e2b_domain: Annotated[str, matching(r"[A-Za-z0-9.-]+(:\d+)?", "must be a domain's name")] = "e2b.app"
+    e2b_api_url: HttpUrl | None = None
+    e2b_sandbox_url: HttpUrl | None = None
+    e2b_template: str = Field("base", min_length=1)
+    e2b_timeout_s: int = Field(300, ge=60, le=_DAY_S)
 
     default_limits: Limits = Limits()
     reserve_mb: int = Field(256, ge=0)
@@ -111,9 +119,7 @@ class Config(BaseSettings):
         Annotated[str, matching(rf"{S3_URL}|file:///.+", "must be s3://BUCKET/PREFIX or file:///FOLDER")]
         | None
     ) = None
-    s3_endpoint: Annotated[str, matching(r"https?://\S+", "must be an http:// or https:// URL")] | None = (
-        _usual("AWS_ENDPOINT_URL")
-    )
+    s3_endpoint: HttpUrl | None = _usual("AWS_ENDPOINT_URL")
     s3_region: str = _usual("AWS_REGION", "us-east-1")
     s3_access_key: str | None = _usual("AWS_ACCESS_KEY_ID")
     s3_secret_key: SecretStr | None = _usual("AWS_SECRET_ACCESS_KEY")
@@ -144,6 +150,18 @@ class Config(BaseSettings):
     mcp_start_s: float = Field(300, gt=0)
 
     background_idle_s: float = Field(600, gt=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _e2b_is_provider_and_backend(cls, given: dict[str, Any]) -> dict[str, Any]:
+        named = {
+            given[key] for key in ("provider", "backend") if key in given and isinstance(given[key], str)
+        }
+        if "e2b" not in named:
+            return given
+        if len(named) > 1:
+            raise ValueError("provider and backend disagree; e2b is both, so give only one")
+        return given | {"provider": "e2b", "backend": "e2b"}
 
     @property
     def data(self) -> DataDir:

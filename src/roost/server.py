@@ -218,6 +218,10 @@ async def _run(
 ) -> None:
     token = config.token.get_secret_value() if config.token else config.data.secret("token")
     keys = Keys(token, config.data.secret("operator-key"))
+    if config.e2b_api_key and E2bKeys(token).is_the_admins(config.e2b_api_key.get_secret_value()):
+        raise InvalidConfig(
+            "e2b_api_key is this server's own key", hint="give that of E2B, or of another Roost"
+        )
     tls_port = next((each.port for each in listeners if each.tls), None)
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGUSR1) as signals:
         async with (
@@ -276,7 +280,7 @@ def _greet(config: Config, system: System, url: str) -> None:
     lines = [
         f"Roost {system.version} is serving at {url}",
         f"  data     {config.data_dir}",
-        f"  backend  {config.backend}",
+        f"  {'backend ' if config.provider == 'embedded' else 'provider'} {config.backend}",
         f"  model    {config.model or 'none; set ROOST_MODEL to use `roost run`'}",
         f"  token    {first}`roost env` prints it and the other commands find it",
         *(f"WARNING: {check.detail}" for check in default.checks if check.status == "warning"),

@@ -36,6 +36,10 @@ class Relay(socketserver.ThreadingTCPServer):
         for each in list(self._sockets):
             _hang_up(each)
 
+    def passed_on(self, chunk):
+        """What the target gets for this piece of a request."""
+        return chunk
+
     def finish_request(self, client, address):
         with suppress(OSError), socket.create_connection(self._target) as server:
             self._sockets += [client, server]
@@ -53,7 +57,7 @@ class Relay(socketserver.ThreadingTCPServer):
         with suppress(OSError):
             while chunk := client.recv(65536):
                 self.requests += chunk
-                server.sendall(chunk)
+                server.sendall(self.passed_on(chunk))
         _hang_up(server)
 
 

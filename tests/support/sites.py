@@ -3,8 +3,14 @@
 import os
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
+import pytest
+from e2b import Sandbox, SandboxQuery
+
+from roost.backends.bubblewrap import record
 from roost.backends.storage import remove
 from tests.support.needs import need, need_root
 from tests.support.server import Server
@@ -14,10 +20,13 @@ ORDINARY_UID = 61999
 SECRET = "only-the-server-knows"
 
 ISOLATED = ("bubblewrap", "ordinary-user", "python3.9")
-EVERY = (*ISOLATED, "host")
+EVERY = (*ISOLATED, "host", "e2b")
 
 
 class Site(Server):
+    lacks = frozenset()
+    """The abilities that its backend does without."""
+
     def __init__(self, kind, **variables):
         # Not under pytest's temporary folder, which only its owner can enter.
         self.base = Path(tempfile.mkdtemp(prefix="roost-test-")).resolve()
@@ -36,6 +45,14 @@ class Site(Server):
         self.base.chmod(0o755)
         self.hand_over(self.base)
         super().__init__(self.base / "data", **options)
+
+    def twin(self):
+        """Another server of its kind, not yet started."""
+        return Site(self.kind)
+
+    def need(self, ability):
+        if ability in self.lacks:
+            pytest.skip(f"the {self.kind} backend does not have the ability {ability!r}")
 
     def folder(self, files=None):
         """A new folder beneath the allowed root, which belongs to the server's user."""
@@ -68,3 +85,47 @@ class Site(Server):
         script = f'mount -o bind,ro "$1" "$2" && shift 2 && exec {become} "$@"'
         program = ["unshare", "--mount", "sh", "-c", script, "sh", CHECKOUT, view, python, "-m", "roost"]
         return {"program": program, "PYTHONPATH": view / "src", "PATH": "/usr/local/bin:/usr/bin:/bin"}
+
+
+class Provided(Site):
+    """Its provider is `e2b`, and the service is another Roost: `remote`, perhaps reached by way of `url`."""
+
+    lacks = frozenset({"attach", "read-only mounts"})
+
+    def __init__(self, remote, url=None, **variables):
+        self.remote = remote
+        key, url = remote.call("GET", "/system/e2b")["api_key"], url or remote.url
+        self.sdk_options = {"api_key": key, "api_url": remote.url, "sandbox_url": remote.url, "debug": False}
+        settings = {"API_KEY": key, "API_URL": url, "SANDBOX_URL": url, "DOMAIN": "localhost"}
+        options = {f"ROOST_E2B_{name}": value for name, value in settings.items()}
+        self._workspaces = []
+        super().__init__("e2b", **{"ROOST_PROVIDER": "e2b"} | options | variables)
+
+    def twin(self, url=None, **variables):
+        """Its guests and idle copies are given up sooner."""
+        return Provided(self.remote, url, ROOST_E2B_TIMEOUT_S=60, **variables)
+
+    def create(self, **body):
+        self._workspaces.append(super().create(**body))
+        return self._workspaces[-1]
+
+    def remotes(self, workspace=None):
+        """The service's sandboxes for one workspace, or for all that `create` has made."""
+        query = SandboxQuery(metadata={"roost_workspace": workspace} if workspace else None)
+        found = Sandbox.list(query, limit=100, **self.sdk_options).next_items()
+        return [each for each in found if each.metadata.get("roost_workspace") in self._workspaces]
+
+    def copy_of(self, workspace):
+        [only] = self.remotes(workspace)
+        return self.remote.copy_of(only.sandbox_id)
+
+    def descendants(self, name=None):
+        """Those of its relays, which are the remote server's."""
+        found = []
+        for each in self.remotes():
+            first = record.read(self.remote.data.scratch / each.sandbox_id)["child-pid"]
+            for process in psutil.Process(first).children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    relayed = any(parent.name() == "roost-relay" for parent in process.parents())
+                    found += [process] * (relayed and name in (None, process.name()))
+        return found

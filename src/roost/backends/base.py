@@ -1,14 +1,16 @@
 """What every backend promises."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol, get_args
+from typing import Literal, NamedTuple, Protocol, get_args, runtime_checkable
 
+import anyio
 from anyio.abc import ByteStream
 
 from roost.schema.limits import ResourceUsage
+from roost.schema.network import PROXY_PORT
 from roost.schema.sandboxes import BackendReport, Environment, Guarantee, Paths
 from roost.schema.settings import Settings
 
@@ -17,6 +19,9 @@ Ability = Literal["root"]
 
 Focus = Path | Literal["skills"]
 """The folder of an S3 mount, or the one that the running sandbox has at `paths.skills`."""
+
+Condition = Literal["there", "expiring", "gone"]
+"""Of a remote copy. One that is `expiring` will last just long enough to be saved."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class SandboxPlan:
     Its guest ignores modes, except in an attached folder, where it may do only what the owner may."""
     focus: Focus | None = None
     """For maintenance: a folder that takes the workspace's place, and is writable there."""
+    address: str | None = None
+    """Of the copy, if it is remote."""
 
     @property
     def root(self) -> bool:
@@ -64,6 +71,12 @@ class Launched:
     """Makes sure that protected paths are protected, which a change on the host can undo. It must be
     called once the guest has answered, before each use, and now and then. It is cheap when all is well."""
     meter: Meter | None = None
+    proxy_port: int = PROXY_PORT
+    """Where its variables say that the proxy is."""
+    seals_skills: bool = True
+    """A mount keeps commands from changing `paths.skills`."""
+    expiring: anyio.Event | None = None
+    """Set when the copy is about to go, and the sandbox with it."""
 
 
 class Backend(Protocol):
@@ -87,6 +100,30 @@ class Backend(Protocol):
 
         Its `paths.skills` is empty. Commands cannot write there, and see at once what maintenance does.
         """
+
+
+@runtime_checkable
+class RemoteBackend(Backend, Protocol):
+    """It keeps copies itself. All other backends share those on the worker's disk.
+
+    A copy is known by its address, which the worker records. `launch` fails on one that is gone, and never
+    makes it anew. The stat index stays with the worker.
+    """
+
+    linger_s: float
+    """How long a copy is worth keeping there while no sandbox uses it."""
+
+    async def make(self, workspace_id: str) -> str:
+        """The address of a new, empty copy."""
+
+    async def find(self, address: str) -> Condition:
+        """It is `gone` only if that is certain. Raises if there is no telling."""
+
+    async def destroy(self, address: str) -> None:
+        """Raises only if the copy would otherwise stay for good."""
+
+    async def sweep(self, wanted: Collection[str]) -> None:
+        """Destroy the copies that earlier runs of this worker made, except those at these addresses."""
 
 
 def guarantees(hold: bool) -> dict[str, bool]:

@@ -1,4 +1,4 @@
-"""What commands find around them on this machine: variables, a git identity, a description."""
+"""What commands find around them in a sandbox: variables, a git identity, a description."""
 
 import os
 import pwd
@@ -57,9 +57,15 @@ def variables(
     environment: Environment, *, toolkit: str, metadata: str, path: str = SYSTEM_PATH
 ) -> dict[str, str]:
     """Every command's variables. None comes from the server's own."""
+    plain = plain_variables(environment, metadata=metadata, path=f"{toolkit}/bin:{path}")
+    return plain | trusting(f"{toolkit}/etc/{CA_BUNDLE}")
+
+
+def plain_variables(environment: Environment, *, metadata: str, path: str) -> dict[str, str]:
+    """Those that need no toolkit."""
     paths = environment.paths
     return {
-        "PATH": f"{paths.home}/.local/bin:{toolkit}/bin:{path}",
+        "PATH": f"{paths.home}/.local/bin:{path}",
         "HOME": paths.home,
         "USER": environment.user.name,
         "LOGNAME": environment.user.name,
@@ -72,8 +78,11 @@ def variables(
         "NPM_CONFIG_PREFIX": f"{paths.home}/.local",
         "UV_LINK_MODE": "copy",  # its cache and the workspace are different mounts
         **_NOT_INTERACTIVE,
-        **dict.fromkeys(_BUNDLE_VARIABLES, f"{toolkit}/etc/{CA_BUNDLE}"),
     }
+
+
+def trusting(bundle: str) -> dict[str, str]:
+    return dict.fromkeys(_BUNDLE_VARIABLES, bundle)
 
 
 def proxy_variables(url: str, exempt: str = "") -> dict[str, str]:
@@ -118,18 +127,22 @@ def hello(
 
 
 def write_metadata(folder: Path, environment: Environment, attach: Path | None) -> None:
+    for name, text in metadata(environment, attach).items():
+        (folder / name).write_text(text, encoding="utf-8")
+        (folder / name).chmod(0o644)
+
+
+def metadata(environment: Environment, attach: Path | None) -> dict[str, str]:
+    """The files in `$ROOST_METADATA_DIR`."""
     user, home = environment.user, environment.paths.home
     identity = _NOBODY | (_git_identity(attach) if attach else {})
-    files = {
+    return {
         "environment.json": environment.model_dump_json(indent=2) + "\n",
         "gitconfig": "[user]\n" + "".join(f"\t{key} = {_quoted(value)}\n" for key, value in identity.items()),
         "bashenv": _RESTORE_PATH,
         "passwd": f"{user.name}:x:{user.uid}:{user.gid}::{home}:/bin/bash\nroot:x:0:0::/root:/bin/bash\n",
         "group": f"{user.name}:x:{user.gid}:\nroot:x:0:\n",
     }
-    for name, text in files.items():
-        (folder / name).write_text(text, encoding="utf-8")
-        (folder / name).chmod(0o644)
 
 
 def _git_identity(project: Path) -> dict[str, str]:

@@ -79,7 +79,7 @@ class Host:
                 env |= furnishing.proxy_variables(proxy.get_secret_value(), self._config.upstream_no_proxy)
             async with spawn(guest_command(str(self._toolkit.python.executable), toolkit)) as child:
                 hello = furnishing.hello(environment, env, self._config)
-                yield Launched(child.stream, environment, hello, child.last_words)
+                yield Launched(child.stream, environment, hello, child.last_words, seals_skills=False)
         finally:
             with anyio.CancelScope(shield=True):
                 await anyio.to_thread.run_sync(remove, folders.scratch)

@@ -1,4 +1,4 @@
-"""The backends of this machine."""
+"""The backends that this machine has."""
 
 from roost.backends import host
 from roost.backends.base import Backend
@@ -7,6 +7,7 @@ from roost.backends.bubblewrap.backend import Bubblewrap
 from roost.backends.bubblewrap.bwrap import Bwrap
 from roost.backends.bubblewrap.identity import Identities
 from roost.backends.bubblewrap.limits import Limiter
+from roost.backends.e2b import backend as e2b
 from roost.backends.programs import find_programs
 from roost.backends.storage import Storage, remove
 from roost.backends.toolkit import ensure_toolkit
@@ -22,16 +23,23 @@ def open_backends(config: Config, storage: Storage) -> dict[str, Backend]:
         remove(leftover)
     toolkit = ensure_toolkit(config, find_programs(config))
     backends: list[Backend] = [Bubblewrap(config, storage, toolkit), host.Host(config, storage, toolkit)]
+    if _uses_e2b(config):
+        backends.append(e2b.E2b(config))
     return {backend.name: backend for backend in backends}
 
 
 def examine(config: Config) -> list[BackendReport]:
     """Try each backend, changing nothing. The default one's report also covers the toolkit's programs."""
     tools = find_programs(config).checks()
-    return [
+    local = [
         BackendReport.of(report.name, report.checks + (tools if report.name == config.backend else []))
         for report in (
             probe.examine(Bwrap.find(), Limiter(config), Identities(config.sandbox_uid).default),
             host.examine(),
         )
     ]
+    return [*local, e2b.examine(config)] if _uses_e2b(config) else local
+
+
+def _uses_e2b(config: Config) -> bool:
+    return config.provider == "e2b" or config.e2b_api_key is not None

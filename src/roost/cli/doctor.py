@@ -118,7 +118,9 @@ def _examine(config: Config) -> System:
 
 def _show(system: System, place: dict[str, str]) -> None:
     model = system.model or f"none; for `roost run`, {SET_A_MODEL}"
-    terminal.print_table({"version": system.version, **place, "model": model}.items())
+    terminal.print_table(
+        {"version": system.version, "provider": system.provider, **place, "model": model}.items()
+    )
     for report in system.backends:
         role = " (the default)" if report.name == system.default_backend else ""
         print(

@@ -246,6 +246,7 @@ copies = sa.Table(
     sa.Column("used_at", Time, nullable=False),
     sa.Column("target", sa.LargeBinary),
     sa.Column("restore", sa.JSON),
+    sa.Column("remote", sa.JSON),
 )
 
 snapshots = sa.Table(

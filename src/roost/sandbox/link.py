@@ -215,8 +215,11 @@ class _Chunks:
 
 
 class Link:
-    def __init__(self, stream: ByteStream) -> None:
+    def __init__(self, stream: ByteStream, *, files_may_go: bool = False) -> None:
         self._stream = stream
+        self.fate = (
+            "files written since the last checkpoint may be lost" if files_may_go else "its files are kept"
+        )
         self._channels: dict[int, Channel] = {}
         self._numbers = itertools.count(1)
         self._outbox: list[bytes] = []
@@ -247,7 +250,7 @@ class Link:
     def lost(self) -> SandboxLost:
         return SandboxLost(
             f"the sandbox ended during the call: {self.ended}",
-            hint="its files are kept, and the next call starts it again",
+            hint=f"{self.fate}, and the next call starts it again",
         )
 
     @contextmanager

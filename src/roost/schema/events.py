@@ -73,6 +73,14 @@ class CopyMaterialized(BaseEvent):
     """Where the files of an earlier copy, which could not be trusted, now lie on the worker's disk."""
 
 
+class CopyLost(BaseEvent):
+    """A copy went before all of it was saved. The next use starts from what the store has."""
+
+    type: Literal["copy.lost"] = "copy.lost"
+    message: str
+    """What happened, and what is lost."""
+
+
 class CopyEvicted(BaseEvent):
     type: Literal["copy.evicted"] = "copy.evicted"
     reason: str
@@ -350,6 +358,7 @@ Event = Annotated[
     | SandboxResumed
     | SandboxFailure
     | CopyMaterialized
+    | CopyLost
     | CopyEvicted
     | SnapshotCreated
     | SnapshotDeleted

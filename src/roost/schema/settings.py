@@ -16,7 +16,7 @@ from roost.schema.sessions import ModelName, RunLimits
 
 MAX_TTL_S = 3650 * 86400
 
-BackendName = Literal["bubblewrap", "host"]
+BackendName = Literal["bubblewrap", "host", "e2b"]
 
 
 def _a_glob(pattern: str) -> str:

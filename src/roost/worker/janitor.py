@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 from roost.errors import NotFound, RoostError
 from roost.schema.base import now
 from roost.worker import upkeep
+from roost.worker.copies import whereabouts
 from roost.worker.life import Life
 from roost.worker.worker import Worker
 from roost.workspaces.records import Workspaces
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 _TICK_S = 0.5
 _FIRST_RETRY_S = 2
-_LONGEST_RETRY_S = {"flush": 30, "delete": 30, "evict": 3600, "collect": 3600}
+_LONGEST_RETRY_S = {"flush": 30, "delete": 30, "evict": 3600, "sweep": 3600, "collect": 3600}
 _FIRST_COLLECTION_S = _AFTER_A_FAULT_S = 60
 _EXPIRING_AT_ONCE = 16
 _COLLECTION_WHEN_SHORT_S = 60
@@ -44,6 +45,7 @@ class Janitor:
         self._retries: dict[tuple[str, str], tuple[float, float]] = {}
         """For each chore that has failed: when to try again, and how long that wait is."""
         self._expiring: set[str] = set()
+        self._swept = False
         self._collected_at = time.monotonic() - max(self._config.gc_every_s - _FIRST_COLLECTION_S, 0)
 
     async def run(self) -> None:
@@ -53,6 +55,8 @@ class Janitor:
                 partial(self._expire, tasks),
                 self._flush,
                 self._evict,
+                self._evict_remote,
+                self._sweep,
                 self._collect,
             ):
                 tasks.start_soon(_again_and_again, duty)
@@ -116,6 +120,22 @@ class Janitor:
                     f"it was unused for {age_s:g} s" if used_at < too_old else "the disk was short of space"
                 )
                 await self._attempt("evict", workspace_id, partial(self._evict_now, workspace_id, reason))
+
+    async def _evict_remote(self) -> None:
+        for workspace_id, record in list(self._facilities.records.all.items()):
+            if record.remote and workspace_id not in self._worker.roster.lives:
+                backend = whereabouts.keeper(self._facilities, record.remote)
+                if backend and (now() - record.used_at).total_seconds() >= backend.linger_s:
+                    reason = f"it was remote, and unused for {backend.linger_s:g} s"
+                    await self._attempt("evict", workspace_id, partial(self._evict_now, workspace_id, reason))
+
+    async def _sweep(self) -> None:
+        async def sweep() -> None:
+            await whereabouts.sweep(self._facilities)
+            self._swept = True
+
+        if not self._swept:
+            await self._attempt("sweep", "the remote copies", sweep)
 
     async def _evict_now(self, workspace_id: str, reason: str) -> None:
         if (await self._workspaces.get(workspace_id)).attach:

@@ -65,7 +65,7 @@ class Life:
         self._used_at = used_at
         self._emit = copy.facilities.log.emit
         self._settings_at_launch = workspace.settings
-        self._unsaved_at_launch = self._flushed = False
+        self._unsaved_at_launch = self._flushed = self._seals_skills = False
         self.sandbox: Sandbox | None = None
         """Set for as long as it takes new work."""
         self.egress: Egress | None = None
@@ -83,8 +83,9 @@ class Life:
         sources = [mount.source for mount in plan.settings.mounts if isinstance(mount, HostMount)]
         self._host_folders = {path: _identity(path) for path in filter(None, [plan.attach, *sources])}
         try:
-            async with self._occupying(), backend.launch(plan) as launched:
-                own = self.copy.folders.home, self.copy.folders.workspace
+            async with self._occupying(), backend.launch(self.copy.located(plan)) as launched:
+                own = () if self.copy.remote else (self.copy.folders.home, self.copy.folders.workspace)
+                self._seals_skills = launched.seals_skills
                 self._host_folders = {path: _identity(path) for path in own} | self._host_folders
                 await self._serve(launched)
         except RoostError as error:
@@ -132,7 +133,7 @@ class Life:
         return not needs_restart(old.settings, workspace.settings)
 
     async def stock(self, sandbox: Sandbox) -> None:
-        await self._shelf.stock(sandbox)
+        await self._shelf.stock(sandbox, sealed=self._seals_skills)
 
     def replaced_folder(self) -> Path | str | None:
         """A folder of the host that is no longer the one that was mounted, as after a fresh clone."""
@@ -179,18 +180,26 @@ class Life:
     async def stop(self, reason: str, *, flush: bool = True) -> None:
         """Let its processes finish what they are writing, save it, and end it. Returns once it is gone."""
         with anyio.CancelScope(shield=True):
-            if not self.ready.is_set():  # else without a pause, in which an idle one could be taken into use
-                await self.ready.wait()
-            while self.copy.thawed:
-                await self.copy.thawed.wait()
-            if sandbox := self.sandbox:
-                self.sandbox, self._reason = None, reason
-                with suppress(RoostError):
-                    await sandbox.processes.end_all(f"its sandbox was stopped: {reason}", _GRACE_S)
-                if flush:
-                    await self._flush()
-                sandbox.link.abort(reason)
+            await self._wind_up(reason, flush)
             await self.over.wait()
+
+    async def _stop_in_time(self, expiring: anyio.Event) -> None:
+        await expiring.wait()
+        with anyio.CancelScope(shield=True):
+            await self._wind_up("its remote sandbox was about to expire", flush=True)
+
+    async def _wind_up(self, reason: str, flush: bool) -> None:
+        if not self.ready.is_set():  # else without a pause, in which an idle one could be taken into use
+            await self.ready.wait()
+        while self.copy.thawed:
+            await self.copy.thawed.wait()
+        if sandbox := self.sandbox:
+            self.sandbox, self._reason = None, reason
+            with suppress(RoostError):
+                await sandbox.processes.end_all(f"its sandbox was stopped: {reason}", _GRACE_S)
+            if flush:
+                await self._flush()
+            sandbox.link.abort(reason)
 
     @asynccontextmanager
     async def _occupying(self) -> AsyncIterator[None]:
@@ -224,7 +233,7 @@ class Life:
             self._flushed = self._used_at() < began  # or an upload may have landed behind the walk
 
     async def _serve(self, launched: Launched) -> None:
-        link = Link(launched.stream)
+        link = Link(launched.stream, files_may_go=bool(self.copy.remote))
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._attend, link, launched, tasks)
             await link.run()
@@ -233,7 +242,7 @@ class Life:
         if self._reason is None and self.error is None:
             cause = launched.last_words() or link.ended
             self.error = (
-                SandboxLost(f"the sandbox ended: {cause}", hint="its files are kept; any use starts it again")
+                SandboxLost(f"the sandbox ended: {cause}", hint=f"{link.fate}; any use starts it again")
                 if self.started_at
                 else SandboxFailed(f"the sandbox could not start: {cause}", hint="run `roost doctor`")
             )
@@ -255,7 +264,7 @@ class Life:
         """Greet the guest, and then do what has to go on beside it."""
         sandbox = Sandbox(self.workspace.id, link, launched.environment, self._emit, tasks)
         if launched.environment.enforced["network"]:
-            self.egress = Egress(sandbox, self._dialer, self._emit, tasks)
+            self.egress = Egress(sandbox, launched.proxy_port, self._dialer, self._emit, tasks)
         try:
             await link.call("hello", Nothing, _BOOT_S, **launched.hello)
             await self._apply(sandbox)
@@ -283,6 +292,8 @@ class Life:
             sandbox.processes.gather_notices = watchdog.look
             tasks.start_soon(watchdog.watch)
         self.ready.set()
+        if launched.expiring:
+            tasks.start_soon(self._stop_in_time, launched.expiring)
         while launched.guard:
             await anyio.sleep(_GUARD_EVERY_S)
             await self.guard()

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from roost.access.vault import Vault
-from roost.backends.base import Backend, SandboxPlan
+from roost.backends.base import Backend, RemoteBackend, SandboxPlan
 from roost.config import Config
-from roost.errors import Conflict, Forbidden, InvalidRequest
+from roost.errors import Conflict, Forbidden, InvalidRequest, Unsupported
 from roost.guest.tree import beneath
 from roost.schema.mounts import HostMount, Mount, S3Mount
 from roost.schema.settings import Settings
@@ -36,7 +36,26 @@ class Planner:
         self.vault = vault
 
     def backend(self, workspace: Workspace) -> Backend:
-        return self.backends[workspace.settings.backend or self._config.backend]
+        return self.named(workspace.settings.backend or self._config.backend)
+
+    def named(self, name: str) -> Backend:
+        if name not in self.backends:
+            raise Unsupported(
+                f"this server has no {name} backend", hint=f"give the server its {name}_* settings"
+            )
+        return self.backends[name]
+
+    def on_disk(self, workspace: Workspace) -> Backend:
+        """The backend for a copy on the worker's disk, which the workspace's own may not be able to reach."""
+        own = self.backends.get(workspace.settings.backend or self._config.backend)
+        if own and not isinstance(own, RemoteBackend):
+            return own
+        isolated = self.named("bubblewrap")
+        return (
+            self.named("host")
+            if self._config.allow_host_backend and not isolated.examine().usable
+            else isolated
+        )
 
     def sketch(self, workspace: Workspace) -> SandboxPlan:
         """The plan as it is stored, unchecked: enough to describe a sandbox, not to start one."""
@@ -57,7 +76,7 @@ class Planner:
 
     def maintenance(self, workspace: Workspace) -> SandboxPlan:
         """The same for a maintenance guest, which needs none of the mounts."""
-        if self.backend(workspace).name == "host" and not (
+        if workspace.settings.backend == "host" and not (
             self._config.allow_host_backend or self._config.backend == "host"
         ):
             raise Forbidden(

@@ -40,14 +40,14 @@ class Shelf:
     def holds_unbound(self) -> bool:
         return bool(self._held.keys() - self._wanted() - {_STAGING})
 
-    async def stock(self, sandbox: Sandbox) -> None:
+    async def stock(self, sandbox: Sandbox, *, sealed: bool) -> None:
         """Have it hold what is bound, and nothing else. If it does, this costs nothing."""
         async with self._turn:
             with self._facilities.store.holds.hold():  # a skill may be deleted while it is being sent
                 if (wanted := self._wanted()) == self._held or sandbox.ending:
                     return
                 # Where no mount makes it read-only, modes at least prevent accidents.
-                modes = 0o777 if sandbox.isolated else 0o555
+                modes = 0o777 if sealed else 0o555
                 async with self._copy.lock, self._copy.maintenance(focus="skills") as link:
                     await self._facilities.in_thread(self._exchange, link, wanted, modes)
 

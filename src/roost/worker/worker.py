@@ -10,6 +10,7 @@ import anyio
 from anyio.abc import TaskGroup
 from pydantic import JsonValue
 
+from roost.backends.base import RemoteBackend
 from roost.errors import NotFound, RoostError, SandboxFailed, SandboxLost, Unavailable
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail, now
@@ -20,6 +21,7 @@ from roost.schema.network import NetworkStatus
 from roost.schema.sandboxes import SandboxStatus
 from roost.schema.settings import SecretRef
 from roost.schema.workspaces import State, Workspace
+from roost.worker.copies import whereabouts
 from roost.worker.copies.copies import Copies
 from roost.worker.copies.copy import Copy
 from roost.worker.copies.materializing import evict, recover
@@ -35,6 +37,7 @@ from roost.workspaces.records import Workspaces, houses_a_plugin
 logger = logging.getLogger(__name__)
 
 _CATCHING_UP = 8
+_LAST_EVICTION_S = 20
 
 
 class Worker:
@@ -107,7 +110,7 @@ class Worker:
         return SandboxStatus(
             id=workspace.id,
             state=self.state(workspace),
-            provider="embedded",
+            provider=backend.name if isinstance(backend, RemoteBackend) else "embedded",
             backend=backend.name,
             paths=backend.paths(plan),
             enforced=backend.enforced(plan),
@@ -221,6 +224,7 @@ class Worker:
                                 await self.delete(child_id)
                     await self._workspaces.doom(workspace_id)  # so that a crash only delays the rest
                     copy.scanner.index.close()
+                    await whereabouts.release(copy)
                     await anyio.to_thread.run_sync(self._facilities.storage.destroy_copy, workspace_id)
                     await self._workspaces.delete(copy.workspace)
                     self._facilities.records.forget(workspace_id)
@@ -228,11 +232,20 @@ class Worker:
                 self._facilities.errors.pop(workspace_id, None)
 
     async def close(self) -> None:
-        """Stop and flush every sandbox, and start no more."""
+        """Stop and flush every sandbox, and start no more. Remote copies, which cost money, are evicted."""
+
+        async def bring_home(workspace_id: str) -> None:
+            with suppress(RoostError), anyio.move_on_after(_LAST_EVICTION_S):
+                await self.evict_if_stopped(workspace_id, "the server shut down")
+
         self._closing = True
         async with anyio.create_task_group() as stopping:
             for life in self.roster.lives.values():
                 stopping.start_soon(life.stop, "the server shut down")
+        async with anyio.create_task_group() as evicting:
+            for workspace_id, record in self._facilities.records.all.items():
+                if record.remote:
+                    evicting.start_soon(bring_home, workspace_id)
 
     def _turn(self, workspace_id: str) -> anyio.Lock:
         return self._turns.setdefault(workspace_id, anyio.Lock(fast_acquire=True))

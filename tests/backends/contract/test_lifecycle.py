@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from tests.support.server import alive, error_of
-from tests.support.sites import SECRET, Site
+from tests.support.sites import SECRET
 from tests.support.waiting import wait_for
 
 
@@ -38,6 +38,7 @@ def test_deleting_removes_a_copy_whatever_its_modes(server, workspace, sh):
 
 
 def test_an_attached_folder_is_used_in_place_and_left_as_it_was(server):
+    server.need("attach")
     folder = server.folder({"mine": "host"})
     workspace = server.create(attach=str(folder))
     assert server.sh(workspace, "cat mine; echo made > made") == "host"
@@ -61,7 +62,7 @@ def test_a_killed_guest_is_reported_and_replaced(server, workspace, put, get):
 @pytest.fixture
 def doomed(server):
     """A server of the same kind, for the test to end."""
-    own = Site(server.kind).start()
+    own = server.twin().start()
     yield own
     own.close()
 
@@ -78,6 +79,7 @@ def test_killing_the_server_ends_every_process_and_loses_no_file(doomed):
 
 
 def test_a_folder_that_takes_the_attached_ones_place_is_the_one_worked_in(server, create):
+    server.need("attach")
     folder = server.folder({"file": "old"})
     workspace = create(attach=folder)
     assert server.sh(workspace, "cat file") == "old"

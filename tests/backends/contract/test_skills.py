@@ -35,7 +35,7 @@ def test_a_bound_skill_is_there_from_the_start_read_only_and_in_no_snapshot(
     assert (activated["folder"], activated["files"]) == (f"{shelf}/greet", ["scripts/greet", "whom"])
     assert server.get(workspace, f"{shelf}/greet/whom") == b"world"
 
-    if server.status(workspace)["enforced"]["filesystem"]:
+    if server.status(workspace)["enforced"]["filesystem"] and "read-only mounts" not in server.lacks:
         for change in ("echo x > greet/whom", "chmod 777 greet", "rm -r greet", "mkdir more"):
             assert "Read-only" in run(f"cd {shelf}; {change}")["stderr"]
     else:

@@ -9,7 +9,7 @@ from typing import TypeVar, TypeVarTuple
 import anyio
 from anyio import from_thread
 
-from roost.backends.base import Focus
+from roost.backends.base import Backend, Focus, RemoteBackend, SandboxPlan
 from roost.backends.storage import Folders, Storage
 from roost.config import Config
 from roost.db.database import Database, Transaction
@@ -22,7 +22,7 @@ from roost.schema.snapshots import Actor
 from roost.schema.workspaces import Workspace
 from roost.store.store import Store
 from roost.worker.copies.progress import Progresses
-from roost.worker.copies.records import CopyRecord, CopyRecords
+from roost.worker.copies.records import CopyRecord, CopyRecords, Remote
 from roost.worker.copies.scanner import Scanner
 from roost.worker.copies.watches import Watches
 from roost.worker.failures import unprepared
@@ -109,6 +109,25 @@ class Copy:
         return self.facilities.records.all.get(self.id)
 
     @property
+    def remote(self) -> Remote | None:
+        return self.record.remote if self.record else None
+
+    @property
+    def backend(self) -> Backend:
+        """The one that can reach its files where they are, which the settings may no longer name."""
+        planner = self.facilities.planner
+        return planner.named(self.remote.backend) if self.remote else planner.on_disk(self.workspace)
+
+    @property
+    def destination(self) -> RemoteBackend | None:
+        """Where its files belong by the settings. None is the worker's disk."""
+        backend = self.facilities.planner.backend(self.workspace)
+        return backend if isinstance(backend, RemoteBackend) and not self.attached else None
+
+    def located(self, plan: SandboxPlan) -> SandboxPlan:
+        return replace(plan, address=self.remote.address if self.remote else None)
+
+    @property
     def attached(self) -> bool:
         return self.workspace.attach is not None
 
@@ -154,10 +173,10 @@ class Copy:
         plan = replace(await anyio.to_thread.run_sync(planner.maintenance, self.workspace), focus=focus)
         try:
             async with (
-                planner.backend(self.workspace).launch(plan) as launched,
+                self.backend.launch(self.located(plan)) as launched,
                 anyio.create_task_group() as tasks,
             ):
-                link = Link(launched.stream)
+                link = Link(launched.stream, files_may_go=bool(self.remote))
                 tasks.start_soon(link.run)
                 try:
                     await _greet(link, launched.hello, launched.last_words)

@@ -11,13 +11,13 @@ from roost.errors import Conflict
 from roost.sandbox import trees as guest
 from roost.sandbox.link import Link
 from roost.schema.base import now
-from roost.schema.events import CopyEvicted, CopyMaterialized
+from roost.schema.events import CopyEvicted, CopyLost, CopyMaterialized
 from roost.store import trees
 from roost.store.marking import Marker, Root
 from roost.store.store import Store
 from roost.store.trees import EMPTY, File, Id
 from roost.store.writer import writing
-from roost.worker.copies import restoring, steps
+from roost.worker.copies import restoring, steps, whereabouts
 from roost.worker.copies.copy import Copy
 from roost.worker.copies.records import CopyRecord
 from roost.worker.copies.saving import Occasion, save
@@ -34,23 +34,39 @@ _ONLY_ON_DISK = {
 }
 
 
-async def recover(copy: Copy) -> None:
-    """Leave the copy `ready`, or without a record. The caller has the lock, as for all that is here."""
+_LOST = (
+    "the copy is gone, and with it whatever changed in the workspace since its last checkpoint, "
+    "and in the home since the last run, named snapshot or stop"
+)
+
+
+async def recover(copy: Copy) -> bool:
+    """Leave the copy `ready`, or without a record, and say whether it is about to expire.
+
+    The caller has the lock, as for all that is here.
+    """
     record = copy.record
     if record is None or copy.in_use:
-        return
+        return False
     if record.state in ("filling", "evicting"):
         await _remove(copy)
-    elif copy.folders.missing() or record.epoch != copy.head.epoch:  # it is never saved as empty
-        await copy.facilities.db.write(lambda tx: copy.facilities.records.drop(tx, copy.id))
-    elif record.state == "restoring":
+        return False
+    condition = await whereabouts.condition(copy)
+    if condition == "gone" or record.epoch != copy.head.epoch:  # it is never saved as empty
+        await _give_up(copy, lost=condition == "gone" and not (record.flushed or copy.attached))
+        return False
+    if record.state == "restoring":
         await restoring.resume(copy)
+    return condition == "expiring"
 
 
 async def make_ready(copy: Copy) -> None:
-    """Have the workspace's files on disk, for something that may change them."""
+    """Have the workspace's files where its backend works, for something that may change them."""
     facilities = copy.facilities
-    await recover(copy)
+    if await recover(copy):
+        await _evict(copy, "it was about to expire")
+    elif copy.record and not copy.in_use and whereabouts.is_misplaced(copy):
+        await _evict(copy, "its workspace has another backend")
     if copy.record is None:
         await _materialize(copy)
     elif copy.record.flushed and not copy.in_use:
@@ -60,8 +76,11 @@ async def make_ready(copy: Copy) -> None:
 async def evict(copy: Copy, reason: str) -> None:
     """Remove a copy that no sandbox uses, once the store is seen to hold all of it."""
     await recover(copy)
-    if copy.record is None or copy.attached or copy.in_use:
-        return
+    if copy.record and not (copy.attached or copy.in_use):
+        await _evict(copy, reason)
+
+
+async def _evict(copy: Copy, reason: str) -> None:
     async with copy.maintenance() as link:
         saved = await save(copy, Occasion("flush"), through=link)
     if barred := sorted(saved.skip_reasons & _ONLY_ON_DISK.keys()):
@@ -104,11 +123,16 @@ async def _materialize(copy: Copy) -> None:
     aside = await anyio.to_thread.run_sync(_clear, copy) if copy.folders.copy.exists() else None
     if aside:
         logger.warning("the files that were on disk for workspace %s are now in %s", copy.id, aside)
+    remote = await whereabouts.make(copy)
 
     def begin(tx: Transaction) -> None:
         copy.advance(tx, head)
         record = CopyRecord(
-            state="filling" if wanted else "ready", epoch=head.epoch, flushed=False, used_at=now()
+            state="filling" if wanted else "ready",
+            epoch=head.epoch,
+            flushed=False,
+            used_at=now(),
+            remote=remote,
         )
         facilities.records.put(tx, copy.id, record)
 
@@ -120,6 +144,7 @@ async def _materialize(copy: Copy) -> None:
         except BaseException:
             with anyio.CancelScope(shield=True):
                 await anyio.to_thread.run_sync(_empty, copy)
+                await whereabouts.release(copy)
             raise
         await facilities.db.write(partial(copy.update_record, state="ready"))
     if wanted or aside:
@@ -149,6 +174,19 @@ def _empty(copy: Copy) -> None:
     copy.facilities.storage.empty(copy.folders)
 
 
+async def _give_up(copy: Copy, *, lost: bool) -> None:
+    """What is left on the worker's disk is set aside when the next copy is made."""
+
+    def change(tx: Transaction) -> None:
+        copy.facilities.records.drop(tx, copy.id)
+        if lost:
+            copy.facilities.log.append(tx, CopyLost(workspace_id=copy.id, message=_LOST))
+
+    await whereabouts.release(copy)
+    await copy.facilities.log.write(change)
+
+
 async def _remove(copy: Copy) -> None:
+    await whereabouts.release(copy)
     await anyio.to_thread.run_sync(_empty, copy)
     await copy.facilities.db.write(lambda tx: copy.facilities.records.drop(tx, copy.id))

@@ -1,4 +1,4 @@
-"""The durable record of each copy on this worker's disk, which lies outside the copy."""
+"""The durable record of each of this worker's copies, which lies outside the copy."""
 
 from datetime import datetime
 from typing import Literal
@@ -26,6 +26,13 @@ class Restoring(Model):
     """For the state that it leads to."""
 
 
+class Remote(Model):
+    """Where a copy is that is not on the worker's disk."""
+
+    backend: str
+    address: str
+
+
 class CopyRecord(Model):
     state: Literal["filling", "ready", "restoring", "evicting"]
     """Only a `ready` copy is ever saved."""
@@ -35,6 +42,7 @@ class CopyRecord(Model):
     used_at: datetime
     target: Id | None = None
     restore: Restoring | None = None
+    remote: Remote | None = None
 
 
 class CopyRecords:

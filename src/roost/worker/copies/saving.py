@@ -179,7 +179,7 @@ class _Saving:
             scans = [copy.scanner.scan(writer, copy.head.tree, request)]
             if occasion.thorough:
                 scans.append(copy.scanner.scan(writer, copy.head.home, replace(request, home=True)))
-        if copy.folders.missing():
+        if not copy.remote and copy.folders.missing():  # a remote one takes its guest with it
             raise SandboxLost(
                 "the workspace's copy has gone from the disk", hint="the next use makes it anew"
             )

@@ -14,7 +14,7 @@ from roost.sandbox.ports import Socket
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.destinations import Destination
 from roost.schema.events import Event, NetworkConnected, NetworkFailed, NetworkRefused
-from roost.schema.network import PROXY_PORT, Connection, Network, Via
+from roost.schema.network import Connection, Network, Via
 from roost.worker.egress import proxy
 from roost.worker.egress.dialer import Dialer, Dialled
 from roost.worker.egress.rules import Attempt
@@ -36,9 +36,10 @@ class _Open:
 
 class Egress:
     def __init__(
-        self, sandbox: Sandbox, dialer: Dialer, emit: Callable[[Event], None], tasks: TaskGroup
+        self, sandbox: Sandbox, port: int, dialer: Dialer, emit: Callable[[Event], None], tasks: TaskGroup
     ) -> None:
         self._sandbox = sandbox
+        self._proxy_port = port
         self._dialer = dialer
         self._emit = emit
         self._tasks = tasks
@@ -61,7 +62,7 @@ class Egress:
             except Forbidden as refusal:
                 self._report(each.facts, refusal)
                 scope.cancel()
-        wanted = {PROXY_PORT, *(each.port for each in network.forward)}
+        wanted = {self._proxy_port, *(each.port for each in network.forward)}
         for port in self._accepting.keys() - wanted:
             self._accepting.pop(port).cancel()
             await self._sandbox.ports.unlisten(port)
@@ -93,7 +94,7 @@ class Egress:
                 logger.exception("a connection of %s failed", self._sandbox.id)
 
     async def _serve(self, client: Socket, port: int, scope: anyio.CancelScope) -> None:
-        if port == PROXY_PORT:
+        if port == self._proxy_port:
             await proxy.serve(client, lambda destination, via: self._reach(destination, via, scope))
         elif destination := self._forwards().get(port):
             with suppress(RoostError):

@@ -1,0 +1,1 @@
+"""Sandboxes at E2B, or at any service that speaks its API."""

@@ -1,0 +1,1 @@
+"""What backends share whose sandboxes are on other machines."""

@@ -1,0 +1,189 @@
+"""A Linux machine that is given over to one workspace's copy, and on which the worker can run a shell.
+
+Nothing is mounted there. The copy is the machine's own /workspace and home, and maintenance is done as root.
+"""
+
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import anyio
+from anyio.abc import ByteStream
+
+from roost.backends import authorities, furnishing
+from roost.backends.base import Launched, SandboxPlan
+from roost.backends.remote import bootstrap
+from roost.backends.remote.armour import Armoured
+from roost.config import Config
+from roost.errors import SandboxFailed
+from roost.schema import network
+from roost.schema.limits import Limits
+from roost.schema.mounts import HOME, WORKSPACE
+from roost.schema.sandboxes import Environment, Paths, User
+
+# In the one place that every machine lets us write to. It also marks the disk as the one that was prepared.
+_OURS = "/tmp/.roost"
+_METADATA, _LOCK = f"{_OURS}/metadata", f"{_OURS}/lock"
+_NEEDED = [_LOCK, WORKSPACE, HOME]
+_EXIT_S = 25
+
+PATHS = Paths(workspace=WORKSPACE, home=HOME, tmp="/tmp", skills=f"{_OURS}/skills")
+PROXY_PORT = network.PROXY_PORT + 1
+"""The machine may be a sandbox with a proxy of its own."""
+
+_OWNER = f"echo; stat -c '%u %g' {HOME}"
+_PREPARE = f"""set -e; umask 022
+mkdir -p {WORKSPACE} {_METADATA} {PATHS.skills}; find {WORKSPACE} {HOME} -mindepth 1 -delete; : > {_LOCK}
+chown --reference={HOME} {WORKSPACE} {_METADATA} {_LOCK}; {_OWNER}"""
+_TIDY = f"""set -e
+flock -n {_LOCK} true || for signal in TERM CONT; do kill -$signal "$(cat {_LOCK})" || :; done
+flock -w 30 {_LOCK} true
+chmod u+rwx {WORKSPACE} {HOME}; find {PATHS.skills} -mindepth 1 -delete
+find /tmp -mindepth 1 -maxdepth 1 ! -path {_OURS} -uid "$(stat -c %u {HOME})" -exec rm -rf {{}} + || :
+{_OWNER}"""
+_INSPECT = f"echo; for path in {' '.join(_NEEDED)}; do [ -e $path ] || echo gone; done"
+_TOOLS = ("python", "pip", "uv", "bash", "git", "rg", "node", "npm")
+_SURVEY = f"""for tool in {" ".join(_TOOLS)}; do echo "$tool=$($tool --version 2>/dev/null | head -n 1)" & done
+wait; echo "user=$(id -un):$(id -u):$(id -g)"; echo "path=$PATH"
+"""
+
+
+class Command(NamedTuple):
+    stdio: ByteStream
+    """Its input takes any bytes. Its output need carry only ASCII."""
+    last_words: Callable[[], str]
+
+
+class Shell(Protocol):
+    """Neither reads a profile in the home. Both raise a RoostError for whatever goes wrong."""
+
+    async def run(self, script: str, *, root: bool) -> str:
+        """The output of a script that must succeed."""
+
+    def start(self, script: str, *, root: bool) -> AbstractAsyncContextManager[Command]: ...
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a machine came with."""
+
+    user: User
+    path: str
+    toolkit: dict[str, str | None]
+
+    @classmethod
+    async def of(cls, shell: Shell) -> "Survey":
+        said = dict(re.findall(r"^(\w+)=(.*)$", await shell.run(_SURVEY, root=False), re.M))
+        if not (user := re.fullmatch(r"(.+):(\d+):(\d+)", said.get("user", ""))):
+            raise SandboxFailed("the remote machine does not say who its user is", hint="it needs coreutils")
+        versions = {tool: re.search(r"\d+\.\d+(\.\d+)?", said.get(tool, "")) for tool in _TOOLS}
+        return cls(
+            User(name=user[1], uid=int(user[2]), gid=int(user[3])),
+            said.get("path", ""),
+            {tool: found[0] if found else None for tool, found in versions.items()},
+        )
+
+
+class Outpost:
+    def __init__(self, shell: Shell, config: Config, silence_s: float, survey: Survey | None = None) -> None:
+        """Its guests end once they have not heard from the worker for `silence_s`."""
+        self._shell = shell
+        self._config = config
+        self._silence_s = silence_s
+        self._survey = survey
+        self._turn = anyio.Lock()
+        self._owner: tuple[int, int] | None = None
+        """Of the copy, as root sees it. None if that is root itself."""
+        self._untidy = True
+        """A sandbox may have left things behind, processes too if its stream broke."""
+
+    async def prepare(self) -> None:
+        """Make an empty copy, in place of whatever the machine has there."""
+        await self._arrange(_PREPARE)
+
+    async def is_intact(self) -> bool:
+        """False only on the machine's own word."""
+        return not (await self._shell.run(_INSPECT, root=False)).endswith("\ngone\n")
+
+    @asynccontextmanager
+    async def launch(
+        self, plan: SandboxPlan, backend: str, enforced: dict[str, bool]
+    ) -> AsyncIterator[Launched]:
+        async with self._turn:
+            if self._untidy:
+                await self._arrange(_TIDY)
+            survey = self._survey = self._survey or await Survey.of(self._shell)
+        environment = self._environment(plan, survey, backend, enforced)
+        files = {} if plan.maintenance else await anyio.to_thread.run_sync(self._files, environment)
+        lock = None if plan.maintenance else _LOCK
+        first = bootstrap.first_input(needs=_NEEDED, lock=lock, files=files, silence_s=self._silence_s)
+        try:
+            async with self._shell.start(bootstrap.COMMAND, root=plan.maintenance) as command:
+                stream = Armoured(command.stdio)
+                try:
+                    with suppress(anyio.BrokenResourceError):  # whoever greets the guest will say why
+                        await command.stdio.send(first)
+                    async with anyio.create_task_group() as tasks:
+                        tasks.start_soon(stream.keep_alive, self._silence_s / 4)
+                        yield Launched(
+                            stream,
+                            environment,
+                            self._hello(plan, survey, environment),
+                            lambda: stream.flaw or command.last_words(),
+                            proxy_port=PROXY_PORT,
+                            seals_skills=False,
+                        )
+                        tasks.cancel_scope.cancel()
+                finally:
+                    with anyio.move_on_after(_EXIT_S, shield=True):
+                        await stream.aclose()
+        finally:
+            self._untidy |= not plan.maintenance
+
+    async def _arrange(self, script: str) -> None:
+        if not (owner := re.search(r"\n(\d+) (\d+)\n\Z", await self._shell.run(script, root=True))):
+            raise SandboxFailed(f"the remote machine does not say who owns {HOME}", hint="it needs coreutils")
+        self._owner = (int(owner[1]), int(owner[2])) if int(owner[1]) else None
+        self._untidy = False
+
+    def _environment(
+        self, plan: SandboxPlan, survey: Survey, backend: str, enforced: dict[str, bool]
+    ) -> Environment:
+        paths = PATHS.model_copy(update={"workspace": PATHS.skills}) if plan.focus else PATHS
+        limits = plan.settings.limits.over(self._config.default_limits, enforced)
+        return Environment(
+            backend=backend,
+            cwd=paths.workspace,
+            paths=paths,
+            user=survey.user,
+            mounts=furnishing.usual_mounts(paths),
+            writable=[paths.workspace, paths.home, paths.tmp],
+            toolkit=survey.toolkit,
+            enforced=enforced,
+            limits=Limits() if plan.maintenance else limits,
+        )
+
+    def _files(self, environment: Environment) -> dict[str, str]:
+        files = furnishing.metadata(environment, None)
+        if self._config.extra_cas:
+            files["authorities.pem"] = authorities.bundle(self._config)
+        return {f"{_METADATA}/{name}": text for name, text in files.items()}
+
+    def _hello(self, plan: SandboxPlan, survey: Survey, environment: Environment) -> dict[str, object]:
+        env = furnishing.plain_variables(environment, metadata=_METADATA, path=survey.path)
+        env |= furnishing.keeping_path(_METADATA) | furnishing.proxy_variables(
+            f"http://127.0.0.1:{PROXY_PORT}"
+        )
+        env["LANG"] = "C.UTF-8"  # whatever the worker's system calls it
+        env["LANG"] = "C.UTF-8"  # whatever the worker's system calls it
+        if self._config.extra_cas:
+            env |= furnishing.trusting(f"{_METADATA}/authorities.pem")
+        return furnishing.hello(
+            environment,
+            env,
+            self._config.model_copy(update={"reserve_mb": 0}),  # no database shares that disk
+            identity=self._owner if plan.maintenance and not plan.focus else None,
+            override_modes=plan.maintenance,
+        )
