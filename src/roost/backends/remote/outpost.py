@@ -45,7 +45,8 @@ find /tmp -mindepth 1 -maxdepth 1 ! -path {_OURS} -uid "$(stat -c %u {HOME})" -e
 {_OWNER}"""
 _INSPECT = f"echo; for path in {' '.join(_NEEDED)}; do [ -e $path ] || echo gone; done"
 _TOOLS = ("python", "pip", "uv", "bash", "git", "rg", "node", "npm")
-_SURVEY = f"""for tool in {" ".join(_TOOLS)}; do echo "$tool=$($tool --version 2>/dev/null | head -n 1)" & done
+_SURVEY = f"""for tool in {" ".join(_TOOLS)}
+do echo "$tool=$($tool --version 2>/dev/null | head -n 1)" & done
 wait; echo "user=$(id -un):$(id -u):$(id -g)"; echo "path=$PATH"
 """
 

@@ -27,7 +27,7 @@ async def condition(copy: Copy) -> Condition:
     if copy.record and copy.record.flushed:
         return "gone"
     raise Unsupported(
-        f"the workspace may have unsaved files with the {copy.remote.backend} backend, which this server lacks",
+        f"the workspace may have unsaved files at {copy.remote.backend}, and this server has no such backend",
         hint=f"serve once more with the {copy.remote.backend}_* settings, so that they are saved",
     )
 
