@@ -105,8 +105,12 @@ class E2b:
 
     async def find(self, address: str) -> Condition:
         left_s = await self._extend(address)
-        if left_s is None or not await (await self._outpost(address)).is_intact():
-            return "gone"
+        try:
+            if left_s is None or not await (await self._outpost(address)).is_intact():
+                return "gone"
+        except RoostError:
+            self._outposts.pop(address, None)  # someone may have paused it, and connecting resumes it
+            raise
         return "expiring" if left_s < self._time_to_flush_s else "there"
 
     async def destroy(self, address: str) -> None:
@@ -137,10 +141,11 @@ class E2b:
 
     async def _keep_alive(self, address: str, expiring: anyio.Event) -> None:
         ends_at = anyio.current_time() + self._config.e2b_timeout_s
-        while ends_at - anyio.current_time() >= self._time_to_flush_s:
+        while True:
             await anyio.sleep(self._extend_every_s)
             with suppress(RoostError), anyio.move_on_after(self._time_to_flush_s / 4):
                 if (left_s := await self._extend(address)) is None:
                     return  # its stream tells
                 ends_at = anyio.current_time() + left_s
-        expiring.set()
+            if ends_at - anyio.current_time() < self._time_to_flush_s:
+                expiring.set()

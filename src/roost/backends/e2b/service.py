@@ -60,7 +60,8 @@ class Service:
 
     async def connect(self, sandbox_id: str) -> "Machine":
         with _asking(f"connect to sandbox {sandbox_id} at {self.url}"):
-            return Machine(await self._sdk.AsyncSandbox.connect(sandbox_id, timeout=1, **self._options))
+            timeout = self._config.e2b_timeout_s
+            return Machine(await self._sdk.AsyncSandbox.connect(sandbox_id, timeout=timeout, **self._options))
 
     async def extend(self, sandbox_id: str) -> None:
         with _asking(f"extend sandbox {sandbox_id} at {self.url}"):
