@@ -184,8 +184,7 @@ class _Stdio(ByteStream):
 
 
 def _as(root: bool) -> dict[str, Any]:
-    # The service starts a login shell, which must not run what the workspace has put in its home.
-    return {"user": "root" if root else "user", "cwd": "/", "envs": {"HOME": "/nonexistent"}}
+    return {"user": "root" if root else "user", "cwd": "/"}
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """A Linux machine that is given over to one workspace's copy, and on which the worker can run a shell.
 
-Nothing is mounted there. The copy is the machine's own /workspace and home, and maintenance is done as root.
+Nothing is mounted there. The copy is two of the machine's folders, and maintenance is done as root.
 """
 
 import re
@@ -20,28 +20,30 @@ from roost.config import Config
 from roost.errors import SandboxFailed
 from roost.schema import network
 from roost.schema.limits import Limits
-from roost.schema.mounts import HOME, WORKSPACE
+from roost.schema.mounts import WORKSPACE
 from roost.schema.sandboxes import Environment, Paths, User
 
 # In the one place that every machine lets us write to. It also marks the disk as the one that was prepared.
 _OURS = "/tmp/.roost"
+# Not the home of the machine's user, where the machine keeps things of its own.
+_HOME = "/home/roost"
 _METADATA, _LOCK = f"{_OURS}/metadata", f"{_OURS}/lock"
-_NEEDED = [_LOCK, WORKSPACE, HOME]
+_NEEDED = [_LOCK, WORKSPACE, _HOME]
 _EXIT_S = 25
 
-PATHS = Paths(workspace=WORKSPACE, home=HOME, tmp="/tmp", skills=f"{_OURS}/skills")
+PATHS = Paths(workspace=WORKSPACE, home=_HOME, tmp="/tmp", skills=f"{_OURS}/skills")
 PROXY_PORT = network.PROXY_PORT + 1
 """The machine may be a sandbox with a proxy of its own."""
 
-_OWNER = f"echo; stat -c '%u %g' {HOME}"
+_OWNER = f"echo; stat -c '%u %g' {_HOME}"
 _PREPARE = f"""set -e; umask 022
-mkdir -p {WORKSPACE} {_METADATA} {PATHS.skills}; find {WORKSPACE} {HOME} -mindepth 1 -delete; : > {_LOCK}
-chown --reference={HOME} {WORKSPACE} {_METADATA} {_LOCK}; {_OWNER}"""
+mkdir -p {WORKSPACE} {_HOME} {_METADATA} {PATHS.skills}; find {WORKSPACE} {_HOME} -mindepth 1 -delete
+: > {_LOCK}; chown user: {WORKSPACE} {_HOME} {_METADATA} {_LOCK}; {_OWNER}"""
 _TIDY = f"""set -e
 flock -n {_LOCK} true || for signal in TERM CONT; do kill -$signal "$(cat {_LOCK})" || :; done
 flock -w 30 {_LOCK} true
-chmod u+rwx {WORKSPACE} {HOME}; find {PATHS.skills} -mindepth 1 -delete
-find /tmp -mindepth 1 -maxdepth 1 ! -path {_OURS} -uid "$(stat -c %u {HOME})" -exec rm -rf {{}} + || :
+chmod u+rwx {WORKSPACE} {_HOME}; find {PATHS.skills} -mindepth 1 -delete
+find /tmp -mindepth 1 -maxdepth 1 ! -path {_OURS} -uid "$(stat -c %u {_HOME})" -exec rm -rf {{}} + || :
 {_OWNER}"""
 _INSPECT = f"echo; for path in {' '.join(_NEEDED)}; do [ -e $path ] || echo gone; done"
 _TOOLS = ("python", "pip", "uv", "bash", "git", "rg", "node", "npm")
@@ -58,7 +60,7 @@ class Command(NamedTuple):
 
 
 class Shell(Protocol):
-    """Neither reads a profile in the home. Both raise a RoostError for whatever goes wrong."""
+    """Scripts run as `user` or as root. Whatever goes wrong is a RoostError."""
 
     async def run(self, script: str, *, root: bool) -> str:
         """The output of a script that must succeed."""
@@ -145,7 +147,7 @@ class Outpost:
 
     async def _arrange(self, script: str) -> None:
         if not (owner := re.search(r"\n(\d+) (\d+)\n\Z", await self._shell.run(script, root=True))):
-            raise SandboxFailed(f"the remote machine does not say who owns {HOME}", hint="it needs coreutils")
+            raise SandboxFailed(f"the remote machine does not say who owns {_HOME}", hint="it needs coreutils")
         self._owner = (int(owner[1]), int(owner[2])) if int(owner[1]) else None
         self._untidy = False
 

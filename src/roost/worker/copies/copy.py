@@ -144,7 +144,8 @@ class Copy:
         every = [self.workspace.settings, *([self.tenant.settings] if running and self.tenant else [])]
         mounts = {absolute(mount.path): "mount" for settings in every for mount in settings.mounts}
         hidden = {absolute(path): "hidden" for settings in every for path in settings.hidden}
-        caches = dict.fromkeys((f"{HOME}/.cache", f"{ROOT_LAYER}/root/.cache"), "quietly")
+        homes = (HOME, f"{ROOT_LAYER}/root")  # by way of `~`, since a remote copy's home is elsewhere
+        caches = {f"~{home.removeprefix(HOME)}/.cache": "quietly" for home in homes}
         return caches | mounts | hidden
 
     def unseen(self) -> list[bytes]:
