@@ -147,7 +147,9 @@ class Outpost:
 
     async def _arrange(self, script: str) -> None:
         if not (owner := re.search(r"\n(\d+) (\d+)\n\Z", await self._shell.run(script, root=True))):
-            raise SandboxFailed(f"the remote machine does not say who owns {_HOME}", hint="it needs coreutils")
+            raise SandboxFailed(
+                f"the remote machine does not say who owns {_HOME}", hint="it needs coreutils"
+            )
         self._owner = (int(owner[1]), int(owner[2])) if int(owner[1]) else None
         self._untidy = False
 
