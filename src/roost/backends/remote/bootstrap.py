@@ -46,7 +46,7 @@ serve(**part())
 """
 
 COMMAND = f"PATH={SYSTEM_PATH}:$PATH exec python3 -I -S -X utf8 -c {shlex.quote(_LOADER)}"
-"""For a shell. The system's folders come first, since the rest of PATH may lead to what commands can write."""
+"""For a shell. The system comes first, since the rest of PATH may lead to what commands can write."""
 
 
 def first_input(**order: object) -> bytes:
