@@ -1,5 +1,7 @@
 import subprocess
+from urllib.parse import urlsplit
 
+import httpx2
 import pytest
 from e2b import Sandbox
 
@@ -171,3 +173,11 @@ def test_a_server_that_could_not_work_does_not_start(server, tmp_path, fault):
     command = [*ROOST, "serve", "--port", "0", "--data-dir", tmp_path / "data"]
     ended = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60, check=False)
     assert (ended.returncode, complaint in ended.stderr) == (1, True), ended.stderr
+
+
+def test_a_port_is_previewed(server, workspace, put, run):
+    put("page", "hello")
+    run("python -m http.server --bind 127.0.0.1 8080", background=True)
+    [port] = wait_for(lambda: server.call("GET", f"/sandboxes/{workspace}/ports")["items"])
+    headers = {"Host": urlsplit(port["url"]).netloc, "Roost-Preview-Token": port["token"]}
+    assert httpx2.get(f"{server.url}/page", headers=headers, trust_env=False).text == "hello"
