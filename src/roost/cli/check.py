@@ -11,6 +11,7 @@ from roost.cli.options import Json
 from roost.cli.progress import Waiting
 from roost.client.sync.client import Client
 from roost.config import load_config
+from roost.loading import loading
 from roost.schema.store import Checked
 
 app = Typer()
@@ -47,7 +48,8 @@ def _check(data_dir: Path | None, config: Path | None, rebuild: bool) -> Checked
     if data_dir or config or local_data():
         settings = load_config(config, data_dir=data_dir)
         if (running := settings.data.running_server()) is None:
-            import roost.server  # slow, and `roost --help` imports this module
+            with loading():
+                import roost.server  # slow, and `roost --help` imports this module
 
             return roost.server.check(settings, rebuild=rebuild)
         client = Client(running.url, running.token)

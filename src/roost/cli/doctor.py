@@ -14,6 +14,7 @@ from roost.cli.options import SET_A_MODEL, Json
 from roost.cli.suggestions import suggestions
 from roost.config import Config, load_config
 from roost.datadir import DataDir, default_data_dir
+from roost.loading import loading
 from roost.schema.sandboxes import Check, Guarantee, LiveEnvironment, System
 from roost.schema.workspaces import Workspace
 
@@ -105,7 +106,8 @@ def _limits(environment: LiveEnvironment) -> Iterator[tuple[str, ...]]:
 
 
 def _examine(config: Config) -> System:
-    from roost.server import examine  # slow, and `roost --help` imports this module
+    with loading():
+        from roost.server import examine  # slow, and `roost --help` imports this module
 
     return System(
         version=version("roost"),

@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns any failure into one line."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -8,6 +9,7 @@ from typer import Abort, Exit, Option, Typer, TyperException
 
 from roost.cli import terminal
 from roost.errors import RoostError
+from roost.loading import loading
 
 COMMANDS = (
     *("serve", "run", "chat", "exec", "shell", "cp", "ports", "mcp", "events", "env", "doctor"),
@@ -23,7 +25,10 @@ def main() -> None:
     terminal.prepare()
     arguments = sys.argv[1:] or ["--help"]
     try:
-        status = _app(arguments[0])(arguments, prog_name="roost", standalone_mode=False)
+        with loading():
+            app = _app(arguments[0])
+            gc.freeze()  # what has been imported is here to stay
+        status = app(arguments, prog_name="roost", standalone_mode=False)
     except RoostError as error:
         terminal.note(str(error))
         status = 1
@@ -37,6 +42,7 @@ def main() -> None:
         status = error.exit_code
     except (KeyboardInterrupt, Abort):
         status = terminal.INTERRUPTED
+    gc.freeze()  # or the interpreter would search all of it for garbage, several times, on its way out
     sys.exit(status)
 
 

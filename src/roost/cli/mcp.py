@@ -8,6 +8,7 @@ from typer import Argument, BadParameter, Option, Typer
 
 from roost.cli.connect import connect
 from roost.cli.options import Attach
+from roost.loading import loading
 
 app = Typer()
 
@@ -33,7 +34,8 @@ def mcp(
         else:
             workspace_id = client.workspace(workspace).info().id
 
-    from roost.cli.mcp_bridge import bridge  # slow, and `roost --help` imports this module
+    with loading():
+        from roost.cli.mcp_bridge import bridge  # slow, and `roost --help` imports this module
 
     # A thread is blocked on stdin and would hold up a graceful exit. Dying drops the calls in flight too.
     signal.signal(signal.SIGINT, signal.SIG_DFL)

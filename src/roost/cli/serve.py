@@ -1,5 +1,6 @@
 """`roost serve`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from typer import Option, Typer
 
 from roost.cli.background import retire
 from roost.config import load_config
+from roost.loading import loading
 
 app = Typer()
 
@@ -23,7 +25,10 @@ def serve(
     """Run the server."""
     settings = load_config(config, host=host, port=port, data_dir=data_dir, backend=backend)
 
-    import roost.server  # slow, so not before the settings are known to be good
+    with loading():
+        import roost.server  # slow, so not before the settings are known to be good
+
+        gc.freeze()
 
     if not background:
         retire(settings.data)

@@ -1,6 +1,5 @@
 """The engine: it accepts work, has the runs executed in order, and cancels them."""
 
-import importlib
 import logging
 import math
 from collections.abc import AsyncIterator, Callable
@@ -21,6 +20,7 @@ from roost.engine.sessions import Sessions
 from roost.engine.tickets import Ticket
 from roost.errors import NoSpace, NotFound, RoostError
 from roost.extensions.actions import find_direct
+from roost.loading import load
 from roost.schema.sessions import Accepted, NewActionRun, NewMessage, NewSession, Run, Session
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ class Engine:
 
     async def _workflows(self) -> AbstractAsyncContextManager["Workflows"]:
         """DBOS waits for the first run: a server that only hosts sandboxes never pays for it."""
-        await anyio.to_thread.run_sync(importlib.import_module, "dbos")
+        await anyio.to_thread.run_sync(load, "dbos")
         from roost.engine.workflows import open_workflows
 
         return open_workflows(self._queue_file, self._take_turn)

@@ -17,7 +17,7 @@ from pydantic_core import to_json
 
 from roost.errors import RoostError, SandboxLost, TooLarge, from_code
 from roost.guest import wire
-from roost.schema.base import ErrorDetail, Model, explain
+from roost.schema.base import GENERIC, ErrorDetail, Model, explain
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -36,6 +36,8 @@ class Nothing(Model):
 
 
 class _Outcome(Model, Generic[M]):
+    model_config = GENERIC
+
     result: M | None = None
     error: ErrorDetail | None = None
 

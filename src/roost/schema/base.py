@@ -18,6 +18,9 @@ MAX_PAGE = 1000
 S3_URL = r"s3://[a-z0-9][a-z0-9.-]{1,62}(/(?!\.\.?(/|$))[^/\x00-\x1f]{1,255}){0,50}/?"
 _MAX_VARIABLES_BYTES = 2**19  # Linux starts no program with over 2 MiB, and there are two layers
 
+GENERIC = ConfigDict(use_attribute_docstrings=False)
+"""A class like `Page[Run]` has no source, and pydantic would search every loaded module for it."""
+
 
 class Model(BaseModel):
     """Something that the server says. A client ignores fields that a newer server adds."""
@@ -45,9 +48,12 @@ class Input(Model):
 
 
 class Page(Model, Generic[T]):
+    model_config = GENERIC
+
     items: list[T]
-    next_cursor: str | None = None
-    """Pass it as `cursor` for the next page; null on the last."""
+    next_cursor: str | None = Field(
+        default=None, description="Pass it as `cursor` for the next page; null on the last."
+    )
 
 
 class ErrorDetail(Model):

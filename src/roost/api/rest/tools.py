@@ -1,6 +1,5 @@
 """Tools, by plain HTTP and by MCP."""
 
-import importlib
 from typing import Annotated
 
 import anyio
@@ -12,6 +11,7 @@ from starlette.responses import Response
 from roost.api.access.rules import needs
 from roost.api.rest.params import MayExecute, Server
 from roost.api.rest.streams import while_connected
+from roost.loading import load
 from roost.schema.base import Page
 from roost.schema.tools import ToolInfo, ToolResult
 from roost.tools.calls import Call, Origin
@@ -48,7 +48,7 @@ async def call_tool(
 async def exchange_mcp(server: Server, sandbox: str) -> Response:
     """The same tools over MCP's streamable HTTP, without sessions."""
     workspace_id = await server.worker.id_of(sandbox)
-    await anyio.to_thread.run_sync(importlib.import_module, "roost.api.mcp")  # the first time takes a second
+    await anyio.to_thread.run_sync(load, "roost.api.mcp")  # the first time takes a second
     from roost.api.mcp import McpExchange
 
     return McpExchange(server, workspace_id)

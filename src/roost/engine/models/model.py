@@ -13,6 +13,7 @@ from roost.catalog.shapes import suggestion
 from roost.config import Config
 from roost.engine.history import Entry
 from roost.errors import Forbidden, InvalidRequest, NoModel
+from roost.loading import loading
 from roost.schema.settings import ModelSettings
 from roost.schema.tools import ToolInfo
 from roost.schema.workspaces import Workspace
@@ -93,6 +94,7 @@ class Models:
                 self._own[key] = await anyio.to_thread.run_sync(self._connect, *key)
             return self._own[key]
 
+    @loading()
     def _connect(self, name: str, window: int | None) -> Model:
         from roost.engine.models.providers import COMPATIBLE, connect
 
@@ -104,6 +106,7 @@ class Models:
         window = window or (config.model_context_window if is_default else None)
         return connect(name, url=config.model_url, key=key, window=window)
 
+    @loading()
     def _connect_declared(self, definition: ModelDefinition, workspace: Callable[[], Workspace]) -> Model:
         from roost.engine.models.declared import connect
 

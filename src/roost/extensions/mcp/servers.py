@@ -1,6 +1,5 @@
 """MCP servers as an extension."""
 
-import importlib
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from roost.config import Config
 from roost.errors import RoostError
 from roost.extensions.mcp.registry import Registry
 from roost.extensions.offers import Offer, Scene
+from roost.loading import load
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.catalog import McpServerInfo, Problem
 from roost.schema.mcp_servers import McpServer, McpServerDefinition
@@ -67,7 +67,7 @@ class McpServers:
     async def pool_of(self, sandbox: Sandbox) -> "Pool":
         if sandbox not in self._pools:
             # The SDK takes half a second to import, and many servers never need it.
-            await anyio.to_thread.run_sync(importlib.import_module, "roost.extensions.mcp.pool")
+            await anyio.to_thread.run_sync(load, "roost.extensions.mcp.pool")
         from roost.extensions.mcp.pool import Pool
 
         if sandbox.ending:
