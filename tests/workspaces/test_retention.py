@@ -11,9 +11,9 @@ def test_thinning_again_and_again_keeps_the_latest_the_hourly_and_the_daily():
     for minutes in range(0, 40 * 24 * 60, 20):
         at = START + timedelta(minutes=minutes)
         kept.append(Checkpoint(str(minutes), "safety" if minutes == 28_820 else "tool_call", at))
-        kept = (
-            [each for each in kept if each.id in retained(kept, at, 5, MONTH)] if minutes % 300 == 0 else kept
-        )
+        if minutes % 300 == 0:
+            ids = retained(kept, at, 5, MONTH)
+            kept = [each for each in kept if each.id in ids]
     ids = retained(kept, at, 5, MONTH)
     times = [each.created_at for each in kept if each.id in ids]
     assert "28820" in ids
