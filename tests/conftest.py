@@ -1,3 +1,4 @@
+import gc
 from contextlib import closing
 from functools import partial
 
@@ -6,6 +7,8 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from roost import Client  # noqa: E402
+from roost.loading import loading  # noqa: E402
+from tests.cli.command import Roost  # noqa: E402
 from tests.support.chat import Chat  # noqa: E402
 from tests.support.minio import Minio  # noqa: E402
 from tests.support.model import ScriptedModel  # noqa: E402
@@ -14,9 +17,25 @@ from tests.support.server import Server, clean_environment  # noqa: E402
 from tests.support.sites import Site  # noqa: E402
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with loading():
+        collected = yield
+        gc.freeze()
+    return collected
+
+
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _nurseries():
+    Server.nursery = Nursery("server", clean_environment())
+    Roost.nursery = Nursery("command", clean_environment())
+    with closing(Server.nursery), closing(Roost.nursery):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -103,19 +122,13 @@ def get(server, workspace):
     return partial(server.get, workspace)
 
 
-@pytest.fixture(scope="session")
-def nursery():
-    with closing(Nursery(clean_environment())) as started:
-        yield started
-
-
 @pytest.fixture
-def start_server(tmp_path, nursery):
+def start_server(tmp_path):
     """Starts a server of the test's own: `start_server("--backend", "host", ROOST_MODEL=...)`."""
     started = []
 
     def start(*arguments, **options):
-        started.append(Server(tmp_path / f"data{len(started)}", *arguments, nursery=nursery, **options))
+        started.append(Server(tmp_path / f"data{len(started)}", *arguments, **options))
         return started[-1].start()
 
     yield start

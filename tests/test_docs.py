@@ -12,6 +12,7 @@ from mcp import Client, StdioServerParameters
 
 from roost.config import Config
 from roost.schema.settings import Settings
+from tests.cli.command import Roost
 from tests.support.model import ScriptedModel, call
 from tests.support.needs import need_program
 from tests.support.sites import CHECKOUT
@@ -43,9 +44,10 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-def run_examples(page, server, cwd):
+def run_examples(page, server, cwd, *programs):
     script = "\n".join(["shopt -s expand_aliases", *blocks(page, "sh")])
-    env = server.env | {"PATH": f"{Path(sys.executable).parent}:{server.env['PATH']}"}
+    folders = [str(each.parent) for each in (*programs, Path(sys.executable))]
+    env = server.env | {"PATH": ":".join([*folders, server.env["PATH"]])}
     ran = subprocess.run(
         ["bash", "-ec", script], env=env, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
@@ -72,7 +74,7 @@ async def test_the_readme_leads_from_a_clone_to_a_command_an_agent_and_an_mcp_cl
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_a_pages_examples_run(start_server, tmp_path, name):
     need_program("curl")
-    assert run_examples(CHECKOUT / f"docs/{name}.md", start_server(), tmp_path)
+    assert run_examples(CHECKOUT / f"docs/{name}.md", start_server(), tmp_path, Roost.nursery.program)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

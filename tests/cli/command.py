@@ -14,6 +14,9 @@ from tests.support.waiting import wait_for
 
 
 class Roost:
+    nursery = None
+    """What a command is forked from if only its end matters. One that is `start`ed starts from cold."""
+
     def __init__(self, data_dir, cwd):
         self.data = DataDir(data_dir)
         self.cwd = cwd
@@ -29,9 +32,9 @@ class Roost:
             with process:
                 process.kill()
 
-    def start(self, *arguments, env=None, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, through=()):
+    def start(self, *arguments, env=None, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, through=(), program=ROOST):
         process = subprocess.Popen(
-            [*through, *ROOST, *arguments],
+            [*through, *program, *arguments],
             env=self.env | (env or {}),
             cwd=self.cwd,
             stdin=stdin,
@@ -46,7 +49,8 @@ class Roost:
 
     def run(self, *arguments, input=None, env=None):
         """Its exit code, stdout and stderr."""
-        return finish(self.start(*arguments, env=env, stdin=DEVNULL if input is None else PIPE), input)
+        stdin = DEVNULL if input is None else PIPE
+        return finish(self.start(*arguments, env=env, stdin=stdin, program=[self.nursery.program]), input)
 
     def out(self, *arguments, **options):
         """The output of a command that must succeed."""

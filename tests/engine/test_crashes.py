@@ -10,7 +10,6 @@ from tests.support.model import call, together
 from tests.support.server import Crashing
 from tests.support.waiting import wait_for
 
-PRELOAD = "dbos pydantic_ai.models.anthropic roost.engine.models.providers roost.tools.shell"
 STEPS = [
     call("exec", command="echo one >> log"),
     together(
@@ -29,7 +28,7 @@ def by_progress(steps):
 
 @pytest.fixture
 def server(tmp_path, model):
-    own = Crashing(tmp_path / "data", PRELOAD=PRELOAD, **model.environment("anthropic")).start()
+    own = Crashing(tmp_path / "data", **model.environment("anthropic")).start()
     yield own
     own.stop()
 

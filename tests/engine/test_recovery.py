@@ -52,8 +52,8 @@ def test_runs_go_on_after_a_restart_and_no_command_runs_twice(start_server, mode
     assert "Traceback" not in server.log
 
 
-def test_an_interrupted_read_is_repeated_even_if_the_queue_was_lost(tmp_path, model, nursery):
-    server = Server(tmp_path / "a ? 100% odd name", nursery=nursery, **model.environment()).start()
+def test_an_interrupted_read_is_repeated_even_if_the_queue_was_lost(tmp_path, model):
+    server = Server(tmp_path / "a ? 100% odd name", **model.environment()).start()
     try:
         chat = Chat(server)
         chat.sh("echo plum > fruit")

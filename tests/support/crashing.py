@@ -3,11 +3,9 @@
 A point follows each commit and each change to the bucket, and lies half way through and after each series of
 steps that a guest takes. The file DATA_DIR/fuse says how many to pass.
 
-After each SIGKILL the server starts again. It is forked from a process that has only imported it, which
-saves seconds each time.
+After each SIGKILL the server starts again. Run this in a nursery, or each start pays for the imports.
 """
 
-import importlib
 import os
 import signal
 import threading
@@ -58,8 +56,6 @@ Database._write = with_a_point(Database._write)
 Disk.put = with_a_point(Disk.put)
 Disk.delete = with_a_point(Disk.delete)
 trees.apply = with_a_point(apply_or_half)
-for module in ("roost.server", *os.environ.get("PRELOAD", "").split()):
-    importlib.import_module(module)
 while server := os.fork():
     if (code := os.waitstatus_to_exitcode(os.waitpid(server, 0)[1])) != -signal.SIGKILL:
         raise SystemExit(code)

@@ -1,60 +1,79 @@
-"""Starting `roost` without its imports, which are seconds of each test that has a server of its own.
+"""Starting `roost` without its imports, which are most of a command's time and seconds of a server's."""
 
-Run as a program, this imports all that a server may need, and then forks one for each line on its stdin.
-"""
-
-import gc
-import importlib
-import json
 import os
+import shlex
+import shutil
+import signal
+import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 
-PRELOADED = (
-    "roost.cli.serve",
-    "roost.server",
-    "roost.engine.workflows",
-    "roost.engine.models.providers",
-    "roost.engine.models.streaming",
-    "pydantic_ai.models.openai",
-    "pydantic_ai.providers.openai",
-)
+from tests.support.stand_in import place_order, read_number
 
 
 class Nursery:
-    def __init__(self, env):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self._process = subprocess.Popen([sys.executable, "-P", __file__], env=env, text=True, **pipes)
+    """A process that has imported what a `kind` in `forking.py` needs, and forks when asked."""
+
+    def __init__(self, kind, env):
+        self._kind, self._env = kind, env
+        self._folder = None
         self._turn = threading.Lock()
 
-    def start(self, arguments, env, cwd, log):
-        ending = log.with_suffix(".exit")
-        ending.unlink(missing_ok=True)
-        order = {"arguments": arguments, "env": env, "cwd": cwd, "log": log, "ending": ending}
-        with self._turn:
-            print(json.dumps(order, default=str), file=self._process.stdin, flush=True)
-            return Fostered(int(self._process.stdout.readline()), ending)
+    def start(self, arguments, env, cwd, files):
+        """As `python ARGUMENT...` would, with `files` as stdin, stdout and stderr."""
+        fds = [each.fileno() for each in files]
+        return Fostered(place_order(str(self._open() / "socket"), arguments, env, cwd, fds))
+
+    @property
+    def program(self):
+        """An executable that takes the place of `roost`, alone in its folder."""
+        return self._open() / "bin/roost"
 
     def close(self):
-        self._process.communicate()
+        if self._folder:
+            self._process.communicate()
+            shutil.rmtree(self._folder)
+
+    def _open(self):
+        with self._turn:
+            self._folder = self._folder or self._begin()
+        return self._folder
+
+    def _begin(self):
+        folder, here = Path(tempfile.mkdtemp(prefix="roost-nursery-")), Path(__file__).parent
+        (folder / "bin").mkdir()
+        stand_in = shlex.join(map(str, [sys.executable, "-IS", here / "stand_in.py", folder / "socket"]))
+        (folder / "bin/roost").write_text(f'#!/bin/sh\nexec {stand_in} "$@"\n')
+        (folder / "bin/roost").chmod(0o755)
+        with socket.create_server(str(folder / "socket"), family=socket.AF_UNIX) as listener:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", here / "forking.py", self._kind, str(listener.fileno())],
+                env=self._env,
+                stdin=subprocess.PIPE,
+                pass_fds=[listener.fileno()],
+            )
+        return folder
 
 
 class Fostered:
     """As much of `subprocess.Popen` as the tests use, for a process that is not this one's child."""
 
-    def __init__(self, pid, ending):
-        self.pid = pid
+    def __init__(self, line):
+        self.pid = read_number(line)
         self.returncode = None
-        self._ending = ending
+        self._line = line
+        self._turn = threading.Lock()
 
     def poll(self):
-        if self.returncode is None:
-            with suppress(FileNotFoundError, ValueError):
-                self.returncode = int(self._ending.read_text())
+        with self._turn:
+            if self.returncode is None and self._has_word():
+                self.returncode = read_number(self._line)
+                self._line.close()
         return self.returncode
 
     def wait(self, timeout):
@@ -71,42 +90,14 @@ class Fostered:
                 os.kill(self.pid, number)
 
     def terminate(self):
-        self.send_signal(15)
+        self.send_signal(signal.SIGTERM)
 
     def kill(self):
-        self.send_signal(9)
+        self.send_signal(signal.SIGKILL)
 
-
-def _next_child():
-    """Returns only in a child, with its order."""
-    for line in sys.stdin:
-        order = json.loads(line)
-        if middle := os.fork():
-            os.waitpid(middle, 0)
-        elif os.fork():
-            os._exit(0)
-        elif child := os.fork():
-            print(child, flush=True)
-            os.closerange(0, 3)
-            Path(order["ending"]).write_text(str(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])))
-            os._exit(0)
-        else:
-            return order
-    sys.exit()
-
-
-if __name__ == "__main__":
-    from roost.cli.main import main
-
-    for module in PRELOADED:
-        importlib.import_module(module)
-    gc.freeze()
-    given = _next_child()
-    with open(os.devnull, "rb") as nothing, open(given["log"], "ab") as output:
-        for fd, file in enumerate((nothing, output, output)):
-            os.dup2(file.fileno(), fd)
-    os.chdir(given["cwd"])
-    os.environ.clear()
-    os.environ.update(given["env"])
-    sys.argv = ["roost", *given["arguments"]]
-    main()
+    def _has_word(self):
+        try:
+            self._line.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return False
+        return True

@@ -26,28 +26,25 @@ def clean_environment(**variables):
 
 
 class Server:
-    def __init__(self, data_dir, *arguments, program=ROOST, command=None, nursery=None, **variables):
+    nursery = None
+    """What it is forked from. The tests have one; the benchmarks start from cold."""
+
+    def __init__(self, data_dir, *arguments, program=ROOST, command=None, **variables):
         self.data_dir = data_dir
         self.log_file = data_dir.with_name(data_dir.name + ".log")
         self.env = clean_environment(ROOST_DATA_DIR=data_dir, **variables)
         self._command = [*(command or [*program, "serve"]), "--port", "0", *arguments]
-        self._nursery = nursery if self._command[: len(ROOST)] == ROOST else None
         self.process = None
 
     def start(self):
-        if self._nursery:
-            arguments = self._command[len(ROOST) :]
-            self.process = self._nursery.start(arguments, self.env, self.data_dir.parent, self.log_file)
-            return self._connect()
-        with self.log_file.open("ab") as log:
-            self.process = subprocess.Popen(
-                self._command,
-                env=self.env,
-                cwd=self.data_dir.parent,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+        (program, *arguments), cwd = self._command, self.data_dir.parent
+        with open(os.devnull, "rb") as nothing, self.log_file.open("ab") as log:
+            if self.nursery and program == sys.executable:
+                self.process = self.nursery.start(arguments, self.env, cwd, (nothing, log, log))
+            else:
+                self.process = subprocess.Popen(
+                    self._command, env=self.env, cwd=cwd, stdin=nothing, stdout=log, stderr=log
+                )
         return self._connect()
 
     def _connect(self):

@@ -18,6 +18,8 @@ EVERY = (*ISOLATED, "host")
 
 
 class Site(Server):
+    nursery = None  # a forked server would not have the secret in /proc/PID/environ
+
     def __init__(self, kind, **variables):
         # Not under pytest's temporary folder, which only its owner can enter.
         self.base = Path(tempfile.mkdtemp(prefix="roost-test-")).resolve()

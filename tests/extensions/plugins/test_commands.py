@@ -4,8 +4,6 @@ import json
 import re
 import shlex
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -27,7 +25,7 @@ def roost(host, tmp_path):
 
 def test_the_manuals_examples_run(host, client, roost, tmp_path):
     offline = shlex.join(f"--set={key}={json.dumps(value)}" for key, value in probe.offline().items())
-    program = shlex.quote(str(Path(sys.executable).with_name("roost")))
+    program = shlex.quote(str(roost.nursery.program))
     wrapper = f'roost() {{ [ "$2" != install ] || set -- "$@" {offline}; {program} "$@"; }}'
     script = "\n".join([wrapper, *blocks(CHECKOUT / "docs/plugins.md", "sh")])
     ran = subprocess.run(["bash", "-ec", script], env=host.env, cwd=tmp_path, capture_output=True, text=True)
