@@ -24,6 +24,7 @@ EVERY = (*ISOLATED, "host", "e2b")
 
 
 class Site(Server):
+    nursery = None  # a forked server would not have the secret in /proc/PID/environ
     lacks = frozenset()
     """The abilities that its backend does without."""
 
