@@ -33,7 +33,7 @@ class Service:
             import e2b
         except ImportError as error:
             raise InvalidConfig(
-                f"the e2b provider needs E2B's SDK: {error}", hint="install Roost with its extra: roost[e2b]"
+                f"the e2b provider needs E2B's SDK: {error}", hint="install Roost with its extra e2b"
             ) from error
         self._sdk = e2b
         self._config = config

@@ -182,7 +182,6 @@ class Outpost:
             f"http://127.0.0.1:{PROXY_PORT}"
         )
         env["LANG"] = "C.UTF-8"  # whatever the worker's system calls it
-        env["LANG"] = "C.UTF-8"  # whatever the worker's system calls it
         if self._config.extra_cas:
             env |= furnishing.trusting(f"{_METADATA}/authorities.pem")
         return furnishing.hello(
