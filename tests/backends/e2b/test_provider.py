@@ -167,7 +167,7 @@ def test_a_server_that_could_not_work_does_not_start(server, tmp_path, fault):
     variables, complaint = {
         "own key": ({"ROOST_TOKEN": server.token, "ROOST_E2B_API_KEY": own_key}, "own key"),
         "no key": ({"E2B_API_KEY": own_key}, "ROOST_E2B_API_KEY"),
-        "no SDK": ({"ROOST_E2B_API_KEY": "e2b_00", "PYTHONPATH": tmp_path}, "roost[e2b]"),
+        "no SDK": ({"ROOST_E2B_API_KEY": "e2b_00", "PYTHONPATH": tmp_path}, "its extra e2b"),
     }[fault]
     env = clean_environment(ROOST_PROVIDER="e2b", ROOST_E2B_API_URL=server.url, **variables)
     command = [*ROOST, "serve", "--port", "0", "--data-dir", tmp_path / "data"]
