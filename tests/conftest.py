@@ -9,12 +9,19 @@ pytest.register_assert_rewrite("tests.support")
 from roost import Client  # noqa: E402
 from roost.loading import loading  # noqa: E402
 from tests.cli.command import Roost  # noqa: E402
+from tests.support import engines  # noqa: E402
 from tests.support.chat import Chat  # noqa: E402
 from tests.support.minio import Minio  # noqa: E402
 from tests.support.model import ScriptedModel  # noqa: E402
 from tests.support.nursery import Nursery  # noqa: E402
 from tests.support.server import Server, clean_environment  # noqa: E402
-from tests.support.sites import Provided, Site  # noqa: E402
+from tests.support.sites import make_site  # noqa: E402
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        engines.open_run()
+        config.add_cleanup(engines.close_run)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -56,7 +63,7 @@ def site():
 
     def of_kind(kind):
         if kind not in started:
-            started[kind] = (Provided(of_kind("bubblewrap")) if kind == "e2b" else Site(kind)).start()
+            started[kind] = make_site(kind, of_kind).start()
         return started[kind]
 
     yield of_kind

@@ -18,7 +18,7 @@ from roost.errors import InvalidConfig
 from roost.schema.base import S3_URL, S3Url, explain, matching
 from roost.schema.destinations import PatternText
 from roost.schema.limits import Limits
-from roost.schema.settings import BackendName
+from roost.schema.settings import BackendName, ImageName
 
 
 def _listed(separator: str) -> BeforeValidator:
@@ -95,6 +95,11 @@ class Config(BaseSettings):
     sandbox_python: HostPath | None = None
     # In a range that neither distributions nor systemd hand out.
     sandbox_uid: int = Field(61000, gt=0)
+
+    image: ImageName | None = None
+    allowed_images: Words = ["*"]
+    docker_host: str | None = _usual("DOCKER_HOST")
+    docker_runtime: str | None = None
 
     e2b_api_key: Annotated[SecretStr, AfterValidator(_fits_a_header)] | None = None
     e2b_domain: Annotated[str, matching(r"[A-Za-z0-9.-]+(:\d+)?", "must be a domain's name")] = "e2b.app"

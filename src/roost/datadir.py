@@ -77,6 +77,11 @@ class DataDir:
         return self.path / "toolkits"
 
     @property
+    def engines(self) -> Path:
+        """It has a file for each container engine that has been used."""
+        return self.path / "engines"
+
+    @property
     def log(self) -> Path:
         """Where a background server writes."""
         return self.path / "server.log"
@@ -133,6 +138,12 @@ class DataDir:
         if not (file.exists() and file.read_text("utf-8-sig").strip()):
             _write_private(file, secrets.token_hex(24) + "\n")
         return file.read_text("utf-8-sig").strip()
+
+    def owner(self) -> str:
+        """For labels on what the server makes elsewhere. That of a copy of the folder is another."""
+        import hashlib  # too slow for every client command
+
+        return hashlib.sha256(f"{self.secret('installation')}{self.path}".encode()).hexdigest()[:32]
 
     def _unusable(self, error: OSError) -> InvalidConfig:
         return InvalidConfig(

@@ -20,8 +20,9 @@ ROOST = [sys.executable, "-m", "roost"]
 
 
 def clean_environment(**variables):
-    """An environment without the developer's own Roost, models or proxies."""
+    """An environment without the developer's own Roost, models, proxies or container engine."""
     kept = {name: os.environ[name] for name in ("PATH", "HOME", "LANG", "TMPDIR") if name in os.environ}
+    kept["ROOST_DOCKER_HOST"] = "unix:///nowhere/docker.sock"
     return kept | {name: str(value) for name, value in variables.items()}
 
 

@@ -12,6 +12,7 @@ from e2b import Sandbox, SandboxQuery
 
 from roost.backends.bubblewrap import record
 from roost.backends.storage import remove
+from tests.support.engines import Docker, Podman
 from tests.support.needs import need, need_root
 from tests.support.server import Server
 
@@ -20,7 +21,15 @@ ORDINARY_UID = 61999
 SECRET = "only-the-server-knows"
 
 ISOLATED = ("bubblewrap", "ordinary-user", "python3.9")
-EVERY = (*ISOLATED, "host", "e2b")
+CONTAINED = ("docker", "gvisor", "podman")
+EVERY = (*ISOLATED, *CONTAINED, "host", "e2b")
+
+
+def make_site(kind, shared):
+    """One that is not yet started. `shared` gives the running site of another kind."""
+    if kind == "e2b":
+        return Provided(shared("bubblewrap"))
+    return Contained(kind) if kind in CONTAINED else Site(kind)
 
 
 class Site(Server):
@@ -86,6 +95,30 @@ class Site(Server):
         script = f'mount -o bind,ro "$1" "$2" && shift 2 && exec {become} "$@"'
         program = ["unshare", "--mount", "sh", "-c", script, "sh", CHECKOUT, view, python, "-m", "roost"]
         return {"program": program, "PYTHONPATH": view / "src", "PATH": "/usr/local/bin:/usr/bin:/bin"}
+
+
+class Contained(Site):
+    """Its sandboxes are the containers of `engine`."""
+
+    nursery = property(lambda _: Server.nursery)
+
+    def __init__(self, kind, **variables):
+        self.engine = (Podman if kind == "podman" else Docker).shared()
+        runtime = {"ROOST_DOCKER_RUNTIME": "runsc"} if kind == "gvisor" else {}
+        super().__init__(kind, **self.engine.variables | runtime | variables)
+
+    def twin(self, **variables):
+        return Contained(self.kind, **variables)
+
+    def descendants(self, name=None):
+        """Those in its containers. Under gVisor the host sees only the kernel, which stands for the guest."""
+        found = []
+        for pid in self.engine.first_processes(self):
+            with suppress(psutil.NoSuchProcess):
+                first = psutil.Process(pid)
+                found += [first] * (name in (None, "roost-guest"))
+                found += [each for each in first.children(recursive=True) if name in (None, each.name())]
+        return found
 
 
 class Provided(Site):

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, get_args, runtime_checkable
 
@@ -13,8 +13,9 @@ from roost.schema.limits import ResourceUsage
 from roost.schema.network import PROXY_PORT
 from roost.schema.sandboxes import BackendReport, Environment, Guarantee, Paths
 from roost.schema.settings import Settings
+from roost.schema.snapshots import Progress
 
-Ability = Literal["root"]
+Ability = Literal["root", "image", "devices"]
 """What only some backends offer."""
 
 Focus = Path | Literal["skills"]
@@ -38,10 +39,16 @@ class SandboxPlan:
     """For maintenance: a folder that takes the workspace's place, and is writable there."""
     address: str | None = None
     """Of the copy, if it is remote."""
+    on_progress: Callable[[Progress], None] = field(default=lambda _: None, compare=False)
+    """Hears of long work that the launch waits for, such as a pull."""
 
     @property
     def root(self) -> bool:
         return self.settings.root and not self.maintenance
+
+    @property
+    def overrides_modes(self) -> bool:
+        return self.maintenance and (self.attach is None or self.focus is not None)
 
 
 class Strain(NamedTuple):
@@ -70,6 +77,9 @@ class Launched:
     guard: Callable[[], Awaitable[None]] | None = None
     """Makes sure that protected paths are protected, which a change on the host can undo. It must be
     called once the guest has answered, before each use, and now and then. It is cheap when all is well."""
+    anchors: Mapping[Path, tuple[int, int] | None] = field(default_factory=dict)
+    """Without a `guard`: protected paths of the host, each with the `storage.identity` that it had at launch.
+    Once one has another, it is no longer protected and the sandbox must end."""
     meter: Meter | None = None
     proxy_port: int = PROXY_PORT
     """Where its variables say that the proxy is."""

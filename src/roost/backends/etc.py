@@ -21,18 +21,24 @@ _COPIED = (
     *("ssl/openssl.cnf", "crypto-policies", "python3*", "java-*", "maven/m2.conf", "R", "ImageMagick-*"),
     *("matplotlibrc", "texmf", "vim", "groff", "manpath.config"),
 )
-_TUNNEL = f"{TOOLKIT}/bin/python -I -S {TOOLKIT}/guest/roost_guest/tunnel.py"
+
+
+def ssh_config(python: str) -> str:
+    """It takes ssh through the proxy."""
+    return (
+        "Host * !localhost !127.0.0.1 !::1\n"
+        f"    ProxyCommand {python} -I -S {TOOLKIT}/guest/roost_guest/tunnel.py {PROXY_PORT} '%h' %p\n"
+        "    StrictHostKeyChecking accept-new\n"
+    )
+
+
 _WRITTEN = {
     "hostname": "roost\n",
     "hosts": "127.0.0.1 localhost roost\n::1 localhost ip6-localhost\n",
     "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
     "resolv.conf": "# The proxy resolves names. There is no name server in a sandbox.\n",
     "profile": "# Unlike most, this profile leaves PATH as it is.\n",
-    "ssh/ssh_config": (
-        "Host * !localhost !127.0.0.1 !::1\n"
-        f"    ProxyCommand {_TUNNEL} {PROXY_PORT} '%h' %p\n"
-        "    StrictHostKeyChecking accept-new\n"
-    ),
+    "ssh/ssh_config": ssh_config(f"{TOOLKIT}/bin/python"),
 }
 _PER_SANDBOX = ("passwd", "group")
 

@@ -4,7 +4,7 @@ import os
 import pwd
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -107,11 +107,12 @@ def hello(
     cgroups: Sequence[int] = (),
     max_processes: int | None = None,
     root: dict[str, object] | None = None,
+    seccomp: bytes = b"",
 ) -> dict[str, object]:
     """The guest's first request. `identity` is who a guest that starts as root is to become.
 
     Its commands are limited by `cgroups`, descriptors that it has inherited, or else by `max_processes`.
-    `root` says how to start one as root.
+    `root` says how to start one as root. `seccomp` is a filter that the guest takes on, for them too.
     """
     paths, limits = environment.paths, environment.limits
     tree = {"root": paths.workspace, "home": paths.home, "tmp": paths.tmp, "skills": paths.skills}
@@ -120,6 +121,7 @@ def hello(
         "override_modes": override_modes,
         "env": env,
         "root": root,
+        "seccomp": seccomp.hex(),
         "confinement": {"cgroups": cgroups, "max_processes": max_processes},
         "quota": {"disk_mb": limits.disk_mb, "files": limits.files, "reserve_mb": config.reserve_mb},
         "tree": tree | {"mounts": environment.mounts, "confined": not environment.enforced["filesystem"]},
@@ -127,9 +129,13 @@ def hello(
 
 
 def write_metadata(folder: Path, environment: Environment, attach: Path | None) -> None:
-    for name, text in metadata(environment, attach).items():
+    write(folder, metadata(environment, attach))
+
+
+def write(folder: Path, files: Mapping[str, str], mode: int = 0o644) -> None:
+    for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
-        (folder / name).chmod(0o644)
+        (folder / name).chmod(mode)
 
 
 def metadata(environment: Environment, attach: Path | None) -> dict[str, str]:

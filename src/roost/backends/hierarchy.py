@@ -11,8 +11,8 @@ _LEAF = "roost-server"
 def find() -> tuple[dict[str, Path], bool]:
     """For each controller, the folder to make groups in; and whether those are of version 2."""
     try:
-        own = _own_groups()
-        if legacy := {_WANTED[name]: folder for name, folder in own.items() if name in _WANTED}:
+        own = _groups("self")
+        if legacy := _legacy(own):
             return {name: folder for name, folder in legacy.items() if os.access(folder, os.W_OK)}, False
         parent = _unified_parent(own[""])
         return {name: parent for name in _words(parent / "cgroup.subtree_control") if name in _WANTED}, True
@@ -20,10 +20,24 @@ def find() -> tuple[dict[str, Path], bool]:
         return {}, True
 
 
-def _own_groups() -> dict[str, Path]:
+def of_process(pid: int) -> tuple[dict[str, Path], bool]:
+    """For each controller, the group that another process is in; and whether those are of version 2."""
+    try:
+        its = _groups(str(pid))
+        legacy = _legacy(its)
+        return legacy or dict.fromkeys(_WANTED.values(), its[""]), not legacy
+    except (OSError, KeyError):
+        return {}, True
+
+
+def _legacy(groups: dict[str, Path]) -> dict[str, Path]:
+    return {_WANTED[name]: folder for name, folder in groups.items() if name in _WANTED}
+
+
+def _groups(process: str) -> dict[str, Path]:
     """By controller. The one of version 2 has no name."""
     paths: dict[str, Path] = {}
-    for line in Path("/proc/self/cgroup").read_text().splitlines():
+    for line in Path(f"/proc/{process}/cgroup").read_text().splitlines():
         _, controllers, path = line.split(":", 2)
         paths |= dict.fromkeys(controllers.split(","), Path(path))
     groups = {}

@@ -2,12 +2,16 @@
 
 from roost.backends import host
 from roost.backends.base import Backend
-from roost.backends.bubblewrap import mountpoints, probe, record
+from roost.backends.bubblewrap import probe, record
 from roost.backends.bubblewrap.backend import Bubblewrap
 from roost.backends.bubblewrap.bwrap import Bwrap
 from roost.backends.bubblewrap.identity import Identities
 from roost.backends.bubblewrap.limits import Limiter
+from roost.backends.containers import backend as containers
+from roost.backends.containers.docker.engine import Docker
+from roost.backends.containers.engine import Engine
 from roost.backends.e2b import backend as e2b
+from roost.backends.mounting import mountpoints
 from roost.backends.programs import find_programs
 from roost.backends.storage import Storage, remove
 from roost.backends.toolkit import ensure_toolkit
@@ -17,12 +21,19 @@ from roost.schema.sandboxes import BackendReport
 
 def open_backends(config: Config, storage: Storage) -> dict[str, Backend]:
     """Get the data folder ready for sandboxes. This blocks, and is for the holder of the folder's lock."""
+    toolkit = ensure_toolkit(config, find_programs(config))
+    engines = [containers.Containers(engine, config, storage, toolkit) for engine in _engines(config)]
+    for each in engines:
+        each.clear()
     for leftover in storage.leftovers():
         record.kill_survivor(leftover)
         mountpoints.clear(leftover)
         remove(leftover)
-    toolkit = ensure_toolkit(config, find_programs(config))
-    backends: list[Backend] = [Bubblewrap(config, storage, toolkit), host.Host(config, storage, toolkit)]
+    backends: list[Backend] = [
+        Bubblewrap(config, storage, toolkit),
+        *engines,
+        host.Host(config, storage, toolkit),
+    ]
     if _uses_e2b(config):
         backends.append(e2b.E2b(config))
     return {backend.name: backend for backend in backends}
@@ -35,10 +46,15 @@ def examine(config: Config) -> list[BackendReport]:
         BackendReport.of(report.name, report.checks + (tools if report.name == config.backend else []))
         for report in (
             probe.examine(Bwrap.find(), Limiter(config), Identities(config.sandbox_uid).default),
+            *map(containers.examine, _engines(config)),
             host.examine(),
         )
     ]
     return [*local, e2b.examine(config)] if _uses_e2b(config) else local
+
+
+def _engines(config: Config) -> list[Engine]:
+    return [Docker(config)]
 
 
 def _uses_e2b(config: Config) -> bool:

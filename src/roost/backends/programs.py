@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,12 @@ _ASK_PYTHON = "import json, sys; print(json.dumps([sys.version_info[:3], sys.bas
 _OLDEST_GUEST = (3, 9)
 _OLDEST_PIP = (3, 10)
 _WANTED = ("bash", "git", "rg", "node", "npm")
+_TOOLS = ("python", "pip", "uv", "bash", "git", "rg", "node", "npm")
+ASK_VERSIONS = f"""for tool in {" ".join(_TOOLS)}
+do (set -f; set -- $($tool --version 2>/dev/null); echo "$tool=$*") & done; wait
+"""
+"""For the shell of another system."""
+
 _PACKAGES = {"rg": "ripgrep", "node": "nodejs"}
 _WITHOUT = {
     "rg": "the grep and glob tools will not work",
@@ -65,6 +72,11 @@ def find_programs(config: Config) -> Programs:
     return Programs(_python(config), {"uv": Path(uv.find_uv_bin())} | {name: _find(name) for name in _WANTED})
 
 
+def versions_in(said: Mapping[str, str]) -> dict[str, str | None]:
+    """From the answers to ASK_VERSIONS, by tool."""
+    return {tool: _release(said.get(tool, "")) for tool in _TOOLS}
+
+
 def in_system(path: Path) -> bool:
     """Whether a sandbox sees `path` without a mount of its own."""
     return path.parts[1] in ("usr", "bin", "sbin")
@@ -104,7 +116,11 @@ def _version(name: str, path: Path) -> str | None:
     manifest = path.parent.parent / "package.json"
     if name == "npm" and manifest.is_file():  # asking npm takes a third of a second
         return str(json.loads(manifest.read_bytes())["version"])
-    found = re.search(r"\d+\.\d+(\.\d+)?", _output([path, "--version"]))
+    return _release(_output([path, "--version"]))
+
+
+def _release(words: str) -> str | None:
+    found = re.search(r"\d+\.\d+(\.\d+)?", words)
     return found[0] if found else None
 
 

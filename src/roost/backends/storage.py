@@ -125,6 +125,15 @@ class Storage:
         return [*_children(self._data.scratch), *(each for each in kept if each.name.startswith(_DOOMED))]
 
 
+def identity(path: Path | str) -> tuple[int, int] | None:
+    """It changes when `path` is made, removed or replaced."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
 def own_folder(folder: Path, uid: int, gid: int) -> None:
     """Make `folder` if it is missing, and see that the sandbox's user has all that is in it."""
     folder.mkdir(parents=True, exist_ok=True)

@@ -26,12 +26,6 @@ from roost.schema.mounts import PACKAGES
 
 _GUEST = Path(guest.__file__).parent
 _PIP = '#!/bin/sh\nexec "${0%/*}/python" -m pip "$@"\n'
-_SUDO = f"""#!{etc.TOOLKIT}/bin/python -IS
-import sys
-sys.path.append("{etc.TOOLKIT}/guest")
-from roost_guest.sudo import main
-main("{etc.METADATA}")
-"""
 
 
 @dataclass(frozen=True)
@@ -53,6 +47,16 @@ def ensure_toolkit(config: Config, programs: Programs) -> Toolkit:
         if other != folder:
             remove(other)
     return Toolkit(folder, programs.python, json.loads((folder / "versions.json").read_bytes()))
+
+
+def sudo(python: str) -> str:
+    """The program, for a sandbox whose guest runs on `python`."""
+    return f"""#!{python} -IS
+import sys
+sys.path.append("{etc.TOOLKIT}/guest")
+from roost_guest.sudo import main
+main("{etc.METADATA}")
+"""
 
 
 def _fingerprint(config: Config, programs: Programs) -> str:
@@ -77,10 +81,15 @@ def _build(folder: Path, config: Config, programs: Programs) -> None:
     etc.build(folder / "etc", config)
     versions = programs.versions() | {"pip": importlib.metadata.version("pip")}
     (folder / "versions.json").write_text(json.dumps(versions))
-    for parent, _, names in os.walk(folder):  # whatever the server's umask, the sandbox's user must read it
+    open_to_all(folder)
+
+
+def open_to_all(folder: Path) -> None:
+    """Whatever the server's umask, the sandbox's user must read it."""
+    for parent, _, names in os.walk(folder):
         os.chmod(parent, 0o755)
         for path in (Path(parent, name) for name in names):
-            if not path.is_symlink() and not _open_to_all(path):
+            if not path.is_symlink() and not _is_open_to_all(path):
                 path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
 
 
@@ -119,7 +128,7 @@ def _add_python(folder: Path, python: Python) -> None:
     packages.mkdir(parents=True)
     (packages / "shared.pth").write_text(f"{PACKAGES}\n")  # ignored where nothing is mounted there
     if python.version >= (3, 10):  # an older one has to bring its own
-        shutil.copytree(_pip(), packages / "pip", copy_function=_share)
+        shutil.copytree(_pip(), packages / "pip", copy_function=share)
 
 
 def _add_others(folder: Path, programs: Programs) -> None:
@@ -130,10 +139,10 @@ def _add_others(folder: Path, programs: Programs) -> None:
         if in_system(path) or sys.platform != "linux":
             place.symlink_to(path)
         elif name != "npm":
-            _share(path, place)
+            share(path, place)
         elif path.name == "npm-cli.js":
             shutil.copytree(
-                path.parents[1], folder / "lib/node_modules/npm", symlinks=True, copy_function=_share
+                path.parents[1], folder / "lib/node_modules/npm", symlinks=True, copy_function=share
             )
             for command in ("npm", "npx"):
                 (folder / "bin" / command).symlink_to(f"../lib/node_modules/npm/bin/{command}-cli.js")
@@ -144,7 +153,7 @@ def _add_others(folder: Path, programs: Programs) -> None:
 def _add_sudo(folder: Path) -> None:
     """Not in `bin`, which is also on the PATH of the backend `host`."""
     (folder / "sbin").mkdir()
-    (folder / "sbin/sudo").write_text(_SUDO)
+    (folder / "sbin/sudo").write_text(sudo(f"{etc.TOOLKIT}/bin/python"))
     (folder / "sbin/sudo").chmod(0o755)
 
 
@@ -155,10 +164,10 @@ def _pip() -> Path:
     return Path(spec.origin).parent
 
 
-def _share(source: str | Path, target: str | Path) -> None:
+def share(source: str | Path, target: str | Path) -> None:
     """A hard link where that is possible and the mode can stay as it is; else a copy."""
     try:
-        if _open_to_all(Path(source)):
+        if _is_open_to_all(Path(source)):
             os.link(source, target)
             return
     except OSError:
@@ -166,6 +175,6 @@ def _share(source: str | Path, target: str | Path) -> None:
     shutil.copy2(source, target)
 
 
-def _open_to_all(file: Path) -> bool:
+def _is_open_to_all(file: Path) -> bool:
     mode = file.stat().st_mode
     return bool(mode & 0o004) and bool(mode & 0o100) == bool(mode & 0o001)

@@ -24,6 +24,8 @@ _DOING = {
     "import": "importing",
     "export": "exporting",
     "s3_mount": "syncing an S3 mount",
+    "pull": "pulling the image",
+    "build": "building the image",
 }
 
 

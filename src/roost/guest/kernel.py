@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+from _struct import pack
 
 from .lean import LINUX
 
@@ -11,6 +12,7 @@ libc = ctypes.CDLL(None, use_errno=True)
 
 _SET_PDEATHSIG, _SET_DUMPABLE, _SET_NAME, _CAPBSET_DROP, _SET_CHILD_SUBREAPER = 1, 4, 15, 24, 36
 _SET_KEEPCAPS, _SET_NO_NEW_PRIVS = 8, 38
+_SET_SECCOMP, _FILTER, _INSTRUCTION_SIZE = 22, 2, 8
 _DAC_OVERRIDE = 1 << 1
 _CAPABILITIES_V3 = 0x20080522
 
@@ -57,6 +59,14 @@ def forbid_tracing() -> None:
 
 def forgo_privileges() -> None:
     _prctl(_SET_NO_NEW_PRIVS, 1)
+
+
+def add_filter(rules: bytes) -> None:
+    """A seccomp filter, for this thread and all that it starts."""
+    forgo_privileges()
+    code = ctypes.create_string_buffer(rules)
+    program = pack("HP", len(rules) // _INSTRUCTION_SIZE, ctypes.addressof(code))
+    checked(libc.prctl(_SET_SECCOMP, ctypes.c_ulong(_FILTER), program, 0, 0))
 
 
 def adopt_orphans() -> None:

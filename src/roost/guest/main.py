@@ -49,6 +49,8 @@ def _boot(boot: Json) -> Guest:
     kernel.be_dispensable()
     if boot["identity"]:
         kernel.become(*boot["identity"], override_modes=boot["override_modes"])
+    if boot["seccomp"]:
+        kernel.add_filter(bytes.fromhex(boot["seccomp"]))
     kernel.rename(b"roost-guest")
     kernel.forbid_tracing()
     kernel.adopt_orphans()

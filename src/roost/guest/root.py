@@ -7,11 +7,9 @@ another name, and capabilities over nothing else. This runs in a command's own p
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
-import ctypes
 import errno
 import os
 import sys
-from _struct import pack
 
 from . import kernel
 
@@ -20,7 +18,6 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
 _CLONE_NEWUSER = 0x10000000
-_SET_SECCOMP, _FILTER, _INSTRUCTION_SIZE = 22, 2, 8
 
 
 def main(metadata: str, argv: list[str]) -> NoReturn:
@@ -38,7 +35,7 @@ def act_as(metadata: str, uid: int, gid: int) -> None:
             file.write(text.encode())
     if uid == 0:
         with open(f"{metadata}/owners.bpf", "rb") as rules:
-            _add_filter(rules.read())
+            kernel.add_filter(rules.read())
 
 
 def variables() -> dict[str, str]:
@@ -58,9 +55,3 @@ def execute(argv: list[str], env: dict[str, str]) -> NoReturn:
         if error.errno == errno.ENOEXEC:  # a script without `#!`
             os.execve("/bin/sh", ["sh", "-c", 'exec "$0" "$@"', *argv], env)
         sys.exit(f"sudo: {argv[0]}: {'command not found' if error.errno == errno.ENOENT else error.strerror}")
-
-
-def _add_filter(rules: bytes) -> None:
-    code = ctypes.create_string_buffer(rules)
-    program = pack("HP", len(rules) // _INSTRUCTION_SIZE, ctypes.addressof(code))
-    kernel.checked(kernel.libc.prctl(_SET_SECCOMP, ctypes.c_ulong(_FILTER), program, 0, 0))

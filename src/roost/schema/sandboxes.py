@@ -59,6 +59,7 @@ class Environment(Model):
     """What commands find around them. They can read it at `$ROOST_METADATA_DIR/environment.json`."""
 
     backend: str
+    image: str | None = None
     cwd: str
     paths: Paths
     user: User
@@ -85,6 +86,8 @@ class SandboxStatus(Model):
     state: State
     provider: str
     backend: str
+    image: str | None = None
+    """That of a running container; else the one that the settings name."""
     paths: Paths
     enforced: dict[str, bool]
     """For each kind of isolation and each limit, whether it holds on this host."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Discriminator, Field, Tag
 
 from roost.schema.approvals import ApprovalPolicy
-from roost.schema.base import Input, Name, SandboxPath, VariableName, VariableValue, fit_a_process
+from roost.schema.base import Input, Name, SandboxPath, VariableName, VariableValue, fit_a_process, matching
 from roost.schema.commands import Seconds
 from roost.schema.extensions import Extensions
 from roost.schema.hooks import Hook
@@ -16,7 +16,15 @@ from roost.schema.sessions import ModelName, RunLimits
 
 MAX_TTL_S = 3650 * 86400
 
-BackendName = Literal["bubblewrap", "host", "e2b"]
+BackendName = Literal["bubblewrap", "docker", "host", "e2b"]
+ImageName = Annotated[
+    str,
+    matching(
+        r"(?=.{1,512}$)([A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?/)?[a-z0-9]+((/|[._-]+)[a-z0-9]+)*"
+        r"(:\w[A-Za-z0-9_.-]*)?(@sha256:[0-9a-f]{64})?",
+        "must be an image's name, such as python:3.13-slim",
+    ),
+]
 
 
 def _a_glob(pattern: str) -> str:
@@ -57,6 +65,9 @@ class Settings(Input):
     """Named settings, inherited live, that the rest override."""
     backend: BackendName | None = None
     """How the sandbox is isolated. The server's default when null."""
+    image: ImageName | None = None
+    """What a container starts from. The server's default when null."""
+    devices: list[str] = Field([], max_length=64)
     limits: Limits = Limits()
     env: Annotated[dict[VariableName, _Variable], Field(max_length=256), AfterValidator(fit_a_process)] = {}
     """Variables for every command: text, or `{"secret": NAME}`.

@@ -18,7 +18,7 @@ SkipReason = Literal["special", "unreadable", "too_deep", "hidden", "mount", "co
 ArchiveFormat = Literal["tar", "tar.gz", "tar.zst", "zip"]
 ImportMode = Literal["merge", "replace"]
 VersionReason = Literal["created", "image", "settings", "snapshot", "restore", "import"]
-Task = Literal["snapshot", "materialize", "restore", "import", "export", "s3_mount"]
+Task = Literal["snapshot", "materialize", "restore", "import", "export", "s3_mount", "pull", "build"]
 
 NOW = "now"
 """Stands for the files as they are, wherever a snapshot is asked for."""
@@ -182,6 +182,6 @@ class Artifact(Model):
 class Progress(Model):
     task: Task
     done: int
-    """Bytes."""
+    """Bytes; of a `build`, steps."""
     total: int | None
     finished: bool = False

@@ -1,9 +1,8 @@
 """One sandbox, from its launch to its end."""
 
 import logging
-import os
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from functools import partial
@@ -13,6 +12,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from roost.backends.base import Backend, Launched, SandboxPlan
+from roost.backends.storage import identity
 from roost.errors import (
     Busy,
     Conflict,
@@ -70,7 +70,7 @@ class Life:
         """Set for as long as it takes new work."""
         self.egress: Egress | None = None
         self._shelf = Shelf(copy, lambda: self.workspace.settings)
-        self._host_folders: dict[Path | str, object] = {}
+        self._host_folders: dict[Path, object] = {}
         self.started_at: datetime | None = None
         self.error: RoostError | None = None
         """Why it did not start, or ended unasked."""
@@ -80,13 +80,13 @@ class Life:
         self._reason: str | None = None
 
     async def live(self, backend: Backend, plan: SandboxPlan) -> None:
-        sources = [mount.source for mount in plan.settings.mounts if isinstance(mount, HostMount)]
-        self._host_folders = {path: _identity(path) for path in filter(None, [plan.attach, *sources])}
+        sources = [Path(mount.source) for mount in plan.settings.mounts if isinstance(mount, HostMount)]
+        self._host_folders = {path: identity(path) for path in filter(None, [plan.attach, *sources])}
         try:
             async with self._occupying(), backend.launch(self.copy.located(plan)) as launched:
                 own = () if self.copy.remote else (self.copy.folders.home, self.copy.folders.workspace)
                 self._seals_skills = launched.seals_skills
-                self._host_folders = {path: _identity(path) for path in own} | self._host_folders
+                self._host_folders = {path: identity(path) for path in own} | self._host_folders
                 await self._serve(launched)
         except RoostError as error:
             self.error = error
@@ -135,15 +135,25 @@ class Life:
     async def stock(self, sandbox: Sandbox) -> None:
         await self._shelf.stock(sandbox, sealed=self._seals_skills)
 
-    def replaced_folder(self) -> Path | str | None:
+    def replaced_folder(self) -> Path | None:
         """A folder of the host that is no longer the one that was mounted, as after a fresh clone."""
-        return next((path for path, was in self._host_folders.items() if _identity(path) != was), None)
+        return _changed(self._host_folders)
+
+    @property
+    def image(self) -> str | None:
+        return self._launched.environment.image if self._launched else self.workspace.settings.image
 
     def usage(self) -> ResourceUsage:
         return self._launched.meter.usage() if self._launched and self._launched.meter else ResourceUsage()
 
+    def check_anchors(self) -> None:
+        if self._launched and (sandbox := self.sandbox) and (adrift := _changed(self._launched.anchors)):
+            self.sandbox, self._reason = None, f"the protected {adrift} was made, removed or replaced"
+            sandbox.link.abort(self._reason)
+
     async def guard(self) -> None:
         """See that its protected paths are protected, or end it."""
+        self.check_anchors()
         if self._launched and self._launched.guard and (sandbox := self.sandbox):
             try:
                 await self._launched.guard()
@@ -294,14 +304,10 @@ class Life:
         self.ready.set()
         if launched.expiring:
             tasks.start_soon(self._stop_in_time, launched.expiring)
-        while launched.guard:
+        while launched.guard or launched.anchors:
             await anyio.sleep(_GUARD_EVERY_S)
             await self.guard()
 
 
-def _identity(folder: Path | str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(folder)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
+def _changed(identities: Mapping[Path, object]) -> Path | None:
+    return next((path for path, was in identities.items() if identity(path) != was), None)

@@ -13,6 +13,7 @@ from roost.schema.settings import Settings
 from roost.schema.workspaces import Workspace
 from roost.workspaces.hostpaths import host_folder, overlap
 
+_ABILITIES = ("image", "devices")
 _LIVE = {
     "profile",
     "env",
@@ -71,6 +72,14 @@ class Planner:
         if len(urls := [each.url for each in mounts if isinstance(each, S3Mount)]) > len(set(urls)):
             raise InvalidRequest("an S3 prefix is mounted twice", hint="mount it once, and make a symlink")
         plan = SandboxPlan(workspace.id, workspace.settings.model_copy(update={"mounts": mounts}), attach)
+        if lacked := [
+            name for name in _ABILITIES if getattr(plan.settings, name) and name not in backend.abilities
+        ]:
+            able = [each.name for each in self.backends.values() if lacked[0] in each.abilities]
+            raise Unsupported(
+                f"the {backend.name} backend cannot honour {lacked[0]}",
+                hint=f"leave that out, or give the workspace one of the backends {', '.join(able)}",
+            )
         backend.vet(plan)
         return plan
 
@@ -84,7 +93,7 @@ class Planner:
                 hint="serve with --backend host, or set allow_host_backend",
             )
         attach = self._attachment(workspace.attach) if workspace.attach else None
-        return SandboxPlan(workspace.id, Settings(), attach, maintenance=True)
+        return SandboxPlan(workspace.id, Settings(image=workspace.settings.image), attach, maintenance=True)
 
     def vet(self, workspace: Workspace) -> None:
         self.plan(workspace)

@@ -65,6 +65,8 @@ class Worker:
         workspace_id = life.workspace.id if life else await self.id_of(ref)
         self.roster.enter(workspace_id)
         try:
+            if life:
+                life.check_anchors()
             while life is None or life.sandbox is None or life.copy.thawed or life.replaced_folder():
                 if life and life.copy.thawed:
                     await life.copy.thawed.wait()
@@ -112,6 +114,7 @@ class Worker:
             state=self.state(workspace),
             provider=backend.name if isinstance(backend, RemoteBackend) else "embedded",
             backend=backend.name,
+            image=life.image if life else workspace.settings.image,
             paths=backend.paths(plan),
             enforced=backend.enforced(plan),
             usage=life.usage() if life else ResourceUsage(),

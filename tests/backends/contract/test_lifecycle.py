@@ -70,9 +70,11 @@ def doomed(server):
 def test_killing_the_server_ends_every_process_and_loses_no_file(doomed):
     workspace = doomed.create()
     doomed.put(workspace, "sent", "sent\n")
-    doomed.sh(workspace, "echo made > made; trap '' TERM HUP; (setsid sleep 600 &); sleep 600 &")
-    wait_for(lambda: len(doomed.descendants("sleep")) == 2)
+    linger = "sh -c 'echo >> $TMPDIR/up; exec sleep 600'"
+    doomed.sh(workspace, f"echo made > made; trap '' TERM HUP; (setsid {linger} &); {linger} &")
+    wait_for(lambda: doomed.run(workspace, 'cat "$TMPDIR/up"')["stdout"] == "\n\n")
     processes = doomed.descendants()
+    assert len(processes) > 2
     doomed.kill()
     wait_for(lambda: not any(map(alive, processes)), "the sandbox's processes to end")
     assert doomed.start().sh(workspace, "cat sent made") == "sent\nmade\n"

@@ -10,24 +10,25 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from roost.backends import etc, furnishing
+from roost.backends import allowance, etc, furnishing, seccomp
 from roost.backends.base import Ability, Launched, SandboxPlan, guarantees
-from roost.backends.bubblewrap import layout as layouts
-from roost.backends.bubblewrap import mountpoints, probe, record, root, seccomp
+from roost.backends.bubblewrap import probe, record, root
 from roost.backends.bubblewrap.bwrap import Bwrap, filled_pipe
-from roost.backends.bubblewrap.guards import STAGE, Guards, make_covers
+from roost.backends.bubblewrap.guards import STAGE, Guards
 from roost.backends.bubblewrap.identity import IDMAP, Identities
-from roost.backends.bubblewrap.layout import PATHS, Bind, Layout
 from roost.backends.bubblewrap.limits import Limiter
 from roost.backends.cgroups import Group
 from roost.backends.child import guest_command, spawn
 from roost.backends.etc import TOOLKIT
+from roost.backends.mounting import groundwork, mountpoints
+from roost.backends.mounting import layout as layouts
+from roost.backends.mounting.layout import PATHS, Bind, Layout
 from roost.backends.programs import SYSTEM_PATH, in_system
-from roost.backends.storage import Folders, Storage, own_folder, remove
+from roost.backends.storage import Folders, Storage, remove
 from roost.backends.toolkit import Toolkit
 from roost.config import Config
 from roost.errors import SandboxFailed, Unsupported
-from roost.schema.mounts import MemoryMount, VolumeMount, absolute
+from roost.schema.mounts import MemoryMount, absolute
 from roost.schema.network import PROXY_PORT
 from roost.schema.sandboxes import BackendReport, Environment, Paths, User
 
@@ -104,7 +105,7 @@ class Bubblewrap:
                 command.close()
                 hello = self._hello(plan, environment, entrances)
                 guard = Guards(layout, folders.scratch).ensure if layout.guards or plan.root else None
-                yield Launched(child.stream, environment, hello, child.last_words, guard, group)
+                yield Launched(child.stream, environment, hello, child.last_words, guard, meter=group)
         finally:
             command.close()
             with anyio.CancelScope(shield=True):
@@ -125,7 +126,7 @@ class Bubblewrap:
             _variables(environment),
             self._config,
             identity=(environment.user.uid, environment.user.gid) if os.geteuid() == 0 else None,
-            override_modes=_overrides_modes(plan),
+            override_modes=plan.overrides_modes,
             cgroups=entrances,
             max_processes=environment.limits.pids if self._limiter.pids_by_rlimit else None,
             root=root.starter(self._toolkit) if plan.root else None,
@@ -150,25 +151,7 @@ class Bubblewrap:
             for name in _DEVICES:
                 layout.guard(f"/dev/{name}", "read_only")
 
-        folders.prepare(user.uid, user.gid)
-        for bind in layout.binds:
-            if not bind.foreign and bind.writable:
-                own_folder(bind.source, user.uid, user.gid)
-        for mount in plan.settings.mounts:
-            if isinstance(mount, VolumeMount):
-                own_folder(
-                    self._storage.volume(mount.name),
-                    self._identities.default.uid,
-                    self._identities.default.gid,
-                )
-        if plan.settings.hidden:
-            make_covers(folders.metadata)
-        mounted = [*(bind.path for bind in layout.binds), *(absolute(each.path) for each in layout.memory)]
-        for path in (*mounted, *layout.reserved_folders):
-            if (holder := layout.holder(path)) and holder.writable:
-                relative = posixpath.relpath(path, holder.path)
-                mountpoints.make(folders.scratch, holder.source, relative, required=path in mounted)
-
+        groundwork.lay(plan, layout, folders, self._storage, user, self._identities.default)
         environment = Environment(
             backend=self.name,
             cwd=PATHS.workspace,
@@ -202,8 +185,8 @@ class Bubblewrap:
         self, command: _Command, plan: SandboxPlan, layout: Layout, folders: Folders, user: User
     ) -> None:
         bwrap, toolkit = self._usable(), self._toolkit
-        words = bwrap.isolated() + ["--cap-add", "CAP_DAC_OVERRIDE"] * _overrides_modes(plan)
-        words += bwrap.memory("/dev/shm", self._limiter.shared_memory_mb(plan))
+        words = bwrap.isolated() + ["--cap-add", "CAP_DAC_OVERRIDE"] * plan.overrides_modes
+        words += bwrap.memory("/dev/shm", allowance.shared_memory_mb(self._limiter.limits(plan)))
         for path in (STAGE, *layout.sealed) if layout.sealed is not None else ():
             words += ["--perms", "0755", "--dir", path]
         for path in (TOOLKIT, etc.METADATA, "/var/tmp"):
@@ -235,7 +218,8 @@ class Bubblewrap:
 
         for path in ("/proc", "/dev", "/") if user.uid == 0 else ("/dev", "/"):
             words += ["--remount-ro", path]
-        words += ["--seccomp", str(command.given(filled_pipe(_filter(plan, layout)))), "--chdir", "/"]
+        rules = seccomp.for_layout(platform.machine(), layout, root=plan.root)
+        words += ["--seccomp", str(command.given(filled_pipe(rules))), "--chdir", "/"]
         words += ["--info-fd", str(command.given(record.create(folders.scratch)))]
         words += guest_command(str(toolkit.python.executable), TOOLKIT)
         command.words = [*IDMAP, str(user.uid), str(user.gid), *mapped, "--", *words] if mapped else words
@@ -245,23 +229,6 @@ def _variables(environment: Environment) -> dict[str, str]:
     path = f"{TOOLKIT}/sbin:{SYSTEM_PATH}"
     env = furnishing.variables(environment, toolkit=TOOLKIT, metadata=etc.METADATA, path=path)
     return env | furnishing.proxy_variables(f"http://127.0.0.1:{PROXY_PORT}")
-
-
-def _filter(plan: SandboxPlan, layout: Layout) -> bytes:
-    shared = [bind for bind in layout.binds if bind.foreign and bind.writable]
-    volumes = {mount.path for mount in layout.mounts if mount.kind == "volume"}
-    return seccomp.program(
-        platform.machine(),
-        root=plan.root,
-        no_setuid=bool(shared),
-        no_setgid=any(bind.source.stat().st_gid == 0 for bind in shared),  # else groups' projects rely on it
-        # Through an id-mapped mount, capabilities that root gave a file would hold on the host.
-        no_setcap=plan.root and any(bind.path not in volumes for bind in shared),
-    )
-
-
-def _overrides_modes(plan: SandboxPlan) -> bool:
-    return plan.maintenance and (plan.attach is None or plan.focus is not None)
 
 
 def _reachable(path: str, layout: Layout) -> list[str]:

@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from typing import Self
 
-from roost.backends.bubblewrap.layout import SYSTEM
+from roost.backends.mounting.layout import SYSTEM
 
 
 @dataclass(frozen=True)

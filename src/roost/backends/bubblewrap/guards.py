@@ -16,8 +16,8 @@ from pathlib import Path
 import anyio
 
 from roost.backends.bubblewrap import record
-from roost.backends.bubblewrap.layout import LOCAL_PROGRAMS, Layout
 from roost.backends.etc import METADATA
+from roost.backends.mounting.layout import LOCAL_PROGRAMS, Layout
 from roost.errors import SandboxFailed
 from roost.schema.mounts import ROOT_LAYER
 
@@ -26,12 +26,6 @@ STAGE = "/.stage"
 
 _HELPER = Path(__file__).with_name("guard_helper.py")
 _PATIENCE_S = 30
-
-
-def make_covers(metadata: Path) -> None:
-    """The unreadable, empty file and folder that are laid over hidden paths."""
-    (metadata / ".file").touch(0)
-    (metadata / ".folder").mkdir(0)
 
 
 class Guards:

@@ -11,8 +11,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from roost.backends.bubblewrap.layout import Bind
-from roost.backends.bubblewrap.mountpoints import open_folder
+from roost.backends.mounting.layout import Bind
+from roost.backends.mounting.mountpoints import open_folder
 from roost.errors import Unsupported
 from roost.schema.sandboxes import User
 

@@ -5,16 +5,14 @@ import platform
 import re
 from pathlib import Path
 
+from roost.backends import allowance
 from roost.backends.base import SandboxPlan
 from roost.backends.cgroups import Cgroups, disk_of
 from roost.config import Config
-from roost.errors import InvalidRequest, Unsupported
+from roost.errors import Unsupported
 from roost.schema.limits import Limits
-from roost.schema.mounts import MemoryMount
 from roost.schema.sandboxes import Check
 
-_USUAL_PIDS = 4096
-_SHARED_MEMORY_MB = 1024
 _DELEGATE = "give Roost a cgroup of its own: `systemd-run --user --scope -p Delegate=yes roost serve`"
 
 
@@ -22,10 +20,7 @@ class Limiter:
     def __init__(self, config: Config) -> None:
         self._config = config
         self.cgroups = Cgroups(config)
-        half_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**21
-        self._defaults = Limits.model_validate(
-            {"memory_mb": half_mb, "pids": _USUAL_PIDS} | config.default_limits.given
-        )
+        self._defaults = allowance.defaults(config, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
         # Since 5.14 each user namespace has its own count for RLIMIT_NPROC.
         release = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
         self.pids_by_rlimit = not self.cgroups.enforces("pids") and os.geteuid() != 0 and release >= (5, 14)
@@ -43,9 +38,6 @@ class Limiter:
         # Version 1 does not know whose the pages are that the kernel writes back.
         return holds | {"io_mbps_cached_writes": holds["io_mbps"] and self.cgroups.unified}
 
-    def shared_memory_mb(self, plan: SandboxPlan) -> int:
-        return min(_SHARED_MEMORY_MB, (self.limits(plan).memory_mb or 4 * _SHARED_MEMORY_MB) // 4)
-
     def limits(self, plan: SandboxPlan) -> Limits:
         return plan.settings.limits.over(self._defaults, self.enforced(plan.attach))
 
@@ -58,13 +50,7 @@ class Limiter:
                 + ("its file system lies on no single disk" if no_disk else "the server has no such cgroup"),
                 hint="leave that out" if no_disk else f"leave that out, or {_DELEGATE}",
             )
-        # Files in memory cannot be killed, so with enough of them not even `rm` could start.
-        held = sum(each.size_mb for each in plan.settings.mounts if isinstance(each, MemoryMount))
-        if (memory_mb := self.limits(plan).memory_mb) and held > memory_mb // 2:
-            raise InvalidRequest(
-                f"memory mounts of {held} MB would take over half of limits.memory_mb, which is {memory_mb}",
-                hint="make them smaller, or raise that limit",
-            )
+        allowance.vet_memory_mounts(plan, self.limits(plan))
 
     def check(self) -> Check:
         holds = self.enforced(None)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from roost.backends.bubblewrap import seccomp
+from roost.backends import seccomp
 from roost.backends.bubblewrap.bwrap import Bwrap, filled_pipe
 from roost.backends.bubblewrap.limits import Limiter
 from roost.schema.sandboxes import BackendReport, Check, User

@@ -4,7 +4,7 @@ import json
 import platform
 from pathlib import Path
 
-from roost.backends.bubblewrap import seccomp
+from roost.backends import seccomp
 from roost.backends.etc import METADATA, TOOLKIT
 from roost.backends.toolkit import Toolkit
 from roost.schema.mounts import HOME

@@ -1,6 +1,5 @@
 """One remote sandbox for each copy. Its files go when it goes, and it goes unless it is extended."""
 
-import hashlib
 import logging
 import secrets
 from collections.abc import AsyncIterator, Collection
@@ -42,9 +41,7 @@ class E2b:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._service = Service(config)
-        # With the path, so that a server on a copy of the data folder leaves this one's sandboxes alone.
-        owner = hashlib.sha256(f"{config.data.secret('installation')}{config.data_dir}".encode())
-        self._labels = {"roost_owner": owner.hexdigest()[:32]}
+        self._labels = {"roost_owner": config.data.owner()}
         self._process = secrets.token_hex(8)
         self._outposts: dict[str, Outpost] = {}
         self._survey: Survey | None = None

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 import anyio
 from anyio.abc import ByteStream
 
-from roost.backends import authorities, furnishing
+from roost.backends import authorities, furnishing, programs
 from roost.backends.base import Launched, SandboxPlan
 from roost.backends.remote import bootstrap
 from roost.backends.remote.armour import Armoured
@@ -46,11 +46,7 @@ chmod u+rwx {WORKSPACE} {_HOME}; find {PATHS.skills} -mindepth 1 -delete
 find /tmp -mindepth 1 -maxdepth 1 ! -path {_OURS} -uid "$(stat -c %u {_HOME})" -exec rm -rf {{}} + || :
 {_OWNER}"""
 _INSPECT = f"echo; for path in {' '.join(_NEEDED)}; do [ -e $path ] || echo gone; done"
-_TOOLS = ("python", "pip", "uv", "bash", "git", "rg", "node", "npm")
-_SURVEY = f"""for tool in {" ".join(_TOOLS)}
-do echo "$tool=$($tool --version 2>/dev/null | head -n 1)" & done
-wait; echo "user=$(id -un):$(id -u):$(id -g)"; echo "path=$PATH"
-"""
+_SURVEY = programs.ASK_VERSIONS + 'echo "user=$(id -un):$(id -u):$(id -g)"; echo "path=$PATH"'
 
 
 class Command(NamedTuple):
@@ -81,12 +77,8 @@ class Survey:
         said = dict(re.findall(r"^(\w+)=(.*)$", await shell.run(_SURVEY, root=False), re.M))
         if not (user := re.fullmatch(r"(.+):(\d+):(\d+)", said.get("user", ""))):
             raise SandboxFailed("the remote machine does not say who its user is", hint="it needs coreutils")
-        versions = {tool: re.search(r"\d+\.\d+(\.\d+)?", said.get(tool, "")) for tool in _TOOLS}
-        return cls(
-            User(name=user[1], uid=int(user[2]), gid=int(user[3])),
-            said.get("path", ""),
-            {tool: found[0] if found else None for tool, found in versions.items()},
-        )
+        account = User(name=user[1], uid=int(user[2]), gid=int(user[3]))
+        return cls(account, said.get("path", ""), programs.versions_in(said))
 
 
 class Outpost:

@@ -4,6 +4,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar, TypeVarTuple
 
 import anyio
@@ -125,7 +126,8 @@ class Copy:
         return backend if isinstance(backend, RemoteBackend) and not self.attached else None
 
     def located(self, plan: SandboxPlan) -> SandboxPlan:
-        return replace(plan, address=self.remote.address if self.remote else None)
+        tell = partial(self.facilities.progresses.tell, self.id)
+        return replace(plan, address=self.remote.address if self.remote else None, on_progress=tell)
 
     @property
     def attached(self) -> bool:

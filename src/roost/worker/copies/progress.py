@@ -31,7 +31,7 @@ class Progresses:
             done += amount
             if time.monotonic() >= next_at:
                 from_thread.check_cancelled()
-                from_thread.run_sync(self._tell, workspace_id, Progress(task=task, done=done, total=total))
+                from_thread.run_sync(self.tell, workspace_id, Progress(task=task, done=done, total=total))
                 told, next_at = True, time.monotonic() + _EVERY_S
 
         try:
@@ -39,9 +39,9 @@ class Progresses:
         finally:
             if told:
                 last = Progress(task=task, done=done, total=total, finished=True)
-                from_thread.run_sync(self._tell, workspace_id, last)
+                from_thread.run_sync(self.tell, workspace_id, last)
 
-    def _tell(self, workspace_id: str, progress: Progress) -> None:
+    def tell(self, workspace_id: str, progress: Progress) -> None:
         self._emit(TaskProgress(workspace_id=workspace_id, **dict(progress)))
         self.current[workspace_id] = progress
         if progress.finished:

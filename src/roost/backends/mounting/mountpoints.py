@@ -1,7 +1,7 @@
 """The empty folders that mounts need, made without following links and removed again.
 
-Left to itself, bubblewrap would make them through whatever symlink a sandbox had planted, and leave them
-behind in the user's project. Each is written down before it is made, so that a crash leaves no litter either.
+Left to itself, the program that mounts would make them through any symlink that a sandbox had planted, and
+leave them in the user's project. Each is written down before it is made, so a crash leaves no litter either.
 """
 
 import errno
@@ -14,14 +14,15 @@ from pathlib import Path
 from roost.errors import SandboxFailed
 
 _JOURNAL = "mountpoints"
+_PLACE = getattr(os, "O_PATH", os.O_RDONLY)
 
 
 def open_folder(path: Path) -> int:
     """Open a real path, failing if any part of it has become a symlink since it was checked."""
-    fd = os.open("/", os.O_PATH)
+    fd = os.open("/", _PLACE)
     for name in path.parts[1:]:
         try:
-            inner = os.open(name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=fd)
+            inner = os.open(name, _PLACE | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=fd)
         finally:
             os.close(fd)
         fd = inner

@@ -14,6 +14,8 @@ import struct
 from dataclasses import dataclass
 from functools import cache
 
+from roost.backends.mounting.layout import Layout
+
 # Each machine's AUDIT_ARCH, and its column in _NUMBERS.
 MACHINES = {"x86_64": (0xC000003E, 0), "aarch64": (0xC00000B7, 1)}
 
@@ -149,6 +151,18 @@ def _against_modes(bits: int) -> list[_Rule]:
         creating = _Test(flags_at, _ANY_BIT, os.O_CREAT | _TMPFILE_BIT)
         rules.append(_Rule(call, tests=(creating, _Test(flags_at + 1, _ANY_BIT, bits))))
     return [*rules, _Rule("openat2", errno.ENOSYS)]
+
+
+def for_layout(machine: str, layout: Layout, *, root: bool) -> bytes:
+    shared, volumes = layout.shared, {mount.path for mount in layout.mounts if mount.kind == "volume"}
+    return program(
+        machine,
+        root=root,
+        no_setuid=bool(shared),
+        no_setgid=any(bind.source.stat().st_gid == 0 for bind in shared),  # else groups' projects rely on it
+        # Through an id-mapped mount, capabilities that root gave a file would hold on the host.
+        no_setcap=root and any(bind.path not in volumes for bind in shared),
+    )
 
 
 @cache

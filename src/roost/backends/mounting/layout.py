@@ -12,8 +12,8 @@ from typing import assert_never
 
 from roost.backends import furnishing
 from roost.backends.base import SandboxPlan
-from roost.backends.bubblewrap import git
 from roost.backends.etc import METADATA, TOOLKIT
+from roost.backends.mounting import git
 from roost.backends.storage import Folders, Storage
 from roost.errors import InvalidRequest
 from roost.guest.tree import beneath
@@ -51,7 +51,7 @@ class Bind:
 
 @dataclass(frozen=True)
 class Guard:
-    """A path that is protected from inside the running sandbox; see `guards`."""
+    """A path that is `read_only`, `hidden`, or `pinned`: it cannot be moved or replaced."""
 
     path: str
     rule: str
@@ -74,6 +74,11 @@ class Layout:
         """The bind in whose folder the mount point `path` lies."""
         holders = [bind for bind in self.binds if bind.path != path and beneath(path, bind.path)]
         return max(holders, key=lambda bind: len(bind.path), default=None)
+
+    @property
+    def shared(self) -> list[Bind]:
+        """Those through which the sandbox writes where others look."""
+        return [bind for bind in self.binds if bind.foreign and bind.writable]
 
     def guard(self, path: str, rule: str) -> None:
         holder = self.holder(path)
@@ -116,7 +121,7 @@ def check(settings: Settings) -> None:
             raise InvalidRequest(f"the mounts at {first} and {second} overlap", hint="give each its own path")
 
 
-def lay_out(plan: SandboxPlan, folders: Folders, storage: Storage) -> Layout:
+def lay_out(plan: SandboxPlan, folders: Folders, storage: Storage, *, in_image: bool = False) -> Layout:
     own = [
         Bind(folders.home, HOME, True),
         Bind(folders.tmp, TMP, True),
@@ -125,7 +130,7 @@ def lay_out(plan: SandboxPlan, folders: Folders, storage: Storage) -> Layout:
     workspace = Bind(folders.workspace, WORKSPACE, True, foreign=folders.workspace == plan.attach)
     layout = Layout([workspace, *own], furnishing.usual_mounts(PATHS))
     for path, words in (
-        ("/usr", "the host's programs"),
+        ("/usr", "the image's programs" if in_image else "the host's programs"),
         ("/etc", "the system's settings"),
         (TOOLKIT, "the toolkit"),
     ):

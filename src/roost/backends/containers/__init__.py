@@ -1,0 +1,1 @@
+"""Sandboxes that are containers. There is one backend, over several engines."""

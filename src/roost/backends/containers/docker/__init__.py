@@ -1,0 +1,1 @@
+"""Docker, Podman and Docker Desktop, through the Engine API."""

@@ -1,0 +1,1 @@
+"""What backends share whose sandboxes mount the folders of this machine."""

@@ -1,0 +1,211 @@
+"""Real container engines, each in a network and a mount namespace of its own.
+
+Starting one and giving it its images takes seconds, so all of a run's processes share it: the first to ask
+starts it, and the run's first process ends it.
+"""
+
+import fcntl
+import io
+import json
+import os
+import shlex
+import signal
+import subprocess
+import tarfile
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import httpx2
+import psutil
+
+from roost.backends.storage import remove
+from tests.support.needs import need, need_root
+from tests.support.server import alive
+from tests.support.waiting import wait_for
+
+CACHE = Path(__file__).parents[2] / ".cache"
+PATH = ":".join(
+    [*(f"{CACHE}/engines/usr/{each}" for each in ("bin", "sbin")), "/usr/bin:/usr/sbin:/bin:/sbin"]
+)
+DEBIAN = "localhost/debian:test"
+"""It has all that the toolkit image has, but npm."""
+BUSYBOX = "localhost/busybox:test"
+
+_VARIABLE = "ROOST_TESTS_ENGINES"
+_ALONE = "mount -t tmpfs tmpfs /run && mount -t tmpfs tmpfs /var/lib && ip link set lo up"
+
+
+def open_run():
+    """Call this before the run's other processes start."""
+    os.environ[_VARIABLE] = tempfile.mkdtemp(prefix="roost-engines-")
+    os.chmod(os.environ[_VARIABLE], 0o755)
+
+
+def close_run():
+    top = Path(os.environ[_VARIABLE])
+    for kind in Engine.kinds:
+        if (top / kind.__name__.lower() / "pid").exists():
+            kind().stop()
+    remove(top)
+
+
+def busybox():
+    """A root file system with no C library and no Python, as a tar."""
+    program = CACHE / "engines/bin/busybox"
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        tar.add(program, "bin/busybox")
+        for name in subprocess.check_output([program, "--list"], text=True).split():
+            link = tarfile.TarInfo(f"bin/{name}")
+            link.type, link.linkname = tarfile.SYMTYPE, "busybox"
+            if name != "busybox":
+                tar.addfile(link)
+    return archive.getvalue()
+
+
+class Engine:
+    kinds = ()
+
+    def __init_subclass__(cls):
+        Engine.kinds += (cls,)
+
+    def __init__(self):
+        self.folder = Path(os.environ[_VARIABLE]) / type(self).__name__.lower()
+        self.socket = self.folder / "socket"
+        self.cgroup = f"/{self.folder.parent.name}-{self.folder.name}"
+
+    @classmethod
+    def shared(cls):
+        need_root()
+        need((CACHE / "images/installed").exists(), "the container engines and the image in .cache")
+        engine = cls()
+        engine.folder.mkdir(exist_ok=True)
+        with (engine.folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (engine.folder / "pid").exists():
+                engine.start()
+                engine.add_image(DEBIAN, (CACHE / "images/debian.tar").read_bytes())
+                engine.add_image(BUSYBOX, busybox())
+        return engine
+
+    @property
+    def pid(self):
+        return int((self.folder / "pid").read_text())
+
+    def start(self):
+        command = ["unshare", "--net", "--mount", "sh", "-c", f"{_ALONE} && {{ {self.script()}; }}"]
+        with (self.folder / "log").open("ab") as log:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            env = {"PATH": PATH, "HOME": str(self.folder)}
+            process = subprocess.Popen(command, cwd=self.folder, env=env, start_new_session=True, **streams)
+        (self.folder / "pid").write_text(str(process.pid))
+
+        def is_up():
+            assert process.poll() is None, (self.folder / "log").read_text()
+            return self.answers()
+
+        wait_for(is_up, "the engine to answer", timeout=90)
+        process.returncode = 0  # it outlives this object
+
+    def stop(self):
+        """End all that is in its mount namespace or its cgroup."""
+        groups = [path for top in Path("/sys/fs/cgroup").glob("*") for path in _tree(top / self.cgroup[1:])]
+        groups += _tree(Path("/sys/fs/cgroup") / self.cgroup[1:])
+        pids = {int(pid) for group in groups for pid in (group / "cgroup.procs").read_text().split()}
+        if namespace := _mounts_of(self.pid):
+            pids |= {pid for pid in psutil.pids() if _mounts_of(pid) == namespace}
+        for pid in pids:
+            with suppress(psutil.NoSuchProcess):
+                (process := psutil.Process(pid)).send_signal(signal.SIGKILL)
+                wait_for(lambda: not alive(process), "the engine to end")
+        for group in groups:
+            with suppress(OSError):
+                group.rmdir()
+
+
+class Docker(Engine):
+    """With the runtimes `runc` and `runsc`."""
+
+    def script(self):
+        folder = self.folder
+        (folder / "containerd.toml").write_text(
+            f'version = 2\nroot = "{folder}/containerd"\n'
+            'disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]\n'
+        )
+        settings = {
+            "hosts": [f"unix://{self.socket}"],
+            "data-root": f"{folder}/data",
+            "containerd": "/run/containerd/containerd.sock",
+            "deprecated-key-path": f"{folder}/key.json",
+            "cgroup-parent": self.cgroup,
+            "exec-opts": ["native.cgroupdriver=cgroupfs"],
+            "runtimes": {
+                "runsc": {"path": f"{CACHE}/engines/usr/bin/runsc", "runtimeArgs": ["--network=none"]}
+            },
+            "bridge": "none",
+            **dict.fromkeys(("iptables", "ip-forward", "ip-masq"), False),
+        }
+        (folder / "daemon.json").write_text(json.dumps(settings))
+        return "containerd --config containerd.toml & exec dockerd --config-file daemon.json"
+
+    @property
+    def variables(self):
+        return {
+            "ROOST_BACKEND": "docker",
+            "ROOST_DOCKER_HOST": f"unix://{self.socket}",
+            "ROOST_IMAGE": DEBIAN,
+        }
+
+    def call(self, method, path, **options):
+        with httpx2.Client(
+            transport=httpx2.HTTPTransport(uds=str(self.socket), verify=False), timeout=170
+        ) as client:
+            response = client.request(method, f"http://engine{path}", **options)
+        assert response.is_success, response.text
+        return response
+
+    def answers(self):
+        with suppress(httpx2.TransportError):
+            return self.call("GET", "/_ping")
+
+    def add_image(self, name, tar, *changes):
+        """`changes` are lines of a Dockerfile."""
+        self.call(
+            "POST", "/images/create", params={"fromSrc": "-", "repo": name, "changes": changes}, content=tar
+        )
+
+    def containers(self, server):
+        """Those of one server, running or not, as the engine describes them."""
+        ours = json.dumps({"label": [f"roost.owner={server.data.owner()}"]})
+        found = []
+        for each in self.call("GET", "/containers/json", params={"all": "1", "filters": ours}).json():
+            with suppress(AssertionError):  # it has just gone
+                found.append(self.call("GET", f"/containers/{each['Id']}/json").json())
+        return found
+
+    def first_processes(self, server):
+        return [pid for each in self.containers(server) if (pid := each["State"]["Pid"])]
+
+
+class Podman(Docker):
+    def script(self):
+        folder, prefix = self.folder, CACHE / "podman"
+        (folder / "containers.conf").write_text(
+            f'[containers]\ndefault_ulimits = []\n[engine]\nruntime = "runc"\ncgroup_manager = "cgroupfs"\n'
+            f'events_logger = "none"\nlock_type = "file"\nconmon_path = ["{prefix}/bin/conmon"]\n'
+            f'helper_binaries_dir = ["{prefix}/lib/podman", "{prefix}/bin"]\n'
+        )
+        command = [prefix / "bin/podman", "--root", folder / "data", "--storage-driver", "overlay"]
+        command += ["system", "service", "--time", "0", f"unix://{self.socket}"]
+        return f"CONTAINERS_CONF=$PWD/containers.conf exec {shlex.join(map(str, command))}"
+
+
+def _tree(group):
+    """A cgroup and those in it, the innermost first."""
+    return [Path(folder) for folder, _, _ in os.walk(group, topdown=False)]
+
+
+def _mounts_of(pid):
+    with suppress(OSError):
+        return os.readlink(f"/proc/{pid}/ns/mnt")
