@@ -1,5 +1,7 @@
 """Named volumes. Each is a folder, which the first sandbox to mount it makes."""
 
+import secrets
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import anyio
@@ -43,10 +45,27 @@ class Volumes:
         except FileExistsError:
             raise AlreadyExists(f"there is already a volume called {name}", hint="use that one") from None
 
+    async def mark(self, name: str) -> str:
+        """What tells it from every other volume, also from a later one of its name."""
+        await self.get(name)
+        with suppress(FileExistsError):
+            await self._mark_of(name).symlink_to(secrets.token_hex(16))  # a link appears whole, and once
+        return str(await self._mark_of(name).readlink())
+
+    async def find_mark(self, name: str) -> str | None:
+        """None unless `mark` has given one out."""
+        with suppress(OSError, ValueError):
+            return str(await self._mark_of(name).readlink())
+        return None
+
     async def delete(self, name: str) -> None:
         if users := (await self.get(name)).workspaces:
             raise Busy(
                 f"volume {name} is mounted by {', '.join(users[:5])}",
                 hint="take it out of their mounts first",
             )
+        await self._mark_of(name).unlink(missing_ok=True)
         await anyio.to_thread.run_sync(self._storage.destroy_volume, name)
+
+    def _mark_of(self, name: str) -> anyio.Path:
+        return anyio.Path(self._storage.volume(f".mark-{name}"))

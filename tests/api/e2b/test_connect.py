@@ -2,6 +2,7 @@
 
 import base64
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from typing import get_args
 
@@ -131,8 +132,8 @@ def test_bad_calls_get_connects_errors(server, sbx):
         (frame(b"{"), "invalid_argument"),
         (framed({"process": {"cmd": "no-such-program"}}), "invalid_argument"),
         (framed({"process": {"cmd": "true", "args": ["\0"]}}), "invalid_argument"),
-        (framed({"process": {"cmd": "true", "args": ["x" * 200_000]}}), "resource_exhausted"),
-        (b"\0\xff\xff\xff\xff", "resource_exhausted"),
+        (framed({"process": {"cmd": "true", "args": ["x" * 200_000]}}), "out_of_range"),
+        (b"\0\xff\xff\xff\xff", "out_of_range"),
     ):
         assert [each["error"]["code"] for each in stream(server, sbx, "Start", body)] == [code], body[:80]
     assert (
@@ -150,3 +151,26 @@ def test_bad_calls_get_connects_errors(server, sbx):
     endless = iter([b" " * 2**20] * 17)
     assert signal(content=endless, headers={"Content-Type": "application/json"}).status_code == 413
     assert envd(server, sbx, "GET", "/health").status_code == 204
+
+
+@pytest.mark.parametrize("keep_memory", [True, False])
+def test_a_call_that_a_pause_overtakes_starts_nothing(server, sbx, keep_memory):
+    body = framed({"process": {"cmd": "touch", "args": ["/workspace/ran"]}})
+    headers = {
+        "Host": (place := server.url.removeprefix("http://")),
+        "E2b-Sandbox-Id": sbx.sandbox_id,
+        "X-Access-Token": sbx._envd_access_token,
+        "Content-Type": "application/connect+json",
+        "Content-Length": len(body),
+        "Expect": "100-continue",
+        "Connection": "close",
+    }
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    with socket.create_connection(place.split(":"), timeout=60) as client, client.makefile("rb") as answer:
+        client.sendall(f"POST /process.Process/Start HTTP/1.1\r\n{head}\r\n".encode())
+        assert b"100 Continue" in answer.readline()  # so it has been let in
+        sbx.pause(keep_memory=keep_memory)
+        client.sendall(body)
+        assert b'"code":"unavailable"' in answer.read()
+
+    assert not sbx.connect().files.exists("/workspace/ran")

@@ -101,6 +101,24 @@ def test_a_signed_url_opens_one_file_one_way_until_it_expires(server, sbx):
     assert fetch(download).status_code == 401
 
 
+@pytest.mark.parametrize("routed_by", ["host", "signature"])
+def test_any_page_may_use_a_signed_url_and_nothing_else(server, sbx, routed_by):
+    page = {"Origin": "https://app.example"}
+    host = {"Host": sbx.get_host(49983)} if routed_by == "host" else {}
+    upload = "/files?" + urlsplit(sbx.upload_url("inbox")).query
+
+    def ask(method, path, headers=(), **options):
+        answer = call(server, method, path, key=False, headers=page | host | dict(headers), **options)
+        return answer.status_code, answer.headers.get("access-control-allow-origin")
+
+    assert ask("OPTIONS", upload, {"Access-Control-Request-Method": "POST"}) == (200, "*")
+    assert ask("POST", upload, files={"file": ("inbox", b"sent")}) == (200, "*")
+    assert ask("GET", upload) == (401, "*")
+    assert ask("GET", upload, {"Host": sbx.get_host(8000)}) == (502, None)
+    own = {"E2b-Sandbox-Id": sbx.sandbox_id, "X-Access-Token": sbx._envd_access_token}
+    assert ask("GET", "/files?path=inbox", own) == (200, None)
+
+
 def test_ports_are_public_while_the_sandbox_runs(server, sbx, workspace):
     closed = at_port(server, sbx, 8000)
     assert closed.status_code == 502

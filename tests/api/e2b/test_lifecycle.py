@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 from e2b import AsyncSandbox, NotFoundException, Sandbox, SandboxQuery, SandboxState
@@ -142,7 +142,7 @@ def test_deadlines_and_tokens_hold_across_a_crash(start_server, point_at):
     assert kept(server, paused, "resumed") == [False]
 
 
-def test_lists_filter_by_any_metadata_and_come_in_pages(make):
+def test_lists_filter_by_any_metadata_and_come_in_pages(server, make):
     metadata = {'a key "with" $.dots&more': "100% = 一百 +"}
     first, second, third = (make(metadata=metadata).sandbox_id for _ in range(3))
     make(metadata={'a key "with" $.dots&more': "other"})
@@ -157,6 +157,10 @@ def test_lists_filter_by_any_metadata_and_come_in_pages(make):
     assert list(pages(limit=2, order="asc")) == [[first, second], [third]]
     assert list(pages(state=[SandboxState.PAUSED])) == [[second]]
     assert list(pages(started_after=Sandbox.get_info(third).started_at)) == [[third]]
+    long_ago = datetime.min.replace(tzinfo=timezone(timedelta(hours=10)))
+    assert (
+        call(server, "GET", "/v2/sandboxes", params={"startedAfter": long_ago.isoformat()}).status_code == 400
+    )
     assert list(pages(template="data")) == [[]]
     assert Sandbox.get_info(first).metadata == metadata
 

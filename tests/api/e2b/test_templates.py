@@ -74,6 +74,7 @@ def test_forks_show_one_moment_and_then_diverge(sbx):
         ({"memoryMB": 1}, 400, "memory_mb"),
         ({"envVars": {"A=B": ""}}, 400, "variable's name"),
         ({"iam": {"tokens": {"a": {}}}}, 400, "does not offer"),
+        ({"templateID": "mcp-gateway", "mcp": {"fetch": {}}}, 400, "does not offer the MCP gateway"),
         ({"network": {"rules": {"example.com": []}}}, 400, "does not offer"),
         ({"network": {"httpsPorts": [443]}}, 400, "does not offer"),
         ({"network": {"denyOut": ["example.com"]}}, 400, "only addresses"),

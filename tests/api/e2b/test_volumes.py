@@ -66,3 +66,18 @@ def test_a_token_opens_only_its_own_volume(server, new_volume):
     assert get(f"/volumes/{other.name}").status_code == 401
     for path in (f"../{other.name}/canary", "../etc/hosts"):
         assert get(f"/volumecontent/{mine.name}/file", path=path).status_code == 404
+
+
+def test_a_token_does_not_open_a_later_volume_of_the_same_name(server, new_volume):
+    old = new_volume()
+    assert Volume.connect(old.name).token == old.token
+    server.call("DELETE", f"/volumes/{old.name}")
+    new = Volume.create(old.name)
+
+    def status(name, token):
+        return call(
+            server, "GET", f"/volumecontent/{name}/dir?path=/", headers={"X-API-Key": token}
+        ).status_code
+
+    assert (status(new.name, old.token), status(new.name, new.token)) == (401, 200)
+    assert status("%00", new.token) == status("x" * 300, new.token) == 401

@@ -5,7 +5,6 @@ from e2b import (
     AsyncSandbox,
     FileNotFoundException,
     InvalidArgumentException,
-    RateLimitException,
     SandboxException,
 )
 
@@ -58,7 +57,7 @@ def test_watchers_and_their_queues_are_bounded(sbx):
     flooded = sbx.files.watch_dir("w")
     sbx.commands.run(f"exec 3>w/a 4>w/b; for n in $(seq {MAX_WAITING}); do echo >&3; echo >&4; done")
     assert len(flooded.get_new_events()) == MAX_WAITING
-    with pytest.raises(RateLimitException, match="events were lost"):
+    with pytest.raises(SandboxException, match=r"events were lost.*more often\)$"):
         flooded.get_new_events()
 
     for _ in range(MAX_WATCHERS - 1):

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache, partial
 
 import anyio
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -38,8 +39,20 @@ class Front:
         self._keys, self._lifecycle = services.e2b.keys, services.e2b.lifecycle
         self._hosts = gate.Hosts(services.config)
         self._built: Callable[[Callable[[Services], ASGIApp]], ASGIApp] = cache(lambda build: build(services))
+        self._serve_any_page = CORSMiddleware(self._serve, allow_origins=["*"], allow_methods=["GET", "POST"])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        serve = self._serve_any_page if self._is_a_signed_url(HTTPConnection(scope)) else self._serve
+        await serve(scope, receive, send)
+
+    def _is_a_signed_url(self, connection: HTTPConnection) -> bool:
+        """Such URLs are made to be handed to browsers. A sandbox's own server may have ones like them."""
+        if not signatures.is_signed(connection):
+            return False
+        place = self._services.previews.place(connection.headers.get("host", ""))
+        return place is None or place.port == ENVD_PORT
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             app = await self._route(HTTPConnection(scope))
         except RoostError as error:
@@ -64,7 +77,7 @@ class Front:
             return await self._to_port(connection, Place(sandbox_id, ENVD_PORT))
         if _CONTROL.fullmatch(path) and connection.scope["type"] == "http":
             self._hosts.check(headers)
-            return self._to_control(connection)
+            return await self._to_control(connection)
         return self._app
 
     async def _by_host(self, connection: HTTPConnection, place: Place) -> ASGIApp:
@@ -80,14 +93,11 @@ class Front:
                     return self._app
         return await self._to_port(connection, place)
 
-    def _to_control(self, connection: HTTPConnection) -> ASGIApp:
+    async def _to_control(self, connection: HTTPConnection) -> ASGIApp:
         headers, path = connection.headers, connection.scope["path"]
         key = headers.get("x-api-key") or headers.get("authorization", "").partition(" ")[2]
         is_content = path.startswith("/volumecontent/")
-        if not (
-            self._keys.is_the_admins(key)
-            or (is_content and self._keys.opens(key, "volume", path.split("/")[2]))
-        ):
+        if not (self._keys.is_the_admins(key) or (is_content and await self._opens(key, path.split("/")[2]))):
             raise Unauthorized(
                 "the API key is wrong" if key else "the request has no API key",
                 hint="`roost env` prints it for the admin; a scoped token does not work in E2B's API",
@@ -95,13 +105,18 @@ class Front:
         app = self._built(apps.control)
         return app if is_content else partial(_with_a_bounded_body, app)
 
+    async def _opens(self, key: str, volume: str) -> bool:
+        mark = await self._services.volumes.find_mark(volume)
+        return mark is not None and self._keys.opens(key, "volume", mark)
+
     async def _to_port(self, connection: HTTPConnection, place: Place) -> ASGIApp:
         try:
-            self._admit(connection, place, await self._lifecycle.find(place.workspace_id))
+            found = await self._lifecycle.find(place.workspace_id)
         except NotFound:
             return not_running(place.workspace_id)
-        if (record := await self._lifecycle.reach(place.workspace_id)) is None:
-            return not_running(place.workspace_id)
+        self._admit(connection, place, found)
+        if (record := await self._lifecycle.reach(found.id) if found.pause else found) is None:
+            return not_running(found.id)
         target = connection.scope[TARGET] = Target(record, self._lifecycle)
         if place.port == ENVD_PORT:
             return self._built(apps.envd)

@@ -63,10 +63,12 @@ class Lifecycle:
 
     @asynccontextmanager
     async def use(self, sandbox_id: str) -> AsyncIterator[Sandbox]:
-        """As the worker's. If the sandbox pauses, the block ends with SandboxLost."""
+        """As the worker's. If the sandbox is paused, or pauses, the block ends with SandboxLost."""
         with anyio.CancelScope() as scope:
             self._uses[sandbox_id].add(scope)
             try:
+                if await self.reach(sandbox_id) is None:  # asked only now, so that no pause slips between
+                    raise SandboxLost("the sandbox was paused or killed as the call began")
                 async with self._worker.use(sandbox_id) as sandbox:
                     yield sandbox
             finally:

@@ -58,7 +58,7 @@ class Metrics:
         self._samples: dict[str, deque[_Sample]] = {}
 
     def size(self, limits: Limits) -> Size:
-        """What no limit bounds has all of the machine."""
+        """What no limit bounds has all of the machine, or half of its memory."""
         defaults = self._facilities.config.default_limits
         return Size(
             math.ceil(limits.cpus or defaults.cpus or os.cpu_count() or 1),

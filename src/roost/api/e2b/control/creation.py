@@ -56,12 +56,21 @@ class NewSandbox(Wire):
     network: Network | None = None
     volume_mounts: list[_VolumeMount] | None = None
     iam: Any = None
+    mcp: Any = None
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         if self.auto_resume and self.auto_resume.enabled and not self.auto_pause_memory:
             raise ValueError("autoResume needs autoPauseMemory")
         return self
+
+    def check(self) -> None:
+        if self.iam:
+            raise not_offered("workload identity (iam)")
+        if self.mcp is not None:
+            raise not_offered("the MCP gateway")
+        if self.network:
+            self.network.check()
 
     def terms(self, default_timeout_s: float) -> Terms:
         network = self.network or Network()
@@ -78,14 +87,12 @@ class NewSandbox(Wire):
         )
 
     def settings_over(self, below: Layer) -> Layer:
-        if self.iam:
-            raise not_offered("workload identity (iam)")
         own = dict(WHILE_STARTING)
         if self.env_vars:
             own["env"] = dict(self.env_vars)
         if self.cpu_count or self.memory_mb:
             own["limits"] = {"cpus": self.cpu_count, "memory_mb": self.memory_mb}
-        (network := self.network or Network()).check()
+        network = self.network or Network()
         if network.has_rules or self.allow_internet_access is False:
             own["network"] = network.setting(self.allow_internet_access)
         if self.volume_mounts:
@@ -105,6 +112,7 @@ class NewForks(Wire):
 async def create_sandbox(
     server: Server, request: Request, body: NewSandbox, idempotency_key: IdempotencyKey = None
 ) -> Opened:
+    body.check()
     terms = body.terms(_TIMEOUT_S if request.scope["path"].startswith("/v2/") else _OLD_TIMEOUT_S)
     for name in terms.volumes.values():
         await server.volumes.get(name)  # or a misspelt name would make a new one

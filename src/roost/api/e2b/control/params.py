@@ -1,9 +1,10 @@
 """What many routes take, or give."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Response
-from pydantic import Field
+from pydantic import AfterValidator, AwareDatetime, Field
 from starlette.requests import HTTPConnection
 
 from roost.api.services import Services
@@ -16,10 +17,18 @@ async def _services(connection: HTTPConnection) -> Services:
     return services
 
 
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("is outside the years 1 to 9999") from None
+
+
 Server = Annotated[Services, Depends(_services)]
 """Unlike that of Roost's own routes, it lets a newer SDK's query parameters pass."""
 NextToken = Annotated[str | None, Query(alias="nextToken", max_length=200)]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
+Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 Timeout = Annotated[float, Field(ge=0, le=MAX_TTL_S)]
 Retention = Annotated[int | None, Field(gt=0)]
 

@@ -1,16 +1,15 @@
 """Sandboxes that exist."""
 
-from datetime import UTC
 from functools import partial
 from typing import Annotated, Literal
 from urllib.parse import parse_qsl, unquote
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import AwareDatetime, Field, JsonValue
+from pydantic import Field, JsonValue
 
 from roost.api.e2b.control import replies, templates
 from roost.api.e2b.control.network import Egress
-from roost.api.e2b.control.params import Limit, NextToken, Retention, Server, Timeout, tell_of_more
+from roost.api.e2b.control.params import Limit, Moment, NextToken, Retention, Server, Timeout, tell_of_more
 from roost.api.e2b.control.replies import Listed, Opened
 from roost.api.e2b.metrics import Metric
 from roost.api.e2b.wire import Wire
@@ -53,7 +52,7 @@ async def list_sandboxes(
         list[Annotated[str, Field(pattern="^(running|paused)(,(running|paused))*$")]], Query()
     ] = [],
     order: Literal["asc", "desc"] = "desc",
-    since: Annotated[AwareDatetime | None, Query(alias="startedAfter")] = None,
+    since: Annotated[Moment | None, Query(alias="startedAfter")] = None,
     template: str | None = None,
     cursor: NextToken = None,
     limit: Limit = 100,
@@ -64,7 +63,7 @@ async def list_sandboxes(
         metadata={unquote(key): unquote(value) for key, value in parse_qsl(metadata, keep_blank_values=True)},
         paused="paused" in states if len(states) == 1 else None,
         template=template and templates.name_of(template),
-        since=since and since.astimezone(UTC),
+        since=since,
         newest_first=order == "desc",
         cursor=cursor,
         limit=limit,

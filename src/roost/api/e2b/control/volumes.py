@@ -36,8 +36,8 @@ async def list_volumes(server: Server) -> list[Volume]:
 
 @router.get("/{name}")
 async def get_volume(server: Server, name: str) -> OpenedVolume:
-    await server.volumes.get(name)
-    return OpenedVolume(volume_id=name, name=name, token=server.e2b.keys.token("volume", name))
+    token = server.e2b.keys.token("volume", await server.volumes.mark(name))
+    return OpenedVolume(volume_id=name, name=name, token=token)
 
 
 @router.delete("/{name}", status_code=204)

@@ -42,7 +42,7 @@ _CODES: dict[type[Exception], tuple[str, int]] = {
     errors.NotFound: ("not_found", 404),
     errors.AlreadyExists: ("already_exists", 409),
     errors.Conflict: ("failed_precondition", 400),
-    errors.TooLarge: ("resource_exhausted", 429),
+    errors.TooLarge: ("out_of_range", 400),  # for resource_exhausted, the SDKs would advise trying again
     errors.TooManySandboxes: ("resource_exhausted", 429),
     errors.NoSpace: ("resource_exhausted", 429),
     errors.Unavailable: ("unavailable", 503),

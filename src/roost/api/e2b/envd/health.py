@@ -22,7 +22,5 @@ async def health(target: Aimed) -> Response:
                 if not sandbox.ending:
                     return Response(status_code=204)
             await anyio.sleep(_AGAIN_S)
-            if await target.lifecycle.reach(target.record.id) is None:
-                return not_running(target.record.id)
     except (NotFound, SandboxLost):
         return not_running(target.record.id)
