@@ -169,6 +169,6 @@ def test_commands_files_and_watches_work_on_every_backend(site, kind, point_at):
         watch = sbx.files.watch_dir("in")
         written = sbx.files.write("in/a", "text")
         assert out(sbx, "cat in/a; cp in/a b; echo; echo $HOME/in/a").split() == ["text", written.path]
-        assert sbx.files.read("/home/user/b") == "text"
+        assert sbx.files.read("/home/roost/b" if kind == "e2b" else "/home/user/b") == "text"
         assert [each.name for each in sbx.files.list("in")] == ["a"]
         assert {event.name for event in watch.get_new_events()} == {"a"}

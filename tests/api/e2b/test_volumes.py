@@ -81,3 +81,11 @@ def test_a_token_does_not_open_a_later_volume_of_the_same_name(server, new_volum
 
     assert (status(new.name, old.token), status(new.name, new.token)) == (401, 200)
     assert status("%00", new.token) == status("x" * 300, new.token) == 401
+
+
+def test_a_download_ends_only_once_the_volume_is_free(server, new_volume):
+    volume = new_volume()
+    volume.write_file("/note", "text")
+
+    assert call(server, "GET", f"/volumecontent/{volume.name}/file?path=note").text == "text"
+    assert server.call("GET", f"/volumes/{volume.name}")["workspaces"] == []

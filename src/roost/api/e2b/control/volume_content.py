@@ -115,7 +115,8 @@ async def download(server: Server, name: str, path: Inside) -> Response:
     @asynccontextmanager
     async def body() -> AsyncIterator[Body]:
         async with _mounted(server, name) as sandbox, sandbox.files.read(path) as file:
-            yield Body(file.chunks, never_a_page(file.entry.name) | {"Content-Length": str(len(file.span))})
+            # Told the length, a client would go on while the volume is still mounted, and fail to destroy it.
+            yield Body(file.chunks, never_a_page(file.entry.name))
 
     return Streamed(body())
 
