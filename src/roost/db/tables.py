@@ -234,6 +234,7 @@ heads = sa.Table(
     sa.Column("tree", sa.LargeBinary, nullable=False),
     sa.Column("home", sa.LargeBinary, nullable=False),
     sa.Column("epoch", sa.BigInteger, nullable=False),
+    sa.Column("lost_at", Time),
 )
 
 copies = sa.Table(

@@ -96,6 +96,7 @@ class Compactor:
             usage=written.usage,
             switch_to=transcript.switched_to,
             todos=todos,
+            told_loss=transcript.told_loss,
         )
         await transcript.record(
             summary, SessionCompacted(**transcript.ticket.ids, message_id=summary.id, trigger=trigger)

@@ -49,7 +49,8 @@ class Entry(Message):
     """It is for people, and the model is not shown it."""
     switch_to: str | None = None
     todos: list[Todo] | None = None
-    """Both hold from here on."""
+    told_loss: datetime | None = None
+    """The last loss of the workspace's copy that the model knows of. All three hold from here on."""
 
 
 @dataclass(frozen=True)

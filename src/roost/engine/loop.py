@@ -6,6 +6,7 @@ it, so the same code begins a run and takes it up again after a crash.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
 
 from roost.engine import attachments, compaction
 from roost.engine.asking import Asker
@@ -18,6 +19,12 @@ from roost.engine.transcript import Transcript
 from roost.errors import Blocked, ContextExceeded
 from roost.worker.worker import Worker
 
+_LOST = (
+    "The sandbox was lost, and its files are back to when they were last saved. Its processes and /tmp are "
+    "gone. Recent changes in the home, such as installed packages, are probably gone, and the very latest "
+    "in the workspace may be. Check what you rely on, and redo what is missing."
+)
+
 
 @dataclass(frozen=True)
 class Loop:
@@ -29,6 +36,7 @@ class Loop:
     caller: Caller
     compactor: Compactor
     auto_compact: bool
+    session_began: datetime
     is_steered: Callable[[], bool]
     """Whether a message may have come since this was last asked."""
 
@@ -36,6 +44,8 @@ class Loop:
         """The model's last words."""
         transcript = self.transcript
         while True:
+            if not transcript.open_calls:
+                await self._tell_of_loss()
             if (answer := transcript.answer) and not await transcript.take_steering(or_close=True):
                 if answer.out_of_tokens:
                     raise Stop("output_limit", "the model's answer was cut off at its output token limit")
@@ -88,6 +98,14 @@ class Loop:
             await self.transcript.warn(error.message)
             return False
         return True
+
+    async def _tell_of_loss(self) -> None:
+        """Also after its answer, which may speak of files that are gone."""
+        transcript = self.transcript
+        lost_at = await self.worker.lost_at(transcript.ticket.sandbox_id)
+        if lost_at and lost_at > (transcript.told_loss or self.session_began):
+            await transcript.warn("the sandbox was lost with unsaved changes, and the model has been told")
+            await transcript.record(transcript.draft("system", _LOST, told_loss=lost_at))
 
     async def _remind(self, role: Role) -> None:
         """An agent's reminder comes before its first reply, and again when it takes over."""

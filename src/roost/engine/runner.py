@@ -164,6 +164,7 @@ class Runner:
             caller,
             compactor,
             catalog.auto_compact,
+            stage.session.created_at,
             job.take_steered,
         )
         return Outcome(

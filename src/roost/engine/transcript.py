@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Sequence
+from datetime import datetime
 from operator import attrgetter
 from typing import Any
 
@@ -65,6 +66,10 @@ class Transcript:
         return next(
             (each.todos for each in reversed(self._earlier + self.own) if each.todos is not None), None
         )
+
+    @property
+    def told_loss(self) -> datetime | None:
+        return next((each.told_loss for each in reversed(self._earlier + self.own) if each.told_loss), None)
 
     def draft(self, role: str, content: str = "", **facts: Any) -> Entry:
         """The next entry, once every call has its result."""

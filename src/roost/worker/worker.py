@@ -1,8 +1,9 @@
 """The sandboxes of this process. Any use of a workspace starts its sandbox."""
 
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
+from datetime import datetime
 from functools import partial
 from weakref import WeakValueDictionary
 
@@ -19,7 +20,7 @@ from roost.schema.limits import ResourceUsage
 from roost.schema.mounts import S3Mount
 from roost.schema.network import NetworkStatus
 from roost.schema.sandboxes import SandboxStatus
-from roost.schema.settings import SecretRef
+from roost.schema.settings import SecretRef, Settings
 from roost.schema.workspaces import State, Workspace
 from roost.worker.copies import whereabouts
 from roost.worker.copies.copies import Copies
@@ -32,6 +33,7 @@ from roost.worker.life import Life
 from roost.worker.objects import mounts
 from roost.worker.plans import needs_restart
 from roost.worker.roster import Roster
+from roost.workspaces import heads
 from roost.workspaces.records import Workspaces, houses_a_plugin
 
 logger = logging.getLogger(__name__)
@@ -45,6 +47,8 @@ class Worker:
         self.copies = copies
         self._facilities = copies.facilities
         self.roster = Roster(self._facilities.config)
+        self.before_start: list[Callable[[Settings], Awaitable[None]]] = []
+        """Those who have something to put in place for a sandbox with such settings."""
         self._workspaces = workspaces
         self._log = self._facilities.log
         self._planner = self._facilities.planner
@@ -120,6 +124,17 @@ class Worker:
             checkpoint_error=ErrorDetail.of(unsaved) if unsaved else None,
             progress=self._facilities.progresses.current.get(workspace.id),
         )
+
+    async def lost_at(self, workspace_id: str) -> datetime | None:
+        """When its copy was last lost. One whose sandbox has ended unsaved is looked for first."""
+        life, record = self.roster.lives.get(workspace_id), self._facilities.records.all.get(workspace_id)
+        if life and life.ready.is_set() and not life.sandbox:
+            await life.over.wait()
+        if record and not (record.flushed or (life and life.sandbox)):
+            with suppress(RoostError):  # out of reach is not lost
+                async with self.copies.locked(workspace_id):
+                    pass
+        return await self._facilities.db.read(partial(heads.lost_at, workspace_id=workspace_id))
 
     async def network(self, ref: str) -> NetworkStatus:
         workspace = await self._workspaces.get(ref)
@@ -285,6 +300,8 @@ class Worker:
             return await self._start(await self._workspaces.get(workspace_id), patient)
 
     async def _start(self, workspace: Workspace, patient: bool) -> Life:
+        for prepare in self.before_start:
+            await prepare(workspace.settings)
         try:
             plan = await anyio.to_thread.run_sync(self._planner.plan, workspace)
         except RoostError as cause:

@@ -1,5 +1,6 @@
 """Heads: each workspace's latest state in the store."""
 
+from datetime import datetime
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -10,6 +11,7 @@ from roost.errors import Conflict, NotFound
 from roost.store.trees import EMPTY, Id
 
 _GET = sa.select(heads.c.tree, heads.c.home, heads.c.epoch).where(heads.c.workspace_id == sa.bindparam("id"))
+_LOST_AT = sa.select(heads.c.lost_at).where(heads.c.workspace_id == sa.bindparam("id"))
 _ADVANCE = sa.update(heads).where(
     heads.c.workspace_id == sa.bindparam("id"),
     heads.c.tree == sa.bindparam("old_tree"),
@@ -42,3 +44,13 @@ def advance(tx: Transaction, workspace_id: str, old: Head, new: Head) -> None:
             f"another copy of workspace {workspace_id} has taken this one's place",
             hint="stop its sandbox; the next start sets this copy aside",
         )
+
+
+def note_loss(tx: Transaction, workspace_id: str, time: datetime) -> None:
+    tx.execute(sa.update(heads).where(heads.c.workspace_id == workspace_id).values(lost_at=time))
+
+
+def lost_at(connection: sa.Connection, workspace_id: str) -> datetime | None:
+    """When a copy was last found gone, with changes that the head did not have."""
+    time: datetime | None = connection.scalar(_LOST_AT, {"id": workspace_id})
+    return time

@@ -23,6 +23,7 @@ from roost.worker.copies.records import CopyRecord
 from roost.worker.copies.saving import Occasion, save
 from roost.worker.copies.scanner import Request
 from roost.worker.objects import mounts
+from roost.workspaces import heads
 
 logger = logging.getLogger(__name__)
 
@@ -180,7 +181,9 @@ async def _give_up(copy: Copy, *, lost: bool) -> None:
     def change(tx: Transaction) -> None:
         copy.facilities.records.drop(tx, copy.id)
         if lost:
-            copy.facilities.log.append(tx, CopyLost(workspace_id=copy.id, message=_LOST))
+            event = CopyLost(workspace_id=copy.id, message=_LOST)
+            heads.note_loss(tx, copy.id, event.time)
+            copy.facilities.log.append(tx, event)
 
     await whereabouts.release(copy)
     await copy.facilities.log.write(change)
