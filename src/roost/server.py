@@ -165,6 +165,8 @@ async def _open_services(
                 chores.start_soon(e2b.metrics.keep_sampling)
                 runtimes = Runtimes(worker, history, workspaces)
                 profiles = Profiles(db, log, planner.vet, needs_restart)
+                packages = SharedPackages(worker, workspaces, runtimes, profiles, chores)
+                chores.start_soon(packages.provide_at_each_start)
                 yield Services(
                     config,
                     db,
@@ -184,7 +186,7 @@ async def _open_services(
                     Creation(copies.facilities, workspaces),
                     runtimes,
                     profiles,
-                    SharedPackages(worker, workspaces, runtimes, profiles, chores),
+                    packages,
                     Previews(config.preview_domain, keys.token, tls_port),
                     e2b,
                     Visits(db),

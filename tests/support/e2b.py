@@ -1,6 +1,16 @@
 """Pointing E2B's SDKs at a test's own server. Left to themselves, they would call E2B's service."""
 
+import shutil
+import subprocess
+
 import httpx2
+
+from tests.support.needs import need
+from tests.support.server import clean_environment
+from tests.support.sites import CHECKOUT
+
+CLIENTS = CHECKOUT / ".cache/e2b-clients"
+PROGRAMS = CHECKOUT / "tests/api/e2b/programs"
 
 
 def variables(server):
@@ -19,3 +29,22 @@ def envd(server, sandbox, method, path, *, headers=None, **options):
     """A request to a sandbox's daemon, for what no SDK would send."""
     own = {"E2b-Sandbox-Id": sandbox.sandbox_id, "X-Access-Token": sandbox._envd_access_token}
     return call(server, method, path, key=False, headers=own | (headers or {}), **options)
+
+
+def need_clients():
+    need((CLIENTS / "installed").exists(), "E2B's other SDKs in .cache")
+
+
+def run(*command, env):
+    result = subprocess.run(
+        command, env=clean_environment(**env), capture_output=True, text=True, timeout=120
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def run_javascript(program, *arguments, env, folder):
+    need_clients()
+    (folder / "node_modules").symlink_to(CLIENTS / "npm/node_modules")
+    node = shutil.which("node", path=CLIENTS / "node/bin") or "node"
+    return run(node, shutil.copy(PROGRAMS / program, folder), *arguments, env=env)

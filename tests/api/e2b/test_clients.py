@@ -1,22 +1,16 @@
 """Whole programs, which find the server as a user's would: by what `roost env` prints."""
 
 import json
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import trustme
 
+from tests.support.e2b import CLIENTS, PROGRAMS, need_clients, run, run_javascript
 from tests.support.model import call
-from tests.support.needs import need
 from tests.support.origins import CorporateProxy, Listening
-from tests.support.server import ROOST, clean_environment
-from tests.support.sites import CHECKOUT
-
-CLIENTS = CHECKOUT / ".cache/e2b-clients"
-PROGRAMS = Path(__file__).with_name("programs")
+from tests.support.server import ROOST
 
 
 def exports(server):
@@ -24,17 +18,9 @@ def exports(server):
     return json.loads(printed.stdout)
 
 
-def run(*command, env):
-    result = subprocess.run(
-        command, env=clean_environment(**env), capture_output=True, text=True, timeout=120
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout.strip()
-
-
 @pytest.fixture(scope="module")
 def env(server):
-    need((CLIENTS / "installed").exists(), "E2B's other SDKs in .cache")
+    need_clients()
     return exports(server)
 
 
@@ -43,10 +29,7 @@ def test_an_old_python_sdk(env):
 
 
 def test_the_javascript_sdk(env, tmp_path):
-    (tmp_path / "node_modules").symlink_to(CLIENTS / "npm/node_modules")
-    node = shutil.which("node", path=CLIENTS / "node/bin") or "node"
-
-    assert run(node, shutil.copy(PROGRAMS / "tour.mjs", tmp_path), env=env) == "done"
+    assert run_javascript("tour.mjs", env=env, folder=tmp_path) == "done"
 
 
 def test_the_openai_agents_sdk(server, env, model):

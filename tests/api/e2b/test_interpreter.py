@@ -5,19 +5,28 @@ import base64
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 import pytest
 from e2b import NotFoundException, SandboxException, TimeoutException
 from e2b_code_interpreter import AsyncSandbox, Sandbox
 
-from tests.support.e2b import variables
+from tests.support.e2b import run_javascript, variables
 from tests.support.needs import need
 from tests.support.server import error_of
 from tests.support.waiting import wait_for
 
 WHEELS = Path(__file__).parents[3] / ".cache/runtime-wheels"
 PROFILE = "/profiles/package-installs"
+
+
+class FirstUse(NamedTuple):
+    complaint: str
+    volumes_left: list[str]
+    imports: list[str]
+    shared: Sandbox
+    spare: Sandbox
 
 
 def install_from(server, folder, **settings):
@@ -33,7 +42,7 @@ def wheels():
 
 @pytest.fixture(scope="module")
 def first_use(server, wheels, tmp_path_factory):
-    """An install that fails, and then one that its first caller leaves to two others."""
+    """An install that fails, and then one that its first caller leaves to two creates and a start."""
     folder = tmp_path_factory.mktemp("wheels")
     folder.chmod(0o755)
     mount = {"type": "host", "source": str(folder), "path": "/mnt/wheels"}
@@ -45,13 +54,22 @@ def first_use(server, wheels, tmp_path_factory):
         with pytest.raises(SandboxException) as failure:
             Sandbox.create()
         left = [each.name for each in (server.data_dir / "volumes").glob("roost-packages*")]
+        older, probe = (
+            server.create(runtime="code-interpreter-v1"),
+            "python -c 'import cycler as c; print(c)'",
+        )
+        imports = [server.run(older, probe)["stdout"]]
+        server.call("POST", f"/sandboxes/{older}/stop")
         for wheel in wheels.iterdir():
             (folder / wheel.name).write_bytes(wheel.read_bytes())
         with pytest.raises(httpx.TimeoutException):
             Sandbox.create(timeout=1, request_timeout=0.1)
         options = {"envs": {"GIVEN": "at creation"}, "timeout": 900, "request_timeout": 170}
-        made = list(pool.map(lambda _: Sandbox.create(**options), range(2)))
-    yield str(failure.value), left, made
+        making = pool.map(lambda _: Sandbox.create(**options), range(2))
+        imports.append(server.run(older, probe)["stdout"])
+        made = list(making)
+    server.call("DELETE", f"/workspaces/{older}")
+    yield FirstUse(str(failure.value), left, imports, *made)
     for each in made:
         each.kill()
     server.call("DELETE", PROFILE)
@@ -60,12 +78,12 @@ def first_use(server, wheels, tmp_path_factory):
 @pytest.fixture
 def shared(first_use):
     """Its default context is never lost."""
-    return first_use[2][0]
+    return first_use.shared
 
 
 @pytest.fixture
 def spare(first_use):
-    return first_use[2][1]
+    return first_use.spare
 
 
 def printed(execution):
@@ -74,10 +92,17 @@ def printed(execution):
 
 
 def test_a_failed_install_says_why_and_leaves_nothing(first_use):
-    message, left, _ = first_use
-    assert "cannot install code-interpreter-v1's packages" in message
-    assert "ipykernel" in message
-    assert left == []
+    assert "cannot install code-interpreter-v1's packages" in first_use.complaint
+    assert "ipykernel" in first_use.complaint
+    assert first_use.volumes_left == []
+
+
+def test_any_start_waits_for_missing_packages_but_can_do_without(first_use):
+    assert ["/opt/packages/" in each for each in first_use.imports] == [False, True]
+
+
+def test_the_javascript_sdk(shared, server, tmp_path):
+    assert run_javascript("cells.mjs", shared.sandbox_id, env=variables(server), folder=tmp_path) == "done"
 
 
 def test_cells_share_state_and_report_results_and_errors(shared):

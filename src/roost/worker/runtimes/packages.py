@@ -44,6 +44,7 @@ _SHIPPED = builtin.SHIPPED / builtin.INTERPRETER
 _HOOK = "usercustomize.py"
 _DRAFT, _DRAFT_PATH = f"{PACKAGES_VOLUME}-draft-", "/opt/draft"
 _TIMEOUT_S = 1800
+_START_WAITS_S = 45  # clients give a request 60
 _HINT = f"the next use tries again; the profile {PROFILE} can name another index"
 _INSTALL = (
     'uv pip install -q --no-cache --python python3 --only-binary :all: --target "$target" -r /dev/stdin'
@@ -101,6 +102,19 @@ class SharedPackages:
         )
         if mounted and not await anyio.to_thread.run_sync(self._is_published):
             await self._share(self._fill_the_volume)
+
+    async def provide_at_each_start(self) -> None:
+        """For as long as this runs. A sandbox starts without them rather than not at all."""
+
+        async def if_possible(settings: Settings) -> None:
+            with suppress(RoostError), anyio.move_on_after(_START_WAITS_S):
+                await self.provide(settings)
+
+        self._worker.before_start.append(if_possible)
+        try:
+            await anyio.sleep_forever()
+        finally:
+            self._worker.before_start.remove(if_possible)
 
     @cached_property
     def _python(self) -> str:
