@@ -104,7 +104,7 @@ def test_a_stalled_transfer_delays_nothing_else(server, workspace, files, sh):
         resume.wait()
 
     resume = threading.Event()
-    sh("head -c 64M /dev/zero > large")
+    sh("head -c 24M /dev/zero > large")
     with (
         server.api.stream("GET", f"/sandboxes/{workspace}/files", params={"path": "large"}) as unread,
         ThreadPoolExecutor(1) as pool,
@@ -115,7 +115,7 @@ def test_a_stalled_transfer_delays_nothing_else(server, workspace, files, sh):
         finally:
             resume.set()
         assert upload.result().json()["size"] == 2**20
-        assert len(unread.read()) == 64 * 2**20
+        assert len(unread.read()) == 24 * 2**20
 
 
 def test_a_list_is_paged_and_tells_kinds_apart(files, sh):

@@ -23,6 +23,7 @@ def test_ctrl_c_ends_the_foreground_job_and_not_the_shell(sandbox):
         shown_until(terminal, "KeyboardInterrupt")
         terminal.write("echo $((6 * 7))\n")
         shown_until(terminal, "42\r\n")
+        terminal.write("exit\n")  # it would sit out a stop's grace
 
 
 def test_it_survives_its_connection_and_replays_what_was_missed(sandbox):

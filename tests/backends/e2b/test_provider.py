@@ -6,8 +6,8 @@ import pytest
 from e2b import Sandbox
 
 from tests.support.chat import Chat
-from tests.support.model import call
-from tests.support.server import ROOST, alive, clean_environment, error_of
+from tests.support.model import Reply, call
+from tests.support.server import Server, alive, clean_environment, error_of
 from tests.support.trees import exported, last_checkpoint
 from tests.support.waiting import wait_for
 
@@ -50,6 +50,28 @@ def test_an_agent_works_there_and_its_run_can_be_restored_away(server, workspace
     assert sh("ls -A") == ""
 
 
+def test_an_agent_is_told_once_that_its_sandbox_vanished(server, workspace, model):
+    def after_the_loss(reply):
+        def vanish(_):
+            [remote] = server.remotes(workspace)
+            Sandbox.kill(remote.sandbox_id, **server.sdk_options)
+            wait_for(lambda: server.status(workspace)["error"])
+            return reply
+
+        return vanish
+
+    write, look = call("exec", command="touch a ~/b"), call("exec", command="ls; ls ~")
+    model.script(write, after_the_loss(look), after_the_loss(Reply("Done.")), "Done after all.", "Hello.")
+    chat = Chat(server, workspace)
+    run = chat.ask("Work")
+    assert (run["output"], len(run["warnings"])) == ("Done after all.", 1)
+    assert chat.told()[-1].splitlines()[:-1] == ["a"]
+    assert [repr(each).count("sandbox was lost") for each in model.requests] == [0, 0, 1, 2]
+    assert not chat.ask("Hello")["warnings"]
+    model.script("Hello.")
+    assert not chat.another().ask("Hello")["warnings"]
+
+
 def test_the_way_out_is_the_workers_proxy_and_the_quota_holds(server, create):
     workspace = create(limits={"disk_mb": 1})
     server.put(workspace, "fetch.py", FETCH)
@@ -66,17 +88,21 @@ def test_the_way_out_is_the_workers_proxy_and_the_quota_holds(server, create):
     error_of(too_much, 507, "no_space")
 
 
-def test_it_is_extended_and_once_that_is_refused_is_saved_in_time(server, workspace, gateway, run, sh):
+def test_it_is_extended_and_once_that_is_refused_is_saved_in_time(
+    server, workspace, create, gateway, run, sh
+):
+    server.sh(other := create(), "true")
+    [extended] = server.remotes(other)
     run("trap 'echo last > ~/words; exit' TERM; touch ready; while :; do read -t 0.1; done", background=True)
     [first] = server.remotes(workspace)
-    wait_for(lambda: server.remotes(workspace)[0].end_at > first.end_at, "an extension")
 
     def stopped():
         Sandbox.set_timeout(first.sandbox_id, 19, **server.sdk_options)
         return server.events(workspace, "sandbox.stopped")
 
-    gateway.refused = b"/timeout"
+    gateway.refused = f"/{first.sandbox_id}/timeout".encode()
     assert "expire" in wait_for(stopped)[0]["reason"]
+    wait_for(lambda: server.remotes(other)[0].end_at > extended.end_at, "an extension")
     assert sh("cat ~/words") == "last\n"
     assert [each.sandbox_id == first.sandbox_id for each in server.remotes(workspace)] == [False]
     assert not lost(server, workspace)
@@ -170,7 +196,7 @@ def test_a_server_that_could_not_work_does_not_start(server, tmp_path, fault):
         "no SDK": ({"ROOST_E2B_API_KEY": "e2b_00", "PYTHONPATH": tmp_path}, "its extra e2b"),
     }[fault]
     env = clean_environment(ROOST_PROVIDER="e2b", ROOST_E2B_API_URL=server.url, **variables)
-    command = [*ROOST, "serve", "--port", "0", "--data-dir", tmp_path / "data"]
+    command = [Server.nursery.program, "serve", "--port", "0", "--data-dir", tmp_path / "data"]
     ended = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60, check=False)
     assert (ended.returncode, complaint in ended.stderr) == (1, True), ended.stderr
 

@@ -13,6 +13,7 @@ from anyio.abc import ByteStream
 from roost.backends.remote.outpost import Command
 from roost.config import Config
 from roost.errors import InvalidConfig, SandboxFailed
+from roost.loading import loading
 
 if TYPE_CHECKING:
     from e2b import AsyncCommandHandle, AsyncSandbox, SandboxInfo
@@ -30,7 +31,8 @@ class Service:
         for name in [name for name in os.environ if name.startswith("E2B_")]:
             del os.environ[name]
         try:
-            import e2b
+            with loading():
+                import e2b
         except ImportError as error:
             raise InvalidConfig(
                 f"the e2b provider needs E2B's SDK: {error}", hint="install Roost with its extra e2b"

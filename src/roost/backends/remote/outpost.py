@@ -119,9 +119,7 @@ class Outpost:
                 await self._arrange(_TIDY)
             survey = self._survey = self._survey or await Survey.of(self._shell)
         environment = self._environment(plan, survey, backend, enforced)
-        files = {} if plan.maintenance else await anyio.to_thread.run_sync(self._files, environment)
-        lock = None if plan.maintenance else _LOCK
-        first = bootstrap.first_input(needs=_NEEDED, lock=lock, files=files, silence_s=self._silence_s)
+        first = await anyio.to_thread.run_sync(self._first_input, plan, environment)
         try:
             async with self._shell.start(bootstrap.COMMAND, root=plan.maintenance) as command:
                 stream = Armoured(command.stdio)
@@ -169,6 +167,10 @@ class Outpost:
             enforced=enforced,
             limits=Limits() if plan.maintenance else limits,
         )
+
+    def _first_input(self, plan: SandboxPlan, environment: Environment) -> bytes:
+        lock, files = (None, {}) if plan.maintenance else (_LOCK, self._files(environment))
+        return bootstrap.first_input(needs=_NEEDED, lock=lock, files=files, silence_s=self._silence_s)
 
     def _files(self, environment: Environment) -> dict[str, str]:
         files = furnishing.metadata(environment, None)
