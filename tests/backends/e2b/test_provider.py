@@ -66,7 +66,7 @@ def test_an_agent_is_told_once_that_its_sandbox_vanished(server, workspace, mode
     run = chat.ask("Work")
     assert (run["output"], len(run["warnings"])) == ("Done after all.", 1)
     assert chat.told()[-1].splitlines()[:-1] == ["a"]
-    assert [repr(each).count("sandbox was lost") for each in model.requests] == [0, 0, 1, 2]
+    assert [str(each.turns).count("sandbox was lost") for each in model.requests] == [0, 0, 1, 2]
     assert not chat.ask("Hello")["warnings"]
     model.script("Hello.")
     assert not chat.another().ask("Hello")["warnings"]

@@ -35,9 +35,8 @@ def main() -> None:
     if os.geteuid() != 0:
         _checked(_libc.setns(fcntl.ioctl(namespace, _NS_GET_USERNS), 0))
     _checked(_libc.setns(namespace, 0))
-    os.fchdir(
-        proc
-    )  # the sandbox's own /proc does not show this process, and descriptors are named through it
+    # The sandbox's own /proc does not show this process, and descriptors are named through it.
+    os.fchdir(proc)
     if order["graft"]:
         os.umask(0o022)
         _graft(**order["graft"])
@@ -162,7 +161,7 @@ def _read_only(path: str) -> bool:
 
 
 def _mount(source: str, target: str, flags: int) -> None:
-    fds = [os.open(path, os.O_PATH | os.O_NOFOLLOW) for path in (source, target)]
+    fds = _open(source), _open(target)
     try:
         _checked(_libc.mount(*(b"self/fd/%d" % fd for fd in fds), None, ctypes.c_ulong(flags), None), target)
     finally:
@@ -180,7 +179,7 @@ def _bind(source: int, target: int, flags: int = 0) -> None:
 
 
 def _mount_id(path: str) -> bytes:
-    fd = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    fd = _open(path)
     try:
         return _read(f"self/fdinfo/{fd}").partition(b"mnt_id:")[2].split()[0]
     finally:

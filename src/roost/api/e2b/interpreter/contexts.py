@@ -147,10 +147,8 @@ class Contexts:
         with suppress(RoostError):
             if (await files.read_bytes(note, limit=len(own)))[1] == own:
                 return True
-        with (
-            suppress(RoostError),
-            anyio.CancelScope(shield=True),
-        ):  # a full disk must not keep cells from running
+        # A full disk must not keep cells from running.
+        with suppress(RoostError), anyio.CancelScope(shield=True):
             await files.write(note, own)
         return False
 
