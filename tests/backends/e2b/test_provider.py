@@ -61,14 +61,15 @@ def test_an_agent_is_told_once_that_its_sandbox_vanished(server, workspace, mode
         return vanish
 
     write, look = call("exec", command="touch a ~/b"), call("exec", command="ls; ls ~")
-    model.script(write, after_the_loss(look), after_the_loss(Reply("Done.")), "Done after all.", "Hello.")
+    model.script(write, after_the_loss(look), after_the_loss(Reply("Done.")), "Done after all.")
     chat = Chat(server, workspace)
     run = chat.ask("Work")
     assert (run["output"], len(run["warnings"])) == ("Done after all.", 1)
     assert chat.told()[-1].splitlines()[:-1] == ["a"]
     assert [str(each.turns).count("sandbox was lost") for each in model.requests] == [0, 0, 1, 2]
+    model.script("A summary.", "Hello.", "Hello.")
+    chat.wait(server.call("POST", f"{chat.path}/compact")["run_id"])
     assert not chat.ask("Hello")["warnings"]
-    model.script("Hello.")
     assert not chat.another().ask("Hello")["warnings"]
 
 
