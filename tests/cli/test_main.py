@@ -1,3 +1,4 @@
+import socket
 import subprocess
 from importlib.metadata import version
 
@@ -44,9 +45,12 @@ def test_only_a_chat_on_a_terminal_imports_the_line_editor(alone):
 
 
 def test_env_prints_exports_that_a_shell_reads_back_exactly(roost):
-    awkward = {"ROOST_URL": "https://roost.invalid/$HOME", "ROOST_TOKEN": "a'b\"$(c)`d`;e"}
-    script = roost.out("env", env=awkward) + 'printf "%s\\n" "$ROOST_URL" "$ROOST_TOKEN"'
-    assert subprocess.check_output(["sh", "-c", script], text=True).splitlines() == list(awkward.values())
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url, token = f"http://127.0.0.1:{deaf.getsockname()[1]}/$HOME", "a'b\"$(c)`d`;e"
+        script = roost.out("env", env={"ROOST_URL": url, "ROOST_TOKEN": token})
+    script += 'printf "%s\\n" "$ROOST_URL" "$ROOST_TOKEN" "$E2B_API_URL"'
+    assert subprocess.check_output(["sh", "-c", script], text=True).splitlines() == [url, token, url]
 
 
 def test_what_env_prints_reaches_the_server_without_the_data_folder(roost, alone, workspace):

@@ -29,7 +29,7 @@ async def family(folder, **settings):
         async with (
             open_database(config.data.database) as db,
             _open_services(
-                config, db, storage, open_backends(config, storage), Keys("token", "key")
+                config, db, storage, open_backends(config, storage), Keys("token", "key"), tls_port=None
             ) as parts,
         ):
 

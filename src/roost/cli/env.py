@@ -10,7 +10,7 @@ from roost.cli.connect import find_or_start
 from roost.cli.options import Json
 from roost.client.endpoint import Endpoint
 from roost.client.sync.http import Http
-from roost.errors import Forbidden
+from roost.errors import Forbidden, ServerUnreachable
 from roost.schema.sandboxes import E2bAccess
 
 app = Typer()
@@ -37,6 +37,7 @@ def _for_e2b(endpoint: Endpoint) -> dict[str, str]:
     try:
         with closing(Http(endpoint)) as http:
             access = http.call(E2bAccess, "GET", "/system/e2b")
-    except Forbidden:
+    except (Forbidden, ServerUnreachable) as error:
+        terminal.note(f"E2B_API_KEY is not set: {error.message}")
         return urls
     return urls | {"E2B_DOMAIN": access.domain, "E2B_API_KEY": access.api_key}
