@@ -40,7 +40,7 @@ class Api:
             return next((each for each in usual if os.path.exists(each)), usual[0])
         if "://" in (path := self._host.removeprefix("unix://")):
             raise Unsupported(
-                f"the engine at {self._host} may be on another machine, which cannot mount this one's folders",
+                f"the engine at {self._host} may be on another machine, and so unable to mount our folders",
                 hint="name a unix:// socket in docker_host",
             )
         return Path(path).expanduser()
