@@ -100,6 +100,13 @@ class Config(BaseSettings):
     allowed_images: Words = ["*"]
     docker_host: str | None = _usual("DOCKER_HOST")
     docker_runtime: str | None = None
+    containerd_address: str = _usual("CONTAINERD_ADDRESS", "/run/containerd/containerd.sock")
+    containerd_namespace: Annotated[
+        str, matching(r"(?=.{1,76}$)[A-Za-z0-9]+([._-][A-Za-z0-9]+)*", "must be a name such as roost")
+    ] = "roost"
+    containerd_runtime: str = "io.containerd.runc.v2"
+    containerd_cgroup: Annotated[str, matching(r"(/\w[\w.-]*)+", "must be a path such as /roost")] = "/roost"
+    containerd_ctr: str = "ctr"
 
     e2b_api_key: Annotated[SecretStr, AfterValidator(_fits_a_header)] | None = None
     e2b_domain: Annotated[str, matching(r"[A-Za-z0-9.-]+(:\d+)?", "must be a domain's name")] = "e2b.app"

@@ -5,6 +5,7 @@ starts it, and the run's first process ends it.
 """
 
 import fcntl
+import hashlib
 import io
 import json
 import os
@@ -199,6 +200,69 @@ class Podman(Docker):
         command = [prefix / "bin/podman", "--root", folder / "data", "--storage-driver", "overlay"]
         command += ["system", "service", "--time", "0", f"unix://{self.socket}"]
         return f"CONTAINERS_CONF=$PWD/containers.conf exec {shlex.join(map(str, command))}"
+
+
+class Containerd(Engine):
+    """`ctr` mounts and downloads by itself, so it runs in the engine's namespaces too."""
+
+    def script(self):
+        (self.folder / "containerd.toml").write_text(
+            f'version = 2\nroot = "{self.folder}/data"\n'
+            'disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]\n'
+            f'[grpc]\naddress = "{self.socket}"\n'
+        )
+        enter = f"nsenter --mount --net --target $(cat {self.folder}/pid)"
+        (self.folder / "ctr").write_text(f'#!/bin/sh\nPATH={PATH}\nexec {enter} ctr "$@"\n')
+        (self.folder / "ctr").chmod(0o755)
+        return "exec containerd --config containerd.toml"
+
+    @property
+    def variables(self):
+        return {
+            "ROOST_BACKEND": "containerd",
+            "ROOST_CONTAINERD_ADDRESS": self.socket,
+            "ROOST_CONTAINERD_CTR": self.folder / "ctr",
+            "ROOST_CONTAINERD_CGROUP": self.cgroup,
+            "ROOST_IMAGE": DEBIAN,
+        }
+
+    def ctr(self, *arguments, **options):
+        command = [self.folder / "ctr", "--address", self.socket, "--namespace", "roost", *arguments]
+        done = subprocess.run(command, capture_output=True, timeout=170, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.decode()
+
+    def answers(self):
+        return self.socket.exists() and self.ctr("version")
+
+    def add_image(self, name, tar, **config):
+        """`config` is the image's own, such as `Env`."""
+        layers = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(tar).hexdigest()}"]}
+        architecture = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
+        described = {"os": "linux", "architecture": architecture, "config": config, "rootfs": layers}
+        manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]
+        files = {"config.json": json.dumps(described), "manifest.json": json.dumps(manifest)}
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w") as saved:
+            for path, content in [
+                ("layer.tar", tar),
+                *((path, text.encode()) for path, text in files.items()),
+            ]:
+                entry = tarfile.TarInfo(path)
+                entry.size = len(content)
+                saved.addfile(entry, io.BytesIO(content))
+        self.ctr("images", "import", "-", input=archive.getvalue())
+
+    def containers(self, server):
+        """The names of one server's, running or not."""
+        return self.ctr("containers", "list", "-q", f'labels."roost.owner"=={server.data.owner()}').split()
+
+    def snapshots(self, server):
+        return [row for row in self.ctr("snapshots", "list").splitlines() if f"{server.data_dir}/" in row]
+
+    def first_processes(self, server):
+        ours, tasks = self.containers(server), map(str.split, self.ctr("tasks", "list").splitlines())
+        return [int(pid) for name, pid, state in tasks if name in ours and state != "STOPPED"]
 
 
 def _tree(group):

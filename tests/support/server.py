@@ -23,6 +23,7 @@ def clean_environment(**variables):
     """An environment without the developer's own Roost, models, proxies or container engine."""
     kept = {name: os.environ[name] for name in ("PATH", "HOME", "LANG", "TMPDIR") if name in os.environ}
     kept["ROOST_DOCKER_HOST"] = "unix:///nowhere/docker.sock"
+    kept["ROOST_CONTAINERD_ADDRESS"] = "/nowhere/containerd.sock"
     return kept | {name: str(value) for name, value in variables.items()}
 
 

@@ -12,7 +12,7 @@ from e2b import Sandbox, SandboxQuery
 
 from roost.backends.bubblewrap import record
 from roost.backends.storage import remove
-from tests.support.engines import Docker, Podman
+from tests.support.engines import Containerd, Docker, Podman
 from tests.support.needs import need, need_root
 from tests.support.server import Server
 
@@ -21,7 +21,7 @@ ORDINARY_UID = 61999
 SECRET = "only-the-server-knows"
 
 ISOLATED = ("bubblewrap", "ordinary-user", "python3.9")
-CONTAINED = ("docker", "gvisor", "podman")
+CONTAINED = ("docker", "gvisor", "podman", "containerd")
 EVERY = (*ISOLATED, *CONTAINED, "host", "e2b")
 
 
@@ -108,7 +108,7 @@ class Contained(Site):
     nursery = property(lambda _: Server.nursery)
 
     def __init__(self, kind, **variables):
-        self.engine = (Podman if kind == "podman" else Docker).shared()
+        self.engine = {"podman": Podman, "containerd": Containerd}.get(kind, Docker).shared()
         runtime = {"ROOST_DOCKER_RUNTIME": "runsc"} if kind == "gvisor" else {}
         super().__init__(kind, **self.engine.variables | runtime | variables)
 

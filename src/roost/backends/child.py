@@ -3,12 +3,13 @@
 import os
 import socket
 import subprocess
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import anyio
 from anyio.abc import ByteStream, SocketStream
+from anyio.streams.stapled import StapledByteStream
 
 from roost.errors import SandboxFailed
 from roost.guest import wire
@@ -32,10 +33,19 @@ def guest_command(python: str, toolkit: str) -> list[str]:
 
 
 @asynccontextmanager
-async def spawn(command: Sequence[str], pass_fds: Sequence[int] = ()) -> AsyncIterator[Child]:
-    """Run `command` with a socket as its stdin and stdout. Closing that is how a guest is told to go."""
-    ours, theirs = socket.socketpair()
-    for end in (ours, theirs):  # or a transfer would wake both sides several times for each frame
+async def spawn(
+    command: Sequence[str],
+    pass_fds: Sequence[int] = (),
+    *,
+    env: Mapping[str, str] | None = None,
+    apart: bool = False,
+) -> AsyncIterator[Child]:
+    """Run `command` with a socket as its stdin and stdout. Closing that is how a guest is told to go.
+
+    With `apart` each has its own. A shared one is reset, and does not end, if we die with output unread.
+    """
+    ours, theirs = zip(*(socket.socketpair() for _ in range(1 + apart)), strict=True)
+    for end in (*ours, *theirs):  # or a transfer would wake both sides several times for each frame
         with suppress(OSError):
             end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, wire.WINDOW)
     try:
@@ -43,35 +53,42 @@ async def spawn(command: Sequence[str], pass_fds: Sequence[int] = ()) -> AsyncIt
         # And not through the event loop, which would fork this whole process where Popen uses vfork.
         process = subprocess.Popen(  # noqa: ASYNC220
             command,
-            stdin=theirs.fileno(),
-            stdout=theirs.fileno(),
+            stdin=theirs[0].fileno(),
+            stdout=theirs[-1].fileno(),
             stderr=subprocess.PIPE,
             bufsize=0,
             pass_fds=pass_fds,
-            env={},
+            env=env or {},
             cwd="/",
             start_new_session=True,
         )
     except OSError as error:
-        ours.close()
+        _close(ours)
         raise SandboxFailed(
             f"cannot run {command[0]}: {error.strerror}", hint="run `roost doctor`"
         ) from error
     finally:
-        theirs.close()
+        _close(theirs)
     assert process.stderr
     os.set_blocking(process.stderr.fileno(), False)
     stream: ByteStream | None = None
     try:
-        stream = await SocketStream.from_socket(ours)
+        stream = await SocketStream.from_socket(ours[0])
+        if apart:
+            stream = StapledByteStream(stream, await SocketStream.from_socket(ours[1]))
         yield Child(stream, process)
     finally:
         with anyio.CancelScope(shield=True):
             if stream:
                 await stream.aclose()
-            ours.close()
+            _close(ours)
             await anyio.to_thread.run_sync(_see_out, process)
             process.stderr.close()
+
+
+def _close(ends: Sequence[socket.socket]) -> None:
+    for end in ends:
+        end.close()
 
 
 def _see_out(process: subprocess.Popen[bytes]) -> None:

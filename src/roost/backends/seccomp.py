@@ -212,3 +212,33 @@ def _compile(rule: _Rule, number: int) -> list[tuple[int, int, int, int]]:
     if rule.tests:
         body.append((_LOAD, 0, 0, _NUMBER_AT))
     return [(_EQUAL, 0, len(body), number), *body]
+
+
+def profile() -> dict[str, object]:
+    """What no sandbox may do, as an OCI runtime takes it. It holds before the guest adds its filter."""
+    rules = [*_ALWAYS, *_against_namespaces(root=True)]
+    return {
+        "defaultAction": "SCMP_ACT_ALLOW",
+        "syscalls": [
+            {"names": [rule.call], "action": "SCMP_ACT_ERRNO", "errnoRet": rule.error, "args": case}
+            for rule in rules
+            for case in _cases(rule.tests)
+        ],
+    }
+
+
+def _cases(tests: tuple[_Test, ...]) -> list[list[dict[str, object]]]:
+    """Tests of one argument, as alternatives: there a rule can compare it only once."""
+
+    def case(how: str, value: int, masked: int = 0) -> list[dict[str, object]]:
+        return [{"index": tests[0].argument, "op": f"SCMP_CMP_{how}", "value": value, "valueTwo": masked}]
+
+    if not tests:
+        return [[]]
+    if not tests[0].expected:
+        spared = {test.value for test in tests}
+        return [case("GT", max(spared)), *(case("EQ", n) for n in range(max(spared)) if n not in spared)]
+    [only] = tests
+    if only.jump == _EQUAL:
+        return [case("MASKED_EQ", 2**32 - 1, only.value)]
+    return [case("MASKED_EQ", 1 << n, 1 << n) for n in range(32) if only.value >> n & 1]

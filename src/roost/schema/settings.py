@@ -16,7 +16,7 @@ from roost.schema.sessions import ModelName, RunLimits
 
 MAX_TTL_S = 3650 * 86400
 
-BackendName = Literal["bubblewrap", "docker", "host", "e2b"]
+BackendName = Literal["bubblewrap", "docker", "containerd", "apple", "host", "e2b"]
 ImageName = Annotated[
     str,
     matching(

@@ -1,8 +1,10 @@
 """What the container backend needs of an engine. Whatever goes wrong in one is a RoostError."""
 
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from anyio.abc import ByteStream
@@ -102,3 +104,15 @@ def machine(architecture: str) -> str:
 def variables(assignments: Sequence[str] | None) -> dict[str, str]:
     pairs = (each.partition("=") for each in assignments or ())
     return {name: value for name, _, value in pairs if name}
+
+
+def memory_here() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def pid_in_cgroup(pid: int, name: str) -> int | None:
+    """An engine in a virtual machine, or in another PID namespace, has numbers of its own."""
+    with suppress(OSError):
+        if name in Path(f"/proc/{pid}/cgroup").read_text():
+            return pid
+    return None

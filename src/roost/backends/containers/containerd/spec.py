@@ -1,0 +1,95 @@
+"""A container as an OCI runtime's spec. `ctr` has no flags for much of it, and adds nothing to it."""
+
+from pathlib import Path
+from typing import Any
+
+from roost.backends import seccomp
+from roost.backends.containers.engine import Container
+from roost.backends.mounting.layout import Bind
+from roost.backends.programs import SYSTEM_PATH
+from roost.schema.limits import Limits
+
+HOSTS = "127.0.0.1 localhost roost\n::1 localhost\n"
+
+_MB = 2**20
+_PERIOD_US = 100_000
+_INERT = ("nosuid", "noexec", "nodev")
+_MASKED = [
+    *(f"/proc/{name}" for name in ("acpi", "asound", "interrupts", "kcore", "keys", "latency_stats")),
+    *(f"/proc/{name}" for name in ("sched_debug", "scsi", "timer_list", "timer_stats")),
+    *("/sys/firmware", "/sys/devices/virtual/powercap"),
+]
+_READ_ONLY = [f"/proc/{name}" for name in ("bus", "fs", "irq", "sys", "sysrq-trigger")]
+
+
+def of(container: Container, root: Path, hosts: Path, cgroup: str) -> dict[str, Any]:
+    """The runtime adds the harmless devices, and brings loopback up."""
+    capabilities = [f"CAP_{name}" for name in container.capabilities]
+    env = {"PATH": SYSTEM_PATH, **container.image.env}
+    return {
+        "ociVersion": "1.0.2",
+        "hostname": "roost",
+        "root": {"path": str(root), "readonly": True},
+        "process": {
+            "args": list(container.command),
+            "cwd": "/",
+            "env": [f"{name}={value}" for name, value in env.items()],
+            "user": {"uid": container.uid, "gid": container.gid},
+            "capabilities": dict.fromkeys(("bounding", "permitted", "effective"), capabilities),
+            "noNewPrivileges": True,
+        },
+        "mounts": _mounts(container, Bind(hosts, "/etc/hosts", writable=False)),
+        "linux": {
+            "namespaces": [{"type": kind} for kind in ("pid", "mount", "network", "ipc", "uts", "cgroup")],
+            "cgroupsPath": cgroup,
+            "resources": {"devices": [{"allow": False, "access": "rwm"}], **_resources(container.limits)},
+            "sysctl": {"net.ipv4.ip_unprivileged_port_start": "0"},
+            "maskedPaths": _MASKED,
+            "readonlyPaths": _READ_ONLY,
+            "seccomp": seccomp.profile(),
+        },
+    }
+
+
+def _mounts(container: Container, hosts: Bind) -> list[dict[str, Any]]:
+    kernels = [
+        _mount("/proc", "proc", *_INERT),
+        _mount("/sys", "sysfs", *_INERT, "ro"),
+        _mount("/sys/fs/cgroup", "cgroup", *_INERT, "ro"),  # where runtimes learn how much they may use
+        _mount("/dev", "tmpfs", "nosuid", "mode=755", "size=64m"),
+        _mount("/dev/pts", "devpts", "nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620"),
+        _mount("/dev/mqueue", "mqueue", *_INERT),
+    ]
+    memory = [
+        _mount(path, "tmpfs", "nosuid", "nodev", "mode=1777", f"size={size_mb}m")
+        for path, size_mb in {"/dev/shm": 64, **container.memory}.items()
+    ]
+    binds = [_bind(bind) for bind in (hosts, *container.binds)]
+    return kernels + sorted(memory + binds, key=lambda mount: mount["destination"])
+
+
+def _mount(path: str, kind: str, *options: str) -> dict[str, Any]:
+    return {"destination": path, "type": kind, "source": kind, "options": list(options)}
+
+
+def _bind(bind: Bind) -> dict[str, Any]:
+    # What the host has mounted within a read-only folder is left out, since it would stay writable.
+    access = ("rbind", "rw") if bind.writable else ("bind", "ro")
+    return _mount(bind.path, "bind", *access, "rprivate", "nosuid", "nodev") | {"source": str(bind.source)}
+
+
+def _resources(limits: Limits) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if limits.memory_mb:
+        found["memory"] = dict.fromkeys(("limit", *["swap"] * _counts_swap()), limits.memory_mb * _MB)
+    if limits.cpus:
+        found["cpu"] = {"quota": round(limits.cpus * _PERIOD_US), "period": _PERIOD_US}
+    if limits.pids:
+        found["pids"] = {"limit": limits.pids}
+    return found
+
+
+def _counts_swap() -> bool:
+    """With cgroups of version 1, a runtime fails on a limit that the kernel does not offer."""
+    legacy = Path("/sys/fs/cgroup/memory")
+    return not legacy.exists() or (legacy / "memory.memsw.limit_in_bytes").exists()
