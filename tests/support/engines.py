@@ -196,6 +196,8 @@ class Podman(Docker):
             f'events_logger = "none"\nlock_type = "file"\nconmon_path = ["{prefix}/bin/conmon"]\n'
             f'helper_binaries_dir = ["{prefix}/lib/podman", "{prefix}/bin"]\n'
         )
+        (policy := folder / ".config/containers/policy.json").parent.mkdir(parents=True, exist_ok=True)
+        policy.write_text(json.dumps({"default": [{"type": "insecureAcceptAnything"}]}))
         command = [prefix / "bin/podman", "--root", folder / "data", "--storage-driver", "overlay"]
         command += ["system", "service", "--time", "0", f"unix://{self.socket}"]
         return f"CONTAINERS_CONF=$PWD/containers.conf exec {shlex.join(map(str, command))}"

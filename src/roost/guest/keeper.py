@@ -15,7 +15,7 @@ import resource
 import time
 from _struct import Struct
 
-from . import kernel
+from . import kernel, lineage
 from .lean import LINUX
 
 TYPE_CHECKING = False
@@ -44,7 +44,8 @@ def keep(line: _socket.socket, cgroups: list[int], max_processes: int | None) ->
         os.closerange(3, line.fileno())
         os.closerange(line.fileno() + 1, min(os.sysconf("SC_OPEN_MAX"), 2**16))
         kernel.rename(b"roost-keeper")
-        kernel.adopt_orphans()
+        if not (adopts := kernel.adopt_orphans()) and LINUX:
+            lineage.brand()
         while True:
             try:
                 pid = _start(line, obstacle)
@@ -52,7 +53,7 @@ def keep(line: _socket.socket, cgroups: list[int], max_processes: int | None) ->
                 line.sendall(REPORT.pack(REFUSED, error.errno))
                 continue
             line.sendall(REPORT.pack(STARTED, pid))
-            _attend(line, pid)
+            _attend(line, pid, adopts)
     finally:
         os._exit(0)
 
@@ -155,23 +156,23 @@ def _fork(
     return pid
 
 
-def _attend(line: _socket.socket, pid: int) -> None:
+def _attend(line: _socket.socket, pid: int, adopts: bool) -> None:
     while (ended := os.wait())[0] != pid:
         pass
-    if _any_left(pid, os.WNOHANG):
+    if _any_left(pid, os.WNOHANG, adopts):
         line.sendall(REPORT.pack(EXITED, ended[1]))
-        while _any_left(pid, 0):
+        while _any_left(pid, 0, adopts):
             time.sleep(0.2)
     line.sendall(REPORT.pack(FINISHED, ended[1]))
 
 
-def _any_left(group: int, wait_flags: int) -> bool:
+def _any_left(group: int, wait_flags: int, adopts: bool) -> bool:
     try:
         while os.waitpid(-1, wait_flags)[0]:
             pass
     except ChildProcessError:
         if LINUX:
-            return False
+            return not adopts and bool(lineage.descendants(os.getpid()))
         try:  # no subreapers here, so the process group is all there is to go by
             os.killpg(group, 0)
         except OSError:

@@ -9,9 +9,12 @@ import os
 
 from . import keeper, lineage, threads
 from .channels import in_thread
+from .faults import Fault
 from .lean import LINUX
 
 _SPARE_KEEPERS = 2
+_FRESH_KEEPERS = 8
+"""How many may die in a row before a command is given up."""
 
 
 class Keeper:
@@ -101,7 +104,7 @@ class Keepers:
     ) -> Job:
         """Start the program at `argv[0]` in a session of its own. The caller still has to close `stdio`."""
         order = marshal.dumps((argv, cwd, env, terminal, max_file, restraint))
-        while True:
+        for _ in range(_SPARE_KEEPERS + _FRESH_KEEPERS):
             chosen = self._take()
             try:
                 chosen.order(order, stdio)
@@ -113,6 +116,7 @@ class Keepers:
                 return Job(self, chosen, value)
             self.release(chosen)
             raise OSError(value, os.strerror(value), cwd)
+        raise Fault("busy", "each process that was to start the command was killed", "try again")
 
     def release(self, free: Keeper) -> None:
         with self._lock:

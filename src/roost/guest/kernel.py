@@ -69,8 +69,9 @@ def add_filter(rules: bytes) -> None:
     checked(libc.prctl(_SET_SECCOMP, ctypes.c_ulong(_FILTER), program, 0, 0))
 
 
-def adopt_orphans() -> None:
-    _prctl(_SET_CHILD_SUBREAPER, 1)
+def adopt_orphans() -> bool:
+    """Whether that could be done."""
+    return LINUX and libc.prctl(_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0) == 0
 
 
 def rename(title: bytes) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import os
+import resource
 import time
 
 from .lean import LINUX
@@ -13,6 +14,22 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
 _PATIENCE_S = 10
+_BRANDS = 2**50
+
+
+def brand() -> None:
+    """Mark all that this process starts, for a kernel without subreapers, such as an older gVisor.
+
+    The mark is a limit that nothing enforces. It is inherited through `setsid`, `exec` and `env -i`.
+    """
+    resource.setrlimit(resource.RLIMIT_RSS, (_BRANDS + os.getpid(),) * 2)
+
+
+def _brander(pid: int) -> int | None:
+    try:
+        return resource.prlimit(pid, resource.RLIMIT_RSS)[1] - _BRANDS
+    except OSError:
+        return None
 
 
 def _living() -> dict[int, tuple[int, int]]:
@@ -27,6 +44,9 @@ def _living() -> dict[int, tuple[int, int]]:
         # A process whose first thread has exited shows as a zombie while the others run.
         if fields and (fields[0] != b"Z" or int(fields[17]) > 1):
             found[int(name)] = int(fields[1]), int(fields[3])
+    for pid, (parent, session) in found.items() if 1 in (os.getpid(), os.getppid()) else ():
+        if parent == 1 and (origin := _brander(pid)) and origin != pid and origin in found:
+            found[pid] = origin, session
     return found
 
 
