@@ -98,6 +98,7 @@ class Config(BaseSettings):
 
     image: ImageName | None = None
     allowed_images: Words = ["*"]
+    toolkit_base: ImageName | None = None
     docker_host: str | None = _usual("DOCKER_HOST")
     docker_runtime: str | None = None
 

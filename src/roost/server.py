@@ -26,7 +26,7 @@ from roost.api.previews.access import Previews
 from roost.api.services import Services
 from roost.api.traffic import Traffic
 from roost.backends.base import Backend
-from roost.backends.local import examine, open_backends
+from roost.backends.local import examine, open_backends, settle
 from roost.backends.storage import Storage
 from roost.config import Config
 from roost.datadir import ServerRecord, default_data_dir
@@ -73,7 +73,7 @@ from roost.workspaces.profiles import Profiles
 from roost.workspaces.records import Workspaces
 from roost.workspaces.skills import SkillRecords
 
-__all__ = ["check", "examine", "serve"]
+__all__ = ["check", "examine", "serve", "settle"]
 
 _WANTED_FILES = 2**16
 
@@ -88,6 +88,10 @@ def serve(config: Config, *, background: bool = False) -> None:
     with config.data.locked(), listen(config) as listeners:
         storage = Storage(config.data)
         backends = open_backends(config, storage)
+        named, config = config, settle(config, lambda name: backends[name].examine().usable)
+        if config.backend != named.backend:
+            cause = backends[named.backend].examine().checks[0].detail
+            print(f"Sandboxes will be Docker's containers: {cause}", file=sys.stderr)
         _require(backends[config.backend])
         anyio.run(
             _run, config, listeners, storage, backends, background, backend_options={"use_uvloop": True}
@@ -137,7 +141,7 @@ async def _open_services(
         version=importlib.metadata.version("roost"),
         provider=config.provider,
         default_backend=config.backend,
-        backends=[backend.examine() for backend in backends.values()],
+        backends=[await anyio.to_thread.run_sync(backends[config.backend].examine)],
         model=config.model,
     )
     async with open_event_log(db) as log:
@@ -280,7 +284,7 @@ def _require(backend: Backend) -> None:
 
 
 def _greet(config: Config, system: System, url: str) -> None:
-    default = next(report for report in system.backends if report.name == config.backend)
+    [default] = system.backends
     found = config.data_dir == default_data_dir().resolve()
     first = "" if found else f"after `export ROOST_DATA_DIR={shlex.quote(str(config.data_dir))}`, "
     lines = [

@@ -19,7 +19,7 @@ def test_it_fails_with_a_fix_when_the_default_backend_cannot_run(alone):
 
 def test_with_roost_url_it_reports_on_that_server(alone, server):
     remote = {"ROOST_URL": server.url, "ROOST_TOKEN": server.token, "ROOST_MODEL": "openai:not-the-servers"}
-    assert json.loads(alone.out("doctor", "--json", env=remote)) == server.api.get("/system").json()
+    assert json.loads(alone.out("doctor", "--json", env=remote)) == server.call("GET", "/system?examine=1")
 
 
 def test_a_workspaces_report_has_its_user_mounts_limits_and_tools(roost, create):

@@ -13,7 +13,7 @@ import signal
 import subprocess
 import tarfile
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx2
@@ -50,12 +50,14 @@ def close_run():
     remove(top)
 
 
-def busybox():
-    """A root file system with no C library and no Python, as a tar."""
+def busybox(marker=""):
+    """A root file system with no C library and no Python, as a tar. `marker` is the text of /marker."""
     program = CACHE / "engines/bin/busybox"
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
         tar.add(program, "bin/busybox")
+        (member := tarfile.TarInfo("marker")).size = len(marker)
+        tar.addfile(member, io.BytesIO(marker.encode()))
         for name in subprocess.check_output([program, "--list"], text=True).split():
             link = tarfile.TarInfo(f"bin/{name}")
             link.type, link.linkname = tarfile.SYMTYPE, "busybox"
@@ -107,6 +109,26 @@ class Engine:
 
         wait_for(is_up, "the engine to answer", timeout=90)
         process.returncode = 0  # it outlives this object
+
+    @contextmanager
+    def registry(self):
+        """The address of a new registry, which only the engine can reach."""
+        address = f"127.0.0.1:{20000 + os.getpid() % 10000}"
+        with tempfile.TemporaryDirectory() as folder:
+            settings = {"storage": {"filesystem": {"rootdirectory": folder}}, "http": {"addr": address}}
+            Path(folder, "settings").write_text(json.dumps({"version": 0.1, **settings}))
+            inside = ["nsenter", f"--net=/proc/{self.pid}/ns/net"]
+            command = [*inside, "docker-registry", "serve", f"{folder}/settings"]
+            quiet = {"env": {"PATH": PATH}, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            with subprocess.Popen(command, **quiet) as process:
+                try:
+                    ask = [*inside, "curl", "--fail", f"http://{address}/v2/"]
+                    wait_for(
+                        lambda: subprocess.run(ask, **quiet, check=False).returncode == 0, "the registry"
+                    )
+                    yield address
+                finally:
+                    process.kill()
 
     def stop(self):
         """End all that is in its mount namespace or its cgroup."""
@@ -175,6 +197,17 @@ class Docker(Engine):
             "POST", "/images/create", params={"fromSrc": "-", "repo": name, "changes": changes}, content=tar
         )
 
+    def publish(self, registry, marker):
+        """The name of a new image that the registry has, and the engine has not."""
+        name = f"{registry}/{marker}"
+        self.add_image(f"{name}:latest", busybox(marker))
+        anonymous = {"X-Registry-Auth": "e30="}
+        assert "error" not in (
+            said := self.call("POST", f"/images/{name}/push?tag=latest", headers=anonymous).text
+        ), said
+        self.call("DELETE", f"/images/{name}")
+        return name
+
     def containers(self, server):
         """Those of one server, running or not, as the engine describes them."""
         ours = json.dumps({"label": [f"roost.owner={server.data.owner()}"]})
@@ -198,6 +231,9 @@ class Podman(Docker):
         )
         (policy := folder / ".config/containers/policy.json").parent.mkdir(parents=True, exist_ok=True)
         policy.write_text(json.dumps({"default": [{"type": "insecureAcceptAnything"}]}))
+        (policy.parent / "registries.conf").write_text(
+            '[[registry]]\nlocation = "127.0.0.1"\ninsecure = true\n'
+        )
         command = [prefix / "bin/podman", "--root", folder / "data", "--storage-driver", "overlay"]
         command += ["system", "service", "--time", "0", f"unix://{self.socket}"]
         return f"CONTAINERS_CONF=$PWD/containers.conf exec {shlex.join(map(str, command))}"

@@ -34,6 +34,7 @@ def make_site(kind, shared):
 
 class Site(Server):
     nursery = None  # a forked server would not have the secret in /proc/PID/environ
+    starts_slowly = False
     lacks = frozenset()
     """The abilities that its backend does without."""
 
@@ -106,6 +107,7 @@ class Contained(Site):
     """Its sandboxes are the containers of `engine`."""
 
     nursery = property(lambda _: Server.nursery)
+    starts_slowly = True
 
     def __init__(self, kind, **variables):
         self.engine = (Podman if kind == "podman" else Docker).shared()
@@ -129,6 +131,7 @@ class Contained(Site):
 class Provided(Site):
     """Its provider is `e2b`, and the service is another Roost: `remote`, perhaps reached by way of `url`."""
 
+    starts_slowly = True
     lacks = frozenset({"attach", "read-only mounts"})
 
     def __init__(self, remote, url=None, **variables):

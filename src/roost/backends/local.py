@@ -1,5 +1,7 @@
 """The backends that this machine has."""
 
+from collections.abc import Callable
+
 from roost.backends import host
 from roost.backends.base import Backend
 from roost.backends.bubblewrap import probe, record
@@ -17,6 +19,8 @@ from roost.backends.storage import Storage, remove
 from roost.backends.toolkit import ensure_toolkit
 from roost.config import Config
 from roost.schema.sandboxes import BackendReport
+
+_ON_THE_HOST = ("bubblewrap", "nsjail", "host")
 
 
 def open_backends(config: Config, storage: Storage) -> dict[str, Backend]:
@@ -39,11 +43,21 @@ def open_backends(config: Config, storage: Storage) -> dict[str, Backend]:
     return {backend.name: backend for backend in backends}
 
 
+def settle(config: Config, is_usable: Callable[[str], bool]) -> Config:
+    """If no backend is named and bubblewrap cannot run, Docker is chosen, which isolates no less."""
+    if "backend" in config.model_fields_set or is_usable(config.backend) or not is_usable("docker"):
+        return config
+    return config.model_copy(update={"backend": "docker"})
+
+
 def examine(config: Config) -> list[BackendReport]:
-    """Try each backend, changing nothing. The default one's report also covers the toolkit's programs."""
+    """Try each, changing nothing. The default one's report covers the host's programs, if it uses them."""
     tools = find_programs(config).checks()
     local = [
-        BackendReport.of(report.name, report.checks + (tools if report.name == config.backend else []))
+        BackendReport.of(
+            report.name,
+            report.checks + (tools if report.name == config.backend and report.name in _ON_THE_HOST else []),
+        )
         for report in (
             probe.examine(Bwrap.find(), Limiter(config), Identities(config.sandbox_uid).default),
             *map(containers.examine, _engines(config)),

@@ -83,6 +83,10 @@ def _start(data: DataDir, port: int | None) -> ServerRecord:
         server.kill()
         raise ServerUnreachable(f"the server did not start in {_START_OR_STOP_S} s", hint=f"see {data.log}")
     if record := _serving(data):
+        if record.backend != config.backend:
+            terminal.note(
+                f"{config.backend} cannot run here, so sandboxes use {record.backend}; see `roost doctor`"
+            )
         return record
     raise ServerUnreachable(f"the server could not start: {_last_words(data, begin)}")
 

@@ -51,7 +51,7 @@ def doctor(
         place = {"data folder": str(settings.data_dir), "server": running.url if running else "not running"}
     else:
         with connect() as client:
-            system, place = client.system(), {"server": client.url}
+            system, place = client.system(examine=True), {"server": client.url}
 
     if json:
         terminal.print_model(system)
@@ -107,13 +107,14 @@ def _limits(environment: LiveEnvironment) -> Iterator[tuple[str, ...]]:
 
 def _examine(config: Config) -> System:
     with loading():
-        from roost.server import examine  # slow, and `roost --help` imports this module
+        from roost.server import examine, settle  # slow, and `roost --help` imports this module
 
+    reports = examine(config)
     return System(
         version=version("roost"),
         provider=config.provider,
-        default_backend=config.backend,
-        backends=examine(config),
+        default_backend=settle(config, {each.name for each in reports if each.usable}.__contains__).backend,
+        backends=reports,
         model=config.model,
     )
 
@@ -123,13 +124,24 @@ def _show(system: System, place: dict[str, str]) -> None:
     terminal.print_table(
         {"version": system.version, "provider": system.provider, **place, "model": model}.items()
     )
-    for report in system.backends:
+    absent = [
+        each
+        for each in system.backends
+        if not each.usable and each.name not in (system.default_backend, "bubblewrap")
+    ]
+    for report in (each for each in system.backends if each not in absent):
         role = " (the default)" if report.name == system.default_backend else ""
         print(
             terminal.harmless(f"\nbackend {report.name}{role}: {'usable' if report.usable else 'cannot run'}")
         )
         for check in report.checks:
             _show_check(check)
+    if absent:
+        print("\nThese cannot run; `roost doctor --backend NAME` says what would help:")
+        causes = (
+            (each.name, next(check for check in each.checks if check.status == "failed")) for each in absent
+        )
+        terminal.print_table((f"  {name}", cause.detail) for name, cause in causes)
 
 
 def _show_check(check: Check) -> None:

@@ -49,9 +49,9 @@ def test_a_limit_that_cannot_be_enforced_is_refused(server, workspace):
 
 
 class TestWithCgroups:
-    @pytest.fixture
-    def server(self, site):
-        return site("bubblewrap")
+    @pytest.fixture(params=["bubblewrap", "docker"])
+    def server(self, request, site):
+        return site(request.param)
 
     def test_there_are_limits_by_default(self, server, limited):
         workspace = limited(pids=None, memory_mb=None)
@@ -93,6 +93,12 @@ class TestWithCgroups:
         spin = "import time\nend = time.time() + 2\nwhile time.time() < end: pass\nprint(time.process_time())"
         assert float(server.sh(workspace, "python -", stdin=spin)) < 0.7
         assert server.status(workspace)["usage"]["cpu_s"] > 0
+
+
+class TestWithCgroupsOfItsOwn:
+    @pytest.fixture
+    def server(self, site):
+        return site("bubblewrap")
 
     def test_the_disk_is_throttled(self, server, limited):
         """A slow machine can only make it take longer."""

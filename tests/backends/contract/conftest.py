@@ -4,7 +4,31 @@ import pytest
 
 from tests.support.sites import EVERY
 
+EMPTYING = 'find "$WORKSPACE_ROOT" "$HOME" "$TMPDIR" -mindepth 1 -delete'
+
 
 @pytest.fixture(params=EVERY)
 def server(request, site):
     return site(request.param)
+
+
+@pytest.fixture(scope="session")
+def emptied():
+    return {}
+
+
+@pytest.fixture
+def workspace(request, server, create, emptied):
+    """Where a start takes longer than most tests, those that need no `fresh` one pass an emptied one on."""
+    if request.node.get_closest_marker("fresh") or not server.starts_slowly:
+        yield create()
+        return
+    taken = emptied.pop(server.kind, None) or server.create()
+    yield taken
+    route = f"/sandboxes/{taken}/processes"
+    for process in server.call("GET", route)["items"]:
+        if process["running"]:
+            server.api.post(f"{route}/{process['id']}/signal", json={"signal": "SIGKILL"})
+            server.call("GET", f"{route}/{process['id']}/output", params={"wait_s": 30})
+    server.sh(taken, EMPTYING)
+    emptied[server.kind] = taken

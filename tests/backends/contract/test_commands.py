@@ -73,12 +73,15 @@ def test_hanging_up_ends_every_descendant(server, workspace, run):
     wait_for(lambda: run("kill -0 $(cat pid)")["exit_code"] != 0, "the descendant to end")
 
 
-def test_endless_output_keeps_its_true_head_and_tail_and_a_capped_log(run, sh):
-    result = run(
-        "trap 'echo last; exit 0' TERM; echo first; yes | head -c 40M; sleep 600 & wait", timeout_s=3
-    )
-    assert result["truncated"]
+def test_what_is_said_after_a_timeout_is_kept_and_is_no_success(run):
+    result = run("trap 'echo last; exit 0' TERM; sleep 600 & wait", timeout_s=1)
+    assert (result["stdout"], result["timed_out"]) == ("last\n", True)
     assert result["exit_code"] != 0
+
+
+def test_huge_output_keeps_its_true_head_and_tail_and_a_capped_log(run, sh):
+    result = run("echo first; yes | head -c 40M; echo last")
+    assert result["truncated"]
     assert result["stdout"].startswith("first\ny\n")
     assert result["stdout"].endswith("last\n")
     cut = re.search(
@@ -108,7 +111,7 @@ def test_a_death_by_signal_is_named(run, name, number):
 
 
 def test_four_commands_run_side_by_side(sh):
-    meet = "touch here.$N; until [ $(ls here.* | wc -l) = 4 ]; do sleep 0.02; done; echo $N"
+    meet = "touch here.$N; until [ $(echo here.* | wc -w) = 4 ]; do sleep 0.02; done; echo $N"
     with ThreadPoolExecutor(4) as pool:
         answers = pool.map(lambda n: sh(meet, env={"N": n}, timeout_s=30), "1234")
     assert list(answers) == ["1\n", "2\n", "3\n", "4\n"]
@@ -122,6 +125,7 @@ def test_path_is_layered_from_the_sandbox_the_workspace_and_the_call(server, cre
     assert others == ["settings", "call"]
 
 
+@pytest.mark.fresh
 def test_a_changed_variable_needs_no_restart(server, workspace, run, sh):
     process = run("sleep 600", background=True)["process_id"]
     server.change(workspace, env={"NEW": "1"})

@@ -173,6 +173,7 @@ def test_a_near_miss_is_named_and_never_followed(files, put):
         assert "data/input.csv" in error_of(files("GET", path=asked), 404, "path_not_found")["hint"]
 
 
+@pytest.mark.fresh
 def test_changes_are_events(server, workspace, files, put):
     put("a", "1")
     put("a", "2")

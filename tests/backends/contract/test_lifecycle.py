@@ -8,6 +8,8 @@ from tests.support.server import alive, error_of
 from tests.support.sites import SECRET
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.fresh
+
 
 def test_any_use_starts_one_sandbox_and_asking_starts_none(server, workspace, sh):
     assert server.status(workspace)["state"] == "stored"

@@ -57,6 +57,7 @@ def test_a_background_command_can_have_a_timeout(server, spawn):
     assert server.api.get(f"{route}/output", params={"wait_s": 30}).json()["timed_out"]
 
 
+@pytest.mark.fresh
 def test_finished_commands_are_forgotten_before_background_ones(server, workspace, spawn, run):
     kept = spawn("echo kept")
     first, *_ = (run("true")["process_id"] for _ in range(70))
@@ -64,6 +65,7 @@ def test_finished_commands_are_forgotten_before_background_ones(server, workspac
     error_of(server.api.get(f"/sandboxes/{workspace}/processes/{first}"), 404, "not_found")
 
 
+@pytest.mark.fresh
 def test_the_process_tool(server, workspace):
     process = partial(server.tool, workspace, "process")
     assert process(action="list")["text"] == "No process is running."
@@ -78,6 +80,7 @@ def test_the_process_tool(server, workspace):
     assert "there is no process" in process(action="output", id="p0")["text"]
 
 
+@pytest.mark.fresh
 def test_the_end_of_a_background_command_is_an_event(server, workspace, run):
     started = run("exit 7", background=True)
     [event] = wait_for(lambda: server.events(workspace, "command.finished"))

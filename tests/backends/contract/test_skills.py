@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.skills import install, remove_all, skill
 
+pytestmark = pytest.mark.fresh
+
 
 @pytest.fixture
 def shelf(server, workspace):
@@ -11,19 +13,19 @@ def shelf(server, workspace):
 
 
 def test_the_folder_follows_what_is_bound_and_installed_without_a_restart(server, workspace, shelf, sh):
-    assert sh(f"ls -A {shelf}") == ""
+    assert sh(f"cd {shelf}; ls -A") == ""
     sleeper = server.run(workspace, "sleep 600", background=True)
     server.change(workspace, extensions={"skills": ["greet"]})
-    assert sh(f"ls -A {shelf}; {shelf}/greet/scripts/greet") == "greet\nhello world\n"
+    assert sh(f"cd {shelf}; ls -A; {shelf}/greet/scripts/greet") == "greet\nhello world\n"
 
     install(server, skill("greet", whom="again"))
     server.change(workspace, extensions={"skills": "all"})
-    assert sh(f"ls -A {shelf}; {shelf}/greet/scripts/greet") == "greet\nother\nhello again\n"
+    assert sh(f"cd {shelf}; ls -A; {shelf}/greet/scripts/greet") == "greet\nother\nhello again\n"
 
     server.call("DELETE", "/skills/other")
-    assert sh(f"ls -A {shelf}") == "greet\n"
+    assert sh(f"cd {shelf}; ls -A") == "greet\n"
     server.change(workspace, extensions={"skills": []})
-    assert sh(f"ls -A {shelf}") == ""
+    assert sh(f"cd {shelf}; ls -A") == ""
     assert server.is_running(workspace, sleeper)
 
 
@@ -41,7 +43,7 @@ def test_a_bound_skill_is_there_from_the_start_read_only_and_in_no_snapshot(
     else:
         assert sh(f"find {shelf}/greet -perm -200") == ""
     assert server.snapshot(workspace)["entries"] == 0
-    assert sh("ls -A . ~ | grep -c greet || true") == "0\n"
+    assert sh("find . ~ -name '*greet*'") == ""
 
     server.evict(workspace)
     assert sh(f"{shelf}/greet/scripts/greet") == "hello world\n"

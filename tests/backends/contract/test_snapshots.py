@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from tests.support.needs import need_program
 from tests.support.trees import exported, listing
 from tests.support.waiting import wait_for
@@ -17,6 +19,8 @@ os._exit(0)
 PYTHON
 """
 EVERY_TIME = "find . -printf '%p %m %n %T@ %C@\\n' | sort | cksum"
+
+pytestmark = pytest.mark.fresh
 
 
 def test_whatever_is_saved_restores_exactly_and_the_rest_is_listed(server, workspace, sh):

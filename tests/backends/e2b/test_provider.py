@@ -183,7 +183,7 @@ def test_a_restart_saves_what_is_there_and_leaves_nothing_of_its_own_running(ser
 
     server.env |= {"PATH": str(server.base)}
     assert server.start().sh(workspace, "cat ~/b") == "local\n"
-    usable = {each["name"]: each["usable"] for each in server.call("GET", "/system")["backends"]}
+    usable = {each["name"]: each["usable"] for each in server.call("GET", "/system?examine=1")["backends"]}
     assert (usable["bubblewrap"], usable["e2b"]) == (False, True)
 
 

@@ -1,5 +1,6 @@
 """The server itself."""
 
+from anyio.to_thread import run_sync
 from fastapi import APIRouter, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 
@@ -14,9 +15,17 @@ public = APIRouter(include_in_schema=False, default_response_class=PlainTextResp
 
 @router.get("/system")
 @needs(of=NO_WORKSPACE)
-async def get_system(server: Server, caller: Caller) -> System:
-    """Show the version, the model, and whether each backend could run when the server started."""
-    return server.system.model_copy(update={"backends": []}) if caller else server.system
+async def get_system(server: Server, caller: Caller, examine: bool = False) -> System:
+    """Show the version, the model, and how the default backend was found when the server started.
+
+    With `examine`, report on every backend. That asks the container engines, and can take seconds.
+    """
+    if caller:
+        return server.system.model_copy(update={"backends": []})
+    if not examine:
+        return server.system
+    backends = server.worker.copies.facilities.planner.backends.values()
+    return server.system.model_copy(update={"backends": [await run_sync(each.examine) for each in backends]})
 
 
 @router.get("/system/e2b")

@@ -47,7 +47,8 @@ def examine(bwrap: Bwrap | None, limiter: Limiter, user: User) -> BackendReport:
 def _check(bwrap: Bwrap | None) -> Check:
     if sys.platform != "linux":
         return _failed(
-            f"bubblewrap needs Linux, and this is {platform.system()}", f"use a Linux VM; {_OR_HOST}"
+            f"bubblewrap needs Linux, and this is {platform.system()}",
+            f"start Docker, which Roost then uses; {_OR_HOST}",
         )
     if platform.machine() not in seccomp.MACHINES:
         return _failed(f"Roost has no system call filter for {platform.machine()}", _OR_HOST)

@@ -4,7 +4,6 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import anyio
@@ -24,7 +23,7 @@ from roost.backends.mounting.layout import PATHS, Bind, Layout
 from roost.backends.storage import Folders, Storage, identity, remove
 from roost.backends.toolkit import Toolkit
 from roost.config import Config
-from roost.errors import Forbidden, RoostError, Unsupported
+from roost.errors import RoostError, Unsupported
 from roost.schema.limits import Limits
 from roost.schema.mounts import absolute
 from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, User
@@ -63,7 +62,7 @@ class Containers:
         self._toolkit = toolkit
         ids = (config.sandbox_uid,) * 2 if os.geteuid() == 0 else (os.geteuid(), os.getegid())
         self._usual = _user(*ids)
-        self._images = Images(engine, toolkit, self._usual)
+        self._images = Images(engine, config, toolkit, self._usual)
         self._facts: Facts | None = None
         self._used = config.data.engines / self.name
         self._swept = False
@@ -74,7 +73,7 @@ class Containers:
 
     def vet(self, plan: SandboxPlan) -> None:
         self._probed()
-        self._image(plan)
+        self._images.choose(plan.settings.image)
         layouts.check(plan.settings)
         holds = self.enforced(plan)
         asked = [f"limits.{name}" for name in plan.settings.limits.given if not holds[name]]
@@ -100,7 +99,9 @@ class Containers:
             await anyio.to_thread.run_sync(self._probed)
         await self._sweep()
         usual = Limits().over(self._default_limits(), self.enforced(plan))
-        survey = await self._images.get(self._image(plan), _with_guest(usual), plan.on_progress)
+        survey = await self._images.get(
+            self._images.choose(plan.settings.image), _with_guest(usual), plan.on_progress
+        )
         folders = self._storage.folders(plan)
         try:
             prepared = await anyio.to_thread.run_sync(self._prepare, plan, folders, survey)
@@ -141,17 +142,6 @@ class Containers:
                     f"the {self.name} backend cannot run: {error.message}", hint=error.hint
                 ) from error
         return self._facts
-
-    def _image(self, plan: SandboxPlan) -> str:
-        name, allowed = plan.settings.image, self._config.allowed_images
-        if name and name != self._config.image and not any(fnmatchcase(name, each) for each in allowed):
-            raise Forbidden(
-                f"the image {name} is not one of those allowed ({', '.join(allowed) or 'only the default'})",
-                hint="add it to allowed_images in roost.toml, or to ROOST_ALLOWED_IMAGES",
-            )
-        if chosen := name or self._config.image:
-            return chosen
-        raise Unsupported("no image is named", hint="set image, for the workspace or the server")
 
     def _default_limits(self) -> Limits:
         return allowance.defaults(self._config, self._probed().memory_bytes)

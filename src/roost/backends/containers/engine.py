@@ -3,10 +3,11 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from anyio.abc import ByteStream
 
+from roost.backends.containers.recipe import Recipe
 from roost.backends.mounting.layout import Bind
 from roost.schema.limits import Limits
 from roost.schema.sandboxes import Check
@@ -85,6 +86,13 @@ class Engine(Protocol):
 
     async def sweep(self) -> None:
         """End and delete what an earlier server has left."""
+
+
+@runtime_checkable
+class Builder(Protocol):
+    """An engine that can also build."""
+
+    async def build(self, name: str, recipe: Recipe, advance: Advance) -> None: ...
 
 
 def limits_check(limits: Collection[str]) -> Check:

@@ -5,15 +5,18 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from weakref import WeakValueDictionary
 
 import anyio
 
-from roost.backends.containers import portable, survey
-from roost.backends.containers.engine import Advance, Engine, Image
+from roost.backends.containers import portable, recipe, survey
+from roost.backends.containers.engine import Advance, Builder, Engine, Image
+from roost.backends.containers.recipe import Recipe
 from roost.backends.containers.survey import Survey
 from roost.backends.toolkit import Toolkit
-from roost.errors import SandboxFailed
+from roost.config import Config
+from roost.errors import Forbidden, SandboxFailed, Unsupported
 from roost.schema.limits import Limits
 from roost.schema.sandboxes import User
 from roost.schema.snapshots import Progress, Task
@@ -22,27 +25,53 @@ _TELL_EVERY_S = 0.5
 
 
 class Images:
-    def __init__(self, engine: Engine, toolkit: Toolkit, user: User) -> None:
+    def __init__(self, engine: Engine, config: Config, toolkit: Toolkit, user: User) -> None:
+        self._config = config
+        self._own = recipe.image_name(config) if isinstance(engine, Builder) else None
         self._engine = engine
         self._toolkit = toolkit
         self._user = user
         self._surveys: dict[tuple[str, str], Survey] = {}
         self._turns: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
 
+    def choose(self, wanted: str | None) -> str:
+        """The image for a workspace whose setting is `wanted`."""
+        usual, allowed = self._config.image or self._own, self._config.allowed_images
+        if wanted and wanted != usual and not any(fnmatchcase(wanted, each) for each in allowed):
+            raise Forbidden(
+                f"the image {wanted} is not among those allowed ({', '.join(allowed) or 'only the default'})",
+                hint="add it to allowed_images in roost.toml, or to ROOST_ALLOWED_IMAGES",
+            )
+        if name := wanted or usual:
+            return name
+        raise Unsupported(
+            f"no image is named, and {self._engine.name} cannot build the toolkit image",
+            hint="set image, for the workspace or the server",
+        )
+
     async def get(self, name: str, limits: Limits, on_progress: Callable[[Progress], None]) -> Survey:
         """The engine is asked each time, since someone may have removed the image or moved its tag."""
-        image = await self._engine.find(name) or await self._pull(name, on_progress)
+        image = await self._engine.find(name) or await self._obtain(name, on_progress)
         async with self._turn(image.digest):
             if (key := (name, image.digest)) not in self._surveys:
                 self._surveys[key] = await self._survey(image, limits)
         return self._surveys[key]
 
-    async def _pull(self, name: str, on_progress: Callable[[Progress], None]) -> Image:
-        with _telling("pull", on_progress) as advance:
-            await self._engine.pull(name, advance)
-        if image := await self._engine.find(name):
+    async def _obtain(self, name: str, on_progress: Callable[[Progress], None]) -> Image:
+        engine = self._engine
+        if name == self._own and isinstance(engine, Builder):
+            with _telling("build", on_progress) as advance:
+                async with self._turn(name):
+                    if not await engine.find(name):
+                        await engine.build(
+                            name, await anyio.to_thread.run_sync(Recipe.of, self._config), advance
+                        )
+        else:
+            with _telling("pull", on_progress) as advance:
+                await engine.pull(name, advance)
+        if image := await engine.find(name):
             return image
-        raise SandboxFailed(f"{name} was pulled, but {self._engine.name} does not have it", hint="try again")
+        raise SandboxFailed(f"{name} has come, and yet {engine.name} does not have it", hint="try again")
 
     async def _survey(self, image: Image, limits: Limits) -> Survey:
         async def look() -> Survey:

@@ -74,6 +74,9 @@ async def take(engine: Engine, image: Image, toolkit: Path, user: User, limits: 
             complaint = running.last_words()
     except SandboxFailed as error:
         complaint = error.message
+    if str(toolkit) in complaint:
+        hint = "the engine must see the data folder at the same path, as by Docker Desktop's file sharing"
+        raise SandboxFailed(f"cannot mount Roost's folders in a container: {complaint}", hint=hint)
     if not answer.endswith(b"end=\n"):
         raise SandboxFailed(
             f"cannot run a shell in {image.name}: {complaint or 'it gave no answer'}", hint=NEEDS

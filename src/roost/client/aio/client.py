@@ -53,8 +53,9 @@ class AsyncClient:
     def url(self) -> str:
         return self._http.url
 
-    async def system(self) -> System:
-        return await self._http.call(System, "GET", "/system")
+    async def system(self, *, examine: bool = False) -> System:
+        """With `examine`, it reports on every backend and not only on the default one."""
+        return await self._http.call(System, "GET", "/system", params={"examine": examine})
 
     def workspace(self, id: str) -> AsyncWorkspaceHandle:
         """The workspace with this id or name."""

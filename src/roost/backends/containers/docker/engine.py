@@ -1,4 +1,4 @@
-"""Images and containers, in the Engine API's words."""
+"""Containers, in the Engine API's words."""
 
 import json
 import logging
@@ -11,11 +11,13 @@ from typing import Any
 import anyio
 
 from roost.backends.containers import engine
+from roost.backends.containers.docker import images
 from roost.backends.containers.docker.api import Api
 from roost.backends.containers.docker.attachment import Attachment
 from roost.backends.containers.engine import Advance, Container, Facts, Image, Running
+from roost.backends.containers.recipe import Recipe
 from roost.config import Config
-from roost.errors import Conflict, NotFound, RoostError, SandboxFailed, Unsupported
+from roost.errors import Conflict, NotFound, RoostError, Unsupported
 from roost.schema.sandboxes import Check
 
 logger = logging.getLogger(__name__)
@@ -53,30 +55,13 @@ class Docker:
         return Facts(checks, engine.machine(info["Architecture"]), info["MemTotal"], limits)
 
     async def find(self, name: str) -> Image | None:
-        try:
-            found = await self._api.call("GET", f"/images/{name}/json")
-        except NotFound:
-            return None
-        env = engine.variables((found.get("Config") or {}).get("Env"))
-        return Image(name, found["Id"], engine.machine(found["Architecture"]), env)
+        return await images.find(self._api, name)
 
     async def pull(self, name: str, advance: Advance) -> None:
-        tagged = name if ":" in name.rpartition("/")[2] else f"{name}:latest"  # or it would pull every tag
-        layers: dict[str, tuple[int, int]] = {}
-        try:
-            async with self._api.stream("POST", "/images/create", params={"fromImage": tagged}) as response:
-                async for line in response.aiter_lines():
-                    news = json.loads(line or "{}")
-                    if "error" in news:
-                        raise SandboxFailed(news["error"][:1000], hint=None)
-                    _note(layers, news)
-                    advance(
-                        sum(done for done, _ in layers.values()),
-                        sum(size for _, size in layers.values()) or None,
-                    )
-        except RoostError as error:
-            hint = "check its name; pull a private one yourself, with `docker pull`"
-            raise SandboxFailed(f"cannot pull {name}: {error.message}", hint=hint) from error
+        await images.pull(self._api, name, advance)
+
+    async def build(self, name: str, recipe: Recipe, advance: Advance) -> None:
+        await images.build(self._api, name, recipe, advance)
 
     @asynccontextmanager
     async def run(self, container: Container) -> AsyncIterator[Running]:
@@ -161,15 +146,6 @@ class Docker:
             **dict.fromkeys(("OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"), True),
             "HostConfig": host,
         }
-
-
-def _note(layers: dict[str, tuple[int, int]], news: dict[str, Any]) -> None:
-    """Keep each layer's bytes so far, and its size."""
-    layer, detail = news.get("id", ""), news.get("progressDetail") or {}
-    if news.get("status") == "Downloading":
-        layers[layer] = detail.get("current", 0), detail.get("total", 0)
-    elif news.get("status") == "Download complete" and layer in layers:
-        layers[layer] = (max(layers[layer]),) * 2
 
 
 def _local_pid(inspected: dict[str, Any]) -> int | None:

@@ -1,0 +1,82 @@
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+from tests.support.origins import Origin
+from tests.support.server import error_of
+from tests.support.sites import CONTAINED, ORDINARY_UID, Site
+from tests.support.waiting import wait_for
+
+PROBE = """
+import ctypes, os, socket
+libc = ctypes.CDLL(None)
+print(os.getuid() != 0, libc.prctl(39, 0, 0, 0, 0), libc.unshare(0x10000000), [name for _, name in socket.if_nameindex()])
+print({int(line.split()[1], 16) for line in open("/proc/self/status") if line.startswith("Cap")})
+"""
+
+
+@pytest.mark.parametrize("kind", CONTAINED)
+def test_it_has_no_privileges_no_network_and_no_sight_of_the_host(site, kind):
+    server = site(kind)
+    workspace, elsewhere = server.create(), server.folder({"canary": ""})
+    assert server.sh(workspace, "python -", stdin=PROBE) == "True 1 -1 ['lo']\n{0}\n"
+    for path in (elsewhere, server.data_dir):
+        server.sh(workspace, f"test ! -e {path}")
+    for path in ("/x", "/usr/x", "/etc/passwd", "/opt/roost/x", "/run/roost/x"):
+        assert server.run(workspace, f"echo >> {path}")["exit_code"] != 0
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        assert (
+            "refused"
+            in server.run(workspace, f"echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]}")["stderr"]
+        )
+    assert ("gVisor" in server.run(workspace, "dmesg")["stdout"]) == (kind == "gvisor")
+    server.run(workspace, "kill -INT 1; kill -9 -1")
+    server.sh(workspace, "true")
+    assert len(server.events(workspace, "sandbox.")) == 1
+    server.api.delete(f"/workspaces/{workspace}")
+
+
+def test_the_proxy_is_the_way_out_and_keeps_the_rules(another):
+    with Origin() as origin:
+        server = another(ROOST_ALLOWED_PRIVATE=origin.address)
+        workspace, fetch = (
+            server.create(),
+            f"curl -s --noproxy '' -o /dev/null -w '%{{http_code}}' {origin.url}",
+        )
+        assert server.sh(workspace, fetch) == "200"
+        server.change(workspace, network={"mode": "none"})
+        assert server.sh(workspace, fetch) == "403"
+
+
+def test_a_protected_path_that_is_a_symlink_is_refused_and_not_followed(server, workspace, sh):
+    outside = server.folder({"canary": "secret"})
+    sh(f"ln -s {outside} link")
+    server.change(workspace, read_only=["link"])
+    response = server.api.post(f"/sandboxes/{workspace}/commands", json={"command": "cat link/canary"})
+    assert "/workspace/link is a symlink" in error_of(response, 503, "sandbox_failed")["message"]
+
+
+def test_a_sandbox_ends_when_the_host_takes_a_protection_away(server, create):
+    folder = server.folder({".env": "old"})
+    workspace = create(folder, hidden=[".env"])
+    server.run(workspace, "sleep 600", background=True)
+    (folder / "draft").write_text("new")
+    (folder / "draft").replace(folder / ".env")
+    [stopped] = wait_for(lambda: server.events(workspace, "sandbox.stopped"))
+    assert ".env" in stopped["reason"]
+
+
+def test_an_ordinary_users_files_stay_that_users(server):
+    own = Site("ordinary-user", **server.engine.variables)
+    os.chown(server.engine.socket, ORDINARY_UID, -1)
+    own.start()
+    try:
+        workspace = own.create()
+        own.sh(workspace, "mkdir d; echo x > d/f; chmod 0 d/f d")
+        own.evict(workspace)
+        assert own.sh(workspace, "chmod 700 d d/f; cat d/f; whoami") == "x\nuser\n"
+        assert {path.stat().st_uid for path in Path(own.copy_of(workspace)).rglob("*")} == {ORDINARY_UID}
+    finally:
+        own.close()
