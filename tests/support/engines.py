@@ -33,6 +33,7 @@ DEBIAN = "localhost/debian:test"
 BUSYBOX = "localhost/busybox:test"
 
 _VARIABLE = "ROOST_TESTS_ENGINES"
+_REGISTRY = "127.0.0.1:5000"
 _ALONE = "mount -t tmpfs tmpfs /run && mount -t tmpfs tmpfs /var/lib && ip link set lo up"
 
 
@@ -113,8 +114,9 @@ class Engine:
     @contextmanager
     def registry(self):
         """The address of a new registry, which only the engine can reach."""
-        address = f"127.0.0.1:{20000 + os.getpid() % 10000}"
-        with tempfile.TemporaryDirectory() as folder:
+        address = _REGISTRY
+        with tempfile.TemporaryDirectory() as folder, (self.folder / "registry.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
             settings = {"storage": {"filesystem": {"rootdirectory": folder}}, "http": {"addr": address}}
             Path(folder, "settings").write_text(json.dumps({"version": 0.1, **settings}))
             inside = ["nsenter", f"--net=/proc/{self.pid}/ns/net"]
@@ -232,7 +234,7 @@ class Podman(Docker):
         (policy := folder / ".config/containers/policy.json").parent.mkdir(parents=True, exist_ok=True)
         policy.write_text(json.dumps({"default": [{"type": "insecureAcceptAnything"}]}))
         (policy.parent / "registries.conf").write_text(
-            '[[registry]]\nlocation = "127.0.0.1"\ninsecure = true\n'
+            f'[[registry]]\nlocation = "{_REGISTRY}"\ninsecure = true\n'
         )
         command = [prefix / "bin/podman", "--root", folder / "data", "--storage-driver", "overlay"]
         command += ["system", "service", "--time", "0", f"unix://{self.socket}"]

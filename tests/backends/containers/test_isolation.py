@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.origins import Origin
+from tests.support.origins import Website
 from tests.support.server import error_of
 from tests.support.sites import CONTAINED, ORDINARY_UID, Site
 from tests.support.waiting import wait_for
@@ -12,7 +12,8 @@ from tests.support.waiting import wait_for
 PROBE = """
 import ctypes, os, socket
 libc = ctypes.CDLL(None)
-print(os.getuid() != 0, libc.prctl(39, 0, 0, 0, 0), libc.unshare(0x10000000), [name for _, name in socket.if_nameindex()])
+print(os.getuid() != 0, libc.prctl(39, 0, 0, 0, 0), libc.unshare(0x10000000))
+print([name for _, name in socket.if_nameindex()])
 print({int(line.split()[1], 16) for line in open("/proc/self/status") if line.startswith("Cap")})
 """
 
@@ -21,7 +22,7 @@ print({int(line.split()[1], 16) for line in open("/proc/self/status") if line.st
 def test_it_has_no_privileges_no_network_and_no_sight_of_the_host(site, kind):
     server = site(kind)
     workspace, elsewhere = server.create(), server.folder({"canary": ""})
-    assert server.sh(workspace, "python -", stdin=PROBE) == "True 1 -1 ['lo']\n{0}\n"
+    assert server.sh(workspace, "python -", stdin=PROBE) == "True 1 -1\n['lo']\n{0}\n"
     for path in (elsewhere, server.data_dir):
         server.sh(workspace, f"test ! -e {path}")
     for path in ("/x", "/usr/x", "/etc/passwd", "/opt/roost/x", "/run/roost/x"):
@@ -38,12 +39,12 @@ def test_it_has_no_privileges_no_network_and_no_sight_of_the_host(site, kind):
     server.api.delete(f"/workspaces/{workspace}")
 
 
-def test_the_proxy_is_the_way_out_and_keeps_the_rules(another):
-    with Origin() as origin:
-        server = another(ROOST_ALLOWED_PRIVATE=origin.address)
+def test_the_proxy_is_the_way_out_and_keeps_the_rules(another, tmp_path):
+    with Website(tmp_path) as origin:
+        server = another(ROOST_ALLOWED_PRIVATE=origin.place)
         workspace, fetch = (
             server.create(),
-            f"curl -s --noproxy '' -o /dev/null -w '%{{http_code}}' {origin.url}",
+            f"curl -s -o /dev/null -w '%{{http_code}}' {origin.url}",
         )
         assert server.sh(workspace, fetch) == "200"
         server.change(workspace, network={"mode": "none"})

@@ -54,8 +54,9 @@ class Client:
     def url(self) -> str:
         return self._http.url
 
-    def system(self) -> System:
-        return self._http.call(System, "GET", "/system")
+    def system(self, *, examine: bool = False) -> System:
+        """With `examine`, it reports on every backend and not only on the default one."""
+        return self._http.call(System, "GET", "/system", params={"examine": examine})
 
     def workspace(self, id: str) -> WorkspaceHandle:
         """The workspace with this id or name."""
