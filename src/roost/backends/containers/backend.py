@@ -121,7 +121,7 @@ class Containers:
         """Remove what a killed server has left, now or else before the first launch. This blocks."""
         if self._used.exists():
             with suppress(RoostError):
-                anyio.run(self._engine.sweep)
+                anyio.run(self._engine.sweep, ())
                 self._swept = True
 
     async def _sweep(self) -> None:
@@ -129,7 +129,7 @@ class Containers:
             if not self._swept:
                 self._used.parent.mkdir(exist_ok=True)
                 self._used.touch()
-                await self._engine.sweep()
+                await self._engine.sweep(())
                 self._swept = True
 
     def _probed(self) -> Facts:

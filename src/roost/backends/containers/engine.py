@@ -1,9 +1,9 @@
 """What the container backend needs of an engine. Whatever goes wrong in one is a RoostError."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from anyio.abc import ByteStream
 
@@ -38,7 +38,7 @@ class Image:
 
 @dataclass(frozen=True)
 class Container:
-    """It has no network but loopback, gains no privileges, and keeps no log. Its system is read-only."""
+    """It has no network but loopback, gains no privileges, and keeps no log."""
 
     name: str
     image: Image
@@ -53,6 +53,8 @@ class Container:
     memory: Mapping[str, int] = field(default_factory=dict)
     """The size in MB of each file system in memory, by its path."""
     limits: Limits = field(default_factory=Limits)
+    lasting: bool = False
+    """Its system is writable, and is kept under its name. Any other container's is read-only."""
 
 
 @dataclass(frozen=True)
@@ -80,11 +82,29 @@ class Engine(Protocol):
     def run(self, container: Container) -> AbstractAsyncContextManager[Running]:
         """Create and start it, in place of any of that name. On exit it is deleted.
 
-        If the server dies, its stdin is closed.
+        A lasting one is only ended. It starts on the system that is kept under its name, whatever else has
+        changed in `container`, and on its image if there is none. If the server dies, its stdin is closed.
         """
 
-    async def sweep(self) -> None:
-        """End and delete what an earlier server has left."""
+    async def keeps(self, name: str) -> bool:
+        """Whether it has the system of a lasting container."""
+
+    async def discard(self, name: str) -> None:
+        """Delete all that there may be of a lasting container."""
+
+    async def sweep(self, keep: Collection[str]) -> None:
+        """End what an earlier server has left, and delete it, but for the lasting containers in `keep`."""
+
+
+@runtime_checkable
+class Shipping(Protocol):
+    """An engine that can hand out a system, and take one in."""
+
+    def export(self, name: str) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
+        """The system of a lasting container, running or not, as a tar without what is mounted in it."""
+
+    async def adopt(self, name: str, tar: AsyncIterator[bytes]) -> str:
+        """The digest of a new image for the lasting container `name`, with which it is discarded."""
 
 
 def limits_check(limits: Collection[str]) -> Check:

@@ -2,8 +2,8 @@
 
 import json
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Collection
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import anyio
 from roost.backends.containers import engine
 from roost.backends.containers.docker.api import Api
 from roost.backends.containers.docker.attachment import Attachment
+from roost.backends.containers.docker.lasting import OWNER, SYSTEM, Lasting
 from roost.backends.containers.engine import Advance, Container, Facts, Image, Running
 from roost.config import Config
 from roost.errors import Conflict, NotFound, RoostError, SandboxFailed, Unsupported
@@ -21,7 +22,6 @@ from roost.schema.sandboxes import Check
 logger = logging.getLogger(__name__)
 
 _MB = 2**20
-_OWNER = "roost.owner"
 _LIMITS = {"cpus": "CpuCfsQuota", "memory_mb": "MemoryLimit", "pids": "PidsLimit"}
 _UPGRADE = {"Connection": "Upgrade", "Upgrade": "tcp"}
 _STDIO = dict.fromkeys(("stream", "stdin", "stdout", "stderr"), "1")
@@ -80,10 +80,13 @@ class Docker:
 
     @asynccontextmanager
     async def run(self, container: Container) -> AsyncIterator[Running]:
-        name = f"roost-{self._owner[:8]}-{container.name}"
+        name = self._named(container.name)
         path = f"/containers/{name}"
+        create, finish = (
+            (self._lasting.prepare, self._lasting.end) if container.lasting else (self._create, self._delete)
+        )
         try:
-            await self._create(name, self._describe(container))
+            await create(name, self._describe(container))
             async with self._api.stream(
                 "POST", f"{path}/attach", params=_STDIO, headers=_UPGRADE
             ) as attached:
@@ -95,14 +98,34 @@ class Docker:
         finally:
             with anyio.CancelScope(shield=True):
                 try:
-                    await self._delete(name)
+                    await finish(name)
                 except RoostError as error:  # its stdin has closed, so it is ending
                     logger.warning("the container %s is left for later: %s", name, error.message)
 
-    async def sweep(self) -> None:
-        ours = json.dumps({"label": [f"{_OWNER}={self._owner}"]})
+    async def keeps(self, name: str) -> bool:
+        return await self._lasting.find(self._named(name)) is not None
+
+    async def discard(self, name: str) -> None:
+        await self._lasting.discard(self._named(name))
+
+    def export(self, name: str) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
+        return self._lasting.export(self._named(name))
+
+    async def adopt(self, name: str, tar: AsyncIterator[bytes]) -> str:
+        return await self._lasting.adopt(self._named(name), tar)
+
+    async def sweep(self, keep: Collection[str]) -> None:
+        ours, kept = json.dumps({"label": [f"{OWNER}={self._owner}"]}), set(map(self._named, keep))
         for each in await self._api.call("GET", "/containers/json", all="1", filters=ours):
-            await self._delete(each["Id"])
+            await (self._lasting.end if each["Labels"].get(SYSTEM) in kept else self._delete)(each["Id"])
+        await self._lasting.sweep_images(kept)
+
+    def _named(self, name: str) -> str:
+        return f"roost-{self._owner[:8]}-{name}"
+
+    @cached_property
+    def _lasting(self) -> Lasting:
+        return Lasting(self._api, self._owner)
 
     @cached_property
     def _owner(self) -> str:
@@ -129,7 +152,7 @@ class Docker:
             "CapDrop": ["ALL"],
             "CapAdd": list(container.capabilities),
             "SecurityOpt": ["no-new-privileges"],
-            "ReadonlyRootfs": True,
+            "ReadonlyRootfs": not container.lasting,
             "Init": False,
             "LogConfig": {"Type": "none"},  # a log would hold all that passes through the channel
             "Mounts": [
@@ -155,7 +178,7 @@ class Docker:
             "User": f"{container.uid}:{container.gid}",
             "WorkingDir": "/",
             "Hostname": "roost",
-            "Labels": {_OWNER: self._owner},
+            "Labels": {OWNER: self._owner},
             "Healthcheck": {"Test": ["NONE"]},
             "StopSignal": "SIGKILL",
             **dict.fromkeys(("OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"), True),
