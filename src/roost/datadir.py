@@ -82,6 +82,11 @@ class DataDir:
         return self.path / "engines"
 
     @property
+    def systems(self) -> Path:
+        """It says which containers hold which workspaces' systems."""
+        return self.path / "systems"
+
+    @property
     def log(self) -> Path:
         """Where a background server writes."""
         return self.path / "server.log"
@@ -119,7 +124,7 @@ class DataDir:
         return False
 
     def announce(self, record: ServerRecord) -> None:
-        _write_private(self.path / "server.json", json.dumps(asdict(record)))
+        write_private(self.path / "server.json", json.dumps(asdict(record)))
 
     def last_server(self) -> ServerRecord | None:
         """The server that last served from here, which may have ended since."""
@@ -136,7 +141,7 @@ class DataDir:
         """The secret kept under `name`, made on first use. Only the lock's holder may ask."""
         file = self.path / name
         if not (file.exists() and file.read_text("utf-8-sig").strip()):
-            _write_private(file, secrets.token_hex(24) + "\n")
+            write_private(file, secrets.token_hex(24) + "\n")
         return file.read_text("utf-8-sig").strip()
 
     def owner(self) -> str:
@@ -164,7 +169,7 @@ def _acquire(lock: int) -> bool:
     return False
 
 
-def _write_private(file: Path, text: str) -> None:
+def write_private(file: Path, text: str) -> None:
     draft = file.with_name(file.name + ".new")
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as stream:
         stream.write(text)

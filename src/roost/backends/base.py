@@ -1,6 +1,6 @@
 """What every backend promises."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +15,7 @@ from roost.schema.sandboxes import BackendReport, Environment, Guarantee, Paths
 from roost.schema.settings import Settings
 from roost.schema.snapshots import Progress
 
-Ability = Literal["root", "image", "devices"]
+Ability = Literal["root", "image", "devices", "system"]
 """What only some backends offer."""
 
 Focus = Path | Literal["skills"]
@@ -23,6 +23,17 @@ Focus = Path | Literal["skills"]
 
 Condition = Literal["there", "expiring", "gone"]
 """Of a remote copy. One that is `expiring` will last just long enough to be saved."""
+
+
+@dataclass(frozen=True)
+class System:
+    """What root has made of an image, on its way to or from the store."""
+
+    image: str
+    facts: bytes = b""
+    """What the backend needs to know of it, such as the image's variables."""
+    tar: AsyncIterator[bytes] | None = None
+    """None if it is the image as it comes."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,10 @@ class SandboxPlan:
     """Of the copy, if it is remote."""
     on_progress: Callable[[Progress], None] = field(default=lambda _: None, compare=False)
     """Hears of long work that the launch waits for, such as a pull."""
+    system: System | None = None
+    """It takes the place of the one that the backend keeps, once the launch has succeeded."""
+    on_discard: Callable[[str], None] = field(default=lambda _: None, compare=False)
+    """Hears why the launch does without the system that the workspace had."""
 
     @property
     def root(self) -> bool:
@@ -134,6 +149,20 @@ class RemoteBackend(Backend, Protocol):
 
     async def sweep(self, wanted: Collection[str]) -> None:
         """Destroy the copies that earlier runs of this worker made, except those at these addresses."""
+
+
+@runtime_checkable
+class LastingBackend(Backend, Protocol):
+    """It keeps the system of each sandbox that has the setting `root`, apart from the copy."""
+
+    def image(self, plan: SandboxPlan) -> str:
+        """The name of the image that the system comes from."""
+
+    def export_system(self, plan: SandboxPlan) -> AbstractAsyncContextManager[System]:
+        """What the next launch would have. This takes the ability `system`, and so does `plan.system`."""
+
+    async def discard_system(self, workspace_id: str) -> bool:
+        """Whether there was one. No sandbox may be running on it."""
 
 
 def guarantees(hold: bool) -> dict[str, bool]:

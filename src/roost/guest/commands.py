@@ -76,7 +76,7 @@ def launch(
         argv = [program or guest.shell, *arguments]
         if root:
             argv, env = guest.as_root(argv, env)
-        job = _start(guest, argv, cwd, env, stdio)
+        job = _start(guest, argv, cwd, env, stdio, root)
     except BaseException:
         stdio.close()
         raise
@@ -203,12 +203,12 @@ def end_all(guest: Guest, channel: Channel, *, cause: str, grace_s: float) -> No
         ending.join(max(deadline - time.monotonic(), 0))
 
 
-def _start(guest: Guest, argv: list[str], cwd: str, env: dict[str, str], stdio: Stdio) -> Job:
+def _start(guest: Guest, argv: list[str], cwd: str, env: dict[str, str], stdio: Stdio, root: bool) -> Job:
     # A restraint is for good, and a terminal outlives the lack of room.
     restraint = None if stdio.terminal else guest.quota.restraint()
     try:
         return guest.keepers.start(
-            argv, cwd, env, stdio.theirs, stdio.terminal, guest.quota.max_file, restraint
+            argv, cwd, env, stdio.theirs, stdio.terminal, guest.quota.max_file, restraint, root
         )
     except OSError as error:
         if error.errno == errno.E2BIG:

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import NoReturn
 
+    from .superuser import Desk
+
+    Wait = Callable[[int, int], tuple[int, int]]
+
 ORDER = Struct("I")
 """The length of the marshalled arguments of `Keepers.start` that follow, with STDIO attached."""
 STDIO = Struct("3i")
@@ -36,7 +40,7 @@ FINISHED = 4  # with the wait status; nothing is left, and the keeper is free
 _SIGNALS = _signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP}
 
 
-def keep(line: _socket.socket, cgroups: list[int], max_processes: int | None) -> NoReturn:
+def keep(line: _socket.socket, cgroups: list[int], max_processes: int | None, keep_root: bool) -> NoReturn:
     """Be a keeper until the guest hangs up. Call this right after a fork."""
     try:
         _signal.pthread_sigmask(_signal.SIG_BLOCK, _SIGNALS)
@@ -48,7 +52,7 @@ def keep(line: _socket.socket, cgroups: list[int], max_processes: int | None) ->
             lineage.brand()
         while True:
             try:
-                pid = _start(line, obstacle)
+                pid = _start(line, obstacle, desk)
             except OSError as error:
                 line.sendall(REPORT.pack(REFUSED, error.errno))
                 continue
@@ -76,22 +80,27 @@ def _limit(kind: int, value: int | None, *, for_good: bool = False) -> None:
     resource.setrlimit(kind, (soft, soft if for_good else hard))
 
 
-def _start(line: _socket.socket, obstacle: OSError | None) -> int:
+def _start(line: _socket.socket, obstacle: OSError | None, desk: Desk | None) -> int:
     header, attached, _, _ = line.recvmsg(ORDER.size, _socket.CMSG_SPACE(STDIO.size))
     if not header:
         raise EOFError
     stdio = STDIO.unpack(attached[0][2])
     try:
         order = line.recv(ORDER.unpack(header)[0], _socket.MSG_WAITALL)
-        argv, cwd, env, terminal, max_file, restraint = marshal.loads(order)
+        argv, cwd, env, terminal, max_file, restraint, root = marshal.loads(order)
         if obstacle:
             raise obstacle
         _limit(resource.RLIMIT_FSIZE, max_file)
         for fd in stdio:
             os.set_inheritable(fd, False)
         os.chdir(cwd)
+        restrain = (lambda: _restrain(*restraint)) if restraint else lambda: None
+        if desk:
+            desk.restrain = restrain
+            if root:
+                return _fork(argv, env, stdio, terminal, restrain, kernel.become_root)
         if restraint:
-            return _fork(argv, env, stdio, terminal, lambda: _restrain(*restraint))
+            return _fork(argv, env, stdio, terminal, restrain)
         try:
             return _spawn(argv, env, stdio, terminal)
         except NotImplementedError:  # a Python that was built for an old libc, as portable ones are
@@ -123,15 +132,16 @@ def _fork(
     env: dict[str, str],
     stdio: tuple[int, ...],
     terminal: str | None,
-    prepare: Callable[[], None] = lambda: None,
+    *preparations: Callable[[], None],
 ) -> int:
-    """The same as `_spawn`, at the cost of copying this process. The child calls `prepare`."""
+    """The same as `_spawn`, at the cost of copying this process. The child calls `preparations`."""
     failure, report = os.pipe()
     try:
         if (pid := os.fork()) == 0:
             try:
                 os.setsid()
-                prepare()
+                for prepare in preparations:
+                    prepare()
                 for place, fd in enumerate(stdio):
                     os.dup2(fd, place)
                 if terminal:
@@ -166,9 +176,9 @@ def _attend(line: _socket.socket, pid: int, adopts: bool) -> None:
     line.sendall(REPORT.pack(FINISHED, ended[1]))
 
 
-def _any_left(group: int, wait_flags: int, adopts: bool) -> bool:
+def _any_left(group: int, wait: Wait, wait_flags: int, adopts: bool) -> bool:
     try:
-        while os.waitpid(-1, wait_flags)[0]:
+        while wait(-1, wait_flags)[0]:
             pass
     except ChildProcessError:
         if LINUX:

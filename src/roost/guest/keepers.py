@@ -18,12 +18,12 @@ _FRESH_KEEPERS = 8
 
 
 class Keeper:
-    def __init__(self, cgroups: list[int], max_processes: int | None) -> None:
+    def __init__(self, cgroups: list[int], max_processes: int | None, keep_root: bool) -> None:
         self.line, theirs = _socket.socketpair()
         try:
             self.pid = os.fork()
             if self.pid == 0:
-                keeper.keep(theirs, cgroups, max_processes)
+                keeper.keep(theirs, cgroups, max_processes, keep_root)
         finally:
             theirs.close()
 
@@ -85,8 +85,8 @@ class Job:
 
 
 class Keepers:
-    def __init__(self, cgroups: list[int], max_processes: int | None) -> None:
-        self._confinement = cgroups, max_processes
+    def __init__(self, cgroups: list[int], max_processes: int | None, keep_root: bool) -> None:
+        self._confinement = cgroups, max_processes, keep_root
         self._lock = threads.Lock()
         self._spare = [Keeper(*self._confinement)]
         self._forked = threads.Event()
@@ -101,9 +101,10 @@ class Keepers:
         terminal: str | None = None,
         max_file: int | None = None,
         restraint: tuple[bool, list[str]] | None = None,
+        root: bool = False,
     ) -> Job:
         """Start the program at `argv[0]` in a session of its own. The caller still has to close `stdio`."""
-        order = marshal.dumps((argv, cwd, env, terminal, max_file, restraint))
+        order = marshal.dumps((argv, cwd, env, terminal, max_file, restraint, root))
         for _ in range(_SPARE_KEEPERS + _FRESH_KEEPERS):
             chosen = self._take()
             try:

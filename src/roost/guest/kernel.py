@@ -13,7 +13,7 @@ libc = ctypes.CDLL(None, use_errno=True)
 _SET_PDEATHSIG, _SET_DUMPABLE, _SET_NAME, _CAPBSET_DROP, _SET_CHILD_SUBREAPER = 1, 4, 15, 24, 36
 _SET_KEEPCAPS, _SET_NO_NEW_PRIVS = 8, 38
 _SET_SECCOMP, _FILTER, _INSTRUCTION_SIZE = 22, 2, 8
-_DAC_OVERRIDE = 1 << 1
+_DAC_OVERRIDE, _FOWNER, _KILL = 1 << 1, 1 << 3, 1 << 5
 _CAPABILITIES_V3 = 0x20080522
 
 
@@ -30,17 +30,45 @@ def _prctl(option: int, value: int | bytes) -> None:
 
 
 def become(uid: int, gid: int, *, override_modes: bool) -> None:
-    """Take this identity, and give up for good every capability, but perhaps the one that ignores modes."""
+    """Take this identity, and give up for good every capability, but perhaps those that ignore modes."""
     capability = 0
     while libc.prctl(_CAPBSET_DROP, ctypes.c_ulong(capability), 0, 0, 0) == 0:
         capability += 1
+    _change_user(uid, gid, keep=override_modes)
+    kept = (_DAC_OVERRIDE | _FOWNER) * override_modes & _permitted()
+    _set_capabilities(kept, kept)
+
+
+def become_but_keep_root(uid: int, gid: int) -> None:
+    """Take this identity. Of root's capabilities it uses only that to signal, and no program inherits any."""
+    _change_user(uid, gid, keep=True)
+    _set_capabilities(_KILL, _permitted())
+
+
+def become_root() -> None:
+    """In a child of a process that has kept root."""
+    _set_capabilities(_permitted(), _permitted())
+    os.setgid(0)
+    os.setuid(0)
+
+
+def _change_user(uid: int, gid: int, *, keep: bool) -> None:
     os.setgroups([])
     os.setgid(gid)
-    _prctl(_SET_KEEPCAPS, override_modes)
+    _prctl(_SET_KEEPCAPS, keep)
     os.setuid(uid)
-    kept = _DAC_OVERRIDE * override_modes
-    checked(libc.capset((ctypes.c_uint32 * 2)(_CAPABILITIES_V3, 0), (ctypes.c_uint32 * 6)(kept, kept)))
     _prctl(_SET_PDEATHSIG, 9)  # a change of user clears it
+
+
+def _permitted() -> int:
+    sets = (ctypes.c_uint32 * 6)()
+    checked(libc.capget((ctypes.c_uint32 * 2)(_CAPABILITIES_V3, 0), sets))
+    return int(sets[1])
+
+
+def _set_capabilities(effective: int, permitted: int) -> None:
+    sets = (ctypes.c_uint32 * 6)(effective, permitted)
+    checked(libc.capset((ctypes.c_uint32 * 2)(_CAPABILITIES_V3, 0), sets))
 
 
 def be_dispensable() -> None:

@@ -54,8 +54,8 @@ def descendants(ancestor: int | None, *, session: int | None = None) -> set[int]
     """The living descendants of `ancestor`, and the members of `session` with theirs."""
     living = _living()
     children: dict[int | None, list[int]] = {}
-    for pid, (parent, _) in living.items():
-        children.setdefault(parent, []).append(pid)
+    for pid, (its_parent, _) in living.items():
+        children.setdefault(its_parent, []).append(pid)
     found = set()
     pending = children.get(ancestor, []) + [pid for pid, (_, leader) in living.items() if leader == session]
     while pending:
@@ -85,6 +85,11 @@ def kill(members: Callable[[], set[int]]) -> None:
         stopped |= fresh
     while send(members(), _signal.SIGKILL) and time.monotonic() < deadline + _PATIENCE_S:
         time.sleep(0.002)
+
+
+def parent(pid: int) -> int:
+    fields = proc_file(pid, "stat").rpartition(b")")[2].split()
+    return int(fields[1]) if fields else 0
 
 
 def threads(pid: int) -> int:

@@ -47,7 +47,12 @@ def main() -> None:
 
 def _boot(boot: Json) -> Guest:
     kernel.be_dispensable()
-    if boot["identity"]:
+    if accounts := (boot["root"] or {}).get("accounts"):
+        from . import superuser
+
+        superuser.move_in(accounts, boot["tree"]["tmp"])
+        kernel.become_but_keep_root(*boot["identity"])
+    elif boot["identity"]:
         kernel.become(*boot["identity"], override_modes=boot["override_modes"])
     if boot["seccomp"]:
         kernel.add_filter(bytes.fromhex(boot["seccomp"]))

@@ -22,7 +22,7 @@ class Guest:
         self.tree = Tree(**boot["tree"])
         self.env: dict[str, str] = boot["env"]
         self._root: Json | None = boot["root"]
-        self.keepers = Keepers(**boot["confinement"])
+        self.keepers = Keepers(**boot["confinement"], keep_root="accounts" in (self._root or ()))
         self.shell = self.which("bash", "sh")
         self.processes = ProcessTable()
         self.quota = Quota(self.tree, **boot["quota"])
@@ -47,7 +47,7 @@ class Guest:
         raise Fault("unsupported", f"the sandbox has no {names[0]}", "`roost doctor` says how to install it")
 
     def as_root(self, argv: list[str], env: dict[str, str]) -> tuple[list[str], dict[str, str]]:
-        """What starts `argv` as root. Root's variables replace those that `env` has left as they were."""
+        """What a keeper starts as root. Root's variables replace those that `env` has left as they were."""
         if not self._root:
             raise Fault("unsupported", "this sandbox has no root", "that takes the workspace setting `root`")
         its = {

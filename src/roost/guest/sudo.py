@@ -1,4 +1,4 @@
-"""The sandbox's `sudo`: no password, and two accounts. It holds no privilege; see `root`."""
+"""The sandbox's `sudo`: no password. It holds no privilege; see `root` and `superuser`."""
 
 from __future__ import annotations
 
@@ -99,9 +99,14 @@ def main(metadata: str) -> None:
     if request.options.get("g", account.pw_name) not in (account.pw_name, f"#{account.pw_gid}"):
         sys.exit(f"sudo: the only group of {account.pw_name} is {account.pw_name}")
     env = _variables(request, account, policy)
+    folder = request.options.get("D", account.pw_dir if request.has("i") else None)
+    if policy.get("real"):
+        from . import superuser
+
+        superuser.run((account.pw_name, account.pw_uid, account.pw_gid), folder, _argv(request, env), env)
     try:
         root.act_as(metadata, account.pw_uid, account.pw_gid)
-        if folder := request.options.get("D", account.pw_dir if request.has("i") else None):
+        if folder:
             os.chdir(folder)
     except OSError as error:
         sys.exit(f"sudo: cannot run as {account.pw_name}: {error}")
@@ -112,7 +117,7 @@ def _account(name: str) -> pwd.struct_passwd:
     for account in pwd.getpwall():
         if name in (account.pw_name, f"#{account.pw_uid}"):
             return account
-    sys.exit(f"sudo: unknown user {name}; this sandbox has only user and root")
+    sys.exit(f"sudo: unknown user {name}; /etc/passwd lists those that there are")
 
 
 def _variables(request: _Request, account: pwd.struct_passwd, policy: Json) -> dict[str, str]:

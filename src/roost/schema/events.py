@@ -86,6 +86,13 @@ class CopyEvicted(BaseEvent):
     reason: str
 
 
+class SystemDiscarded(BaseEvent):
+    """What root had made of a container's system is gone. The workspace's files are all there."""
+
+    type: Literal["system.discarded"] = "system.discarded"
+    reason: str
+
+
 class SnapshotCreated(BaseEvent):
     """A checkpoint too."""
 
@@ -360,6 +367,7 @@ Event = Annotated[
     | CopyMaterialized
     | CopyLost
     | CopyEvicted
+    | SystemDiscarded
     | SnapshotCreated
     | SnapshotDeleted
     | CheckpointFailed

@@ -70,6 +70,8 @@ class Environment(Model):
     enforced: dict[str, bool]
     limits: Limits
     """Those in force, the server's defaults among them."""
+    lasting: bool = False
+    """Root can change the whole system, which is kept while the sandbox is stopped."""
 
     @property
     def has_root(self) -> bool:
