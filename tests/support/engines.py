@@ -268,7 +268,7 @@ class Containerd(Engine):
 
     def ctr(self, *arguments, **options):
         command = [self.folder / "ctr", "--address", self.socket, "--namespace", "roost", *arguments]
-        done = subprocess.run(command, capture_output=True, timeout=170, **options)
+        done = subprocess.run(command, capture_output=True, timeout=170, check=False, **options)
         assert done.returncode == 0, done.stderr
         return done.stdout.decode()
 
@@ -293,12 +293,21 @@ class Containerd(Engine):
                 saved.addfile(entry, io.BytesIO(content))
         self.ctr("images", "import", "-", input=archive.getvalue())
 
+    def publish(self, registry, marker):
+        name = f"{registry}/{marker}"
+        self.add_image(f"{name}:latest", busybox(marker))
+        self.ctr("images", "push", "--plain-http", f"{name}:latest")
+        self.ctr("images", "delete", "--sync", f"{name}:latest")
+        return name
+
     def containers(self, server):
         """The names of one server's, running or not."""
         return self.ctr("containers", "list", "-q", f'labels."roost.owner"=={server.data.owner()}').split()
 
-    def snapshots(self, server):
-        return [row for row in self.ctr("snapshots", "list").splitlines() if f"{server.data_dir}/" in row]
+    def holdings(self, data_dir):
+        """The snapshots, leases and folders of a data folder's containers."""
+        rows = (self.ctr("snapshots", "list") + self.ctr("leases", "list")).splitlines()
+        return [*(row for row in rows if f"{data_dir}/" in row), *data_dir.glob("engines/*-containers/*")]
 
     def first_processes(self, server):
         ours, tasks = self.containers(server), map(str.split, self.ctr("tasks", "list").splitlines())

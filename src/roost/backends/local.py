@@ -10,6 +10,7 @@ from roost.backends.bubblewrap.bwrap import Bwrap
 from roost.backends.bubblewrap.identity import Identities
 from roost.backends.bubblewrap.limits import Limiter
 from roost.backends.containers import backend as containers
+from roost.backends.containers.apple.engine import Apple
 from roost.backends.containers.containerd.engine import Containerd
 from roost.backends.containers.docker.engine import Docker
 from roost.backends.containers.engine import Engine
@@ -69,7 +70,7 @@ def examine(config: Config) -> list[BackendReport]:
 
 
 def _engines(config: Config) -> list[Engine]:
-    return [Docker(config), Containerd(config)]
+    return [Docker(config), Containerd(config), Apple(config)]
 
 
 def _uses_e2b(config: Config) -> bool:

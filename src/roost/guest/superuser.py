@@ -145,7 +145,10 @@ def _attend(line: _socket.socket, restrain: Callable[[], None]) -> NoReturn:
         os.closerange(line.fileno() + 1, 1024)
         kernel.rename(b"roost-sudo")
         line.setblocking(True)
-        if _PEER.unpack(line.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, _PEER.size))[1] != os.getuid():
+        if (
+            _PEER.unpack(line.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, _PEER.size))[1]
+            != os.getuid()
+        ):
             raise PermissionError
         header, attached, _, _ = line.recvmsg(_NUMBER.size, _socket.CMSG_SPACE(_FDS.size))
         fds = _FDS.unpack(attached[0][2])

@@ -44,9 +44,7 @@ class Handback:
         self._at_work: set[str] = set()
 
     @asynccontextmanager
-    async def owing(
-        self, workspace_id: str, container: Container, uid: int, gid: int
-    ) -> AsyncIterator[None]:
+    async def owing(self, workspace_id: str, container: Container, uid: int, gid: int) -> AsyncIterator[None]:
         """The block runs the container."""
         folders = {bind.source for bind in container.binds if bind.writable}
         earlier = self._debts.all.get(workspace_id)

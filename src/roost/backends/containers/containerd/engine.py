@@ -2,7 +2,8 @@
 
 Given a spec, `ctr run` makes no root file system. So `ctr images mount` makes a snapshot and mounts it in the
 container's folder, until the runtime has it in a namespace of its own. The mount point's path is the name of
-the snapshot and of its lease. containerd collects a snapshot once no lease or container refers to it.
+the snapshot and of its lease. containerd collects a snapshot once no lease or container refers to it,
+unless it is marked as a root, as a lasting container's is.
 """
 
 import json
@@ -11,7 +12,7 @@ import os
 import platform
 import re
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -24,13 +25,16 @@ from roost.backends.containers.containerd import images, spec
 from roost.backends.containers.engine import Advance, Container, Facts, Image, Running
 from roost.backends.containers.program import PATIENCE_S, Program
 from roost.config import Config
-from roost.errors import RoostError, SandboxFailed, Unsupported
+from roost.errors import NotFound, RoostError, SandboxFailed, Unsupported
 from roost.schema.sandboxes import Check
 
 logger = logging.getLogger(__name__)
 
 _OWNER = "roost.owner"
 _REFERS_TO = "containerd.io/gc.ref.snapshot.overlayfs"
+_KEPT = "containerd.io/gc.root=roost"
+_SNAPSHOTS = ("snapshots", "--snapshotter", "overlayfs")
+_LASTING = "root-lasting"
 _UNPACKING_S = 900
 _CONTROLLERS = {"cpus": "cpu", "memory_mb": "memory", "pids": "pids"}
 _START = "start containerd, or name its socket in containerd_address"
@@ -81,6 +85,8 @@ class Containerd:
             root = await anyio.to_thread.run_sync(self._prepare, container, folder)
             image = images.reference(container.image.name)
             await self._ctr.call("images", "mount", "--rw", image, str(root), patience_s=_UNPACKING_S)
+            if container.lasting:
+                await self._ctr.call(*_SNAPSHOTS, "label", str(root), _KEPT)
             async with self._ctr.start(
                 *("run", "--rm", "--runtime", self._config.containerd_runtime),
                 *("--label", f"{_OWNER}={self._owner}", "--label", f"{_REFERS_TO}={root}"),
@@ -100,12 +106,29 @@ class Containerd:
                 except RoostError as error:
                     logger.warning("the container %s is left for later: %s", name, error.message)
 
-    async def sweep(self) -> None:
+    async def keeps(self, name: str) -> bool:
+        self._require_socket()
+        try:
+            await self._ctr.call(*_SNAPSHOTS, "info", str(self._folders / name / _LASTING))
+        except NotFound:
+            return False
+        return True
+
+    async def discard(self, name: str) -> None:
+        await self._delete(name)
+        await self._ctr.ensure_gone(*_SNAPSHOTS, "delete", str(root := self._folders / name / _LASTING))
+        with suppress(FileNotFoundError):
+            root.rmdir()
+            root.parent.rmdir()
+
+    async def sweep(self, keep: Collection[str]) -> None:
         self._require_socket()
         listed = await self._ctr.call("containers", "list", "--quiet", f'labels."{_OWNER}"=={self._owner}')
         names = {each.removeprefix(self._id("")) for each in listed.split()}
         for name in names | {file.parent.name for file in self._folders.glob("*/config.json")}:
             await self._delete(name)
+        for name in {folder.name for folder in self._folders.glob("*")} - set(keep):
+            await self.discard(name)
 
     @cached_property
     def _owner(self) -> str:
@@ -121,7 +144,7 @@ class Containerd:
 
     def _prepare(self, container: Container, folder: Path) -> Path:
         """Its spec comes first and goes last: while that is there, the container needs deleting."""
-        root = folder / f"root-{container.image.digest[-12:]}"
+        root = folder / (_LASTING if container.lasting else f"root-{container.image.digest[-12:]}")
         cgroup = f"{self._config.containerd_cgroup}/{self._id(container.name)}"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (folder / "config.json").write_text(json.dumps(spec.of(container, root, folder / "hosts", cgroup)))
@@ -142,6 +165,7 @@ class Containerd:
         raise SandboxFailed(failure.message, hint=failure.hint)
 
     async def _delete(self, name: str) -> None:
+        """All but a lasting system, and the empty mount point that tells of it."""
         self._require_socket()
         await self._ctr.ensure_gone("tasks", "delete", "--force", self._id(name))
         await self._ctr.ensure_gone("containers", "delete", self._id(name))
@@ -149,7 +173,8 @@ class Containerd:
         for root in folder.glob("root-*"):
             await self._ctr.call("images", "unmount", str(root))
             await self._ctr.ensure_gone("leases", "delete", "--sync", str(root))
-            root.rmdir()
+            if root.name != _LASTING:
+                root.rmdir()
         for file in ("pid", "hosts", "config.json"):
             (folder / file).unlink(missing_ok=True)
         with suppress(OSError):

@@ -29,7 +29,7 @@ def of(container: Container, root: Path, hosts: Path, cgroup: str) -> dict[str, 
     return {
         "ociVersion": "1.0.2",
         "hostname": "roost",
-        "root": {"path": str(root), "readonly": True},
+        "root": {"path": str(root), "readonly": not container.lasting},
         "process": {
             "args": list(container.command),
             "cwd": "/",

@@ -5,7 +5,6 @@ import logging
 from collections.abc import AsyncIterator, Collection
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import anyio
@@ -77,8 +76,9 @@ class Docker:
             ) as attached:
                 stdio = Attachment(attached.extensions["network_stream"])
                 await self._api.call("POST", f"{path}/start")
+                found = await self._api.call("GET", f"{path}/json")
                 yield Running(
-                    stdio, stdio.last_words, _local_pid(await self._api.call("GET", f"{path}/json"))
+                    stdio, stdio.last_words, engine.pid_in_cgroup(found["State"]["Pid"], found["Id"])
                 )
         finally:
             with anyio.CancelScope(shield=True):
@@ -169,12 +169,3 @@ class Docker:
             **dict.fromkeys(("OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"), True),
             "HostConfig": host,
         }
-
-
-def _local_pid(inspected: dict[str, Any]) -> int | None:
-    """An engine in a virtual machine, or in another PID namespace, has numbers of its own."""
-    pid: int = inspected["State"]["Pid"]
-    with suppress(OSError):
-        if inspected["Id"] in Path(f"/proc/{pid}/cgroup").read_text():
-            return pid
-    return None
