@@ -63,6 +63,7 @@ def report(workspace: str, result: Restored, what: str, *, dry_run: bool, json: 
     counts = {"added": result.added, "modified": result.modified, "deleted": result.deleted}
     _list(result.files if dry_run else result.files[:_LISTED], sum(counts.values()), sys.stdout)
     tally = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count) or "no file changed"
+    tally += ", and the system rolled back" * result.system
     print(terminal.one_line(f"{what}: {tally}" + " (a dry run: nothing was changed)" * dry_run))
     if safety := result.safety_snapshot_id:
         back = shlex.join(["roost", "snapshot", "restore", workspace, safety])

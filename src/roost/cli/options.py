@@ -29,6 +29,7 @@ SessionScope = Annotated[
     Literal["shared", "session", "run"],
     Option(help="The workspace's files, a private fork of them, or a new fork for each run."),
 ]
+NoSystem = Annotated[bool, Option("--no-system", help="Only the files, though the snapshot has a system.")]
 
 
 def command_line(words: list[str]) -> str:

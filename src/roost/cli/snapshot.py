@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from roost.cli import changes, terminal
 from roost.cli.connect import connect
-from roost.cli.options import DryRun, Json, MayDelete, WorkspaceArgument, Yes
+from roost.cli.options import DryRun, Json, MayDelete, NoSystem, WorkspaceArgument, Yes
 from roost.cli.progress import Waiting
 from roost.guest.lean import shown
 from roost.schema.snapshots import Actor, Restored, Snapshot
@@ -23,11 +23,12 @@ _LONGEST_COMMAND = 60
 def create(
     workspace: WorkspaceArgument,
     name: Annotated[str | None, Argument(metavar="[NAME]", help="Usable in place of the id.")] = None,
+    system: Annotated[bool, Option("--system", help="Also what root has installed in a container.")] = False,
     json: Json = False,
 ) -> None:
     """Take a snapshot that stays until it is deleted, and print its id."""
     with connect() as client, Waiting("saving", client.sandbox(workspace)):
-        snapshot = client.workspace(workspace).snapshots.create(name)
+        snapshot = client.workspace(workspace).snapshots.create(name, system=system)
     changes.note_skips(snapshot.skipped)
     if json:
         terminal.print_model(snapshot)
@@ -69,6 +70,8 @@ def show(workspace: WorkspaceArgument, snapshot: SnapshotArgument, json: Json = 
         "entries": f"{found.entries:,}",
         "changed": f"{found.changed:,}",
     }
+    if found.system:
+        facts["system"] = f"{found.system.image}, {terminal.size(found.system.size)}"
     terminal.print_table(facts.items())
     if found.files:
         print()
@@ -89,6 +92,7 @@ def restore(
     paths: Annotated[
         list[str] | None, Argument(metavar="[PATH...]", help="Only these files and folders of the workspace.")
     ] = None,
+    no_system: NoSystem = False,
     dry_run: DryRun = False,
     yes: MayDelete = False,
     json: Json = False,
@@ -99,7 +103,13 @@ def restore(
 
         def go(*, dry_run: bool, allowed: bool = False) -> Restored:
             with changes.in_flags(), Waiting("comparing" if dry_run else "restoring", handle.sandbox):
-                return handle.restore(snapshot, paths=spelt or None, dry_run=dry_run, allow_deletions=allowed)
+                return handle.restore(
+                    snapshot,
+                    paths=spelt or None,
+                    system=not no_system,
+                    dry_run=dry_run,
+                    allow_deletions=allowed,
+                )
 
         if not (yes or dry_run) and (folder := handle.info().attach):
             yes = changes.agree_to_deletions(folder, lambda: go(dry_run=True))

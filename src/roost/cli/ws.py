@@ -11,7 +11,7 @@ from roost.cli.action import run_action
 from roost.cli.assignments import as_assignments, as_patch, without_nulls
 from roost.cli.catalog import show_catalog
 from roost.cli.connect import connect
-from roost.cli.options import FromSnapshot, Json, WorkspaceArgument, Yes
+from roost.cli.options import FromSnapshot, Json, NoSystem, WorkspaceArgument, Yes
 from roost.cli.progress import Waiting
 from roost.cli.specs import read_spec
 from roost.errors import RoostError, ServerUnreachable
@@ -122,12 +122,13 @@ def fork(
     workspace: WorkspaceArgument,
     name: Annotated[str | None, Argument(metavar="[NAME]", help="The new workspace's.")] = None,
     snapshot: FromSnapshot = NOW,
+    no_system: NoSystem = False,
     json: Json = False,
 ) -> None:
     """Make a workspace with another's settings and files, and print its id."""
     with connect() as client:
         with Waiting("forking", client.sandbox(workspace)):
-            forked = client.workspace(workspace).fork(name, snapshot=snapshot)
+            forked = client.workspace(workspace).fork(name, snapshot=snapshot, system=not no_system)
         if json:
             terminal.print_model(forked.info())
         else:

@@ -235,6 +235,7 @@ heads = sa.Table(
     sa.Column("home", sa.LargeBinary, nullable=False),
     sa.Column("epoch", sa.BigInteger, nullable=False),
     sa.Column("lost_at", Time),
+    sa.Column("next_system", sa.LargeBinary),
 )
 
 copies = sa.Table(
@@ -248,6 +249,7 @@ copies = sa.Table(
     sa.Column("target", sa.LargeBinary),
     sa.Column("restore", sa.JSON),
     sa.Column("remote", sa.JSON),
+    sa.Column("target_system", sa.LargeBinary),
 )
 
 snapshots = sa.Table(
@@ -261,6 +263,7 @@ snapshots = sa.Table(
     sa.Column("home", sa.LargeBinary, nullable=False),
     sa.Column("body", sa.Text, nullable=False),
     sa.Column("created_at", Time, nullable=False),
+    sa.Column("system", sa.LargeBinary),
     sa.UniqueConstraint("workspace_id", "name"),
     sa.Index(None, "workspace_id", "created_at", "id"),
 )

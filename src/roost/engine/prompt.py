@@ -46,7 +46,12 @@ def _places(environment: Environment, workspace: Workspace, scope: Scope) -> lis
 
 def _rules(environment: Environment) -> list[str]:
     facts = []
-    if environment.has_root:
+    if environment.lasting:
+        facts.append(
+            "You are in a container. sudo works, and so does the image's package manager, such as "
+            "`sudo apt-get install`. What you install lasts as long as the project."
+        )
+    elif environment.has_root:
         facts.append("You are in a sandbox. sudo works, but /usr and /etc are read-only, so apt does not.")
     elif environment.enforced["filesystem"]:
         facts.append("You are in a sandbox. Everything else is read-only, and there is no sudo.")

@@ -50,6 +50,11 @@ def keep(line: _socket.socket, cgroups: list[int], max_processes: int | None, ke
         kernel.rename(b"roost-keeper")
         if not (adopts := kernel.adopt_orphans()) and LINUX:
             lineage.brand()
+        desk = None
+        if keep_root:
+            from .superuser import Desk
+
+            desk = Desk()
         while True:
             try:
                 pid = _start(line, obstacle, desk)
@@ -57,7 +62,7 @@ def keep(line: _socket.socket, cgroups: list[int], max_processes: int | None, ke
                 line.sendall(REPORT.pack(REFUSED, error.errno))
                 continue
             line.sendall(REPORT.pack(STARTED, pid))
-            _attend(line, pid, adopts)
+            _attend(line, pid, desk.waitpid if desk else os.waitpid, adopts)
     finally:
         os._exit(0)
 
@@ -166,12 +171,12 @@ def _fork(
     return pid
 
 
-def _attend(line: _socket.socket, pid: int, adopts: bool) -> None:
-    while (ended := os.wait())[0] != pid:
+def _attend(line: _socket.socket, pid: int, wait: Wait, adopts: bool) -> None:
+    while (ended := wait(-1, 0))[0] != pid:
         pass
-    if _any_left(pid, os.WNOHANG, adopts):
+    if _any_left(pid, wait, os.WNOHANG, adopts):
         line.sendall(REPORT.pack(EXITED, ended[1]))
-        while _any_left(pid, 0, adopts):
+        while _any_left(pid, wait, 0, adopts):
             time.sleep(0.2)
     line.sendall(REPORT.pack(FINISHED, ended[1]))
 

@@ -54,8 +54,8 @@ def descendants(ancestor: int | None, *, session: int | None = None) -> set[int]
     """The living descendants of `ancestor`, and the members of `session` with theirs."""
     living = _living()
     children: dict[int | None, list[int]] = {}
-    for pid, (its_parent, _) in living.items():
-        children.setdefault(its_parent, []).append(pid)
+    for pid, (parent, _) in living.items():
+        children.setdefault(parent, []).append(pid)
     found = set()
     pending = children.get(ancestor, []) + [pid for pid, (_, leader) in living.items() if leader == session]
     while pending:
@@ -87,9 +87,14 @@ def kill(members: Callable[[], set[int]]) -> None:
         time.sleep(0.002)
 
 
-def parent(pid: int) -> int:
-    fields = proc_file(pid, "stat").rpartition(b")")[2].split()
-    return int(fields[1]) if fields else 0
+def own_keeper() -> int:
+    """That of the calling process, in a sandbox whose guest is PID 1."""
+    if 0 < (origin := _brander(0) or 0) < _BRANDS:
+        return origin
+    pid = os.getppid()
+    while (fields := proc_file(pid, "stat").rpartition(b")")[2].split()) and int(fields[1]) > 1:
+        pid = int(fields[1])
+    return pid
 
 
 def threads(pid: int) -> int:

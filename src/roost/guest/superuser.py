@@ -78,10 +78,7 @@ def _order(order: bytes) -> _socket.socket:
     while (spare := os.open(os.devnull, os.O_RDWR)) < 3:  # in place of stdio that is closed
         pass
     os.close(spare)
-    keeper = os.getppid()
-    while (parent := lineage.parent(keeper)) > _GUEST:
-        keeper = parent
-    line = _socket.socket(_socket.AF_UNIX)
+    keeper, line = lineage.own_keeper(), _socket.socket(_socket.AF_UNIX)
     line.connect(_address(keeper))
     os.kill(keeper, _BELL)
     fds = _FDS.pack(0, 1, 2, os.open("/proc/self/cwd", os.O_PATH))
@@ -117,10 +114,11 @@ class Desk:
 
     def waitpid(self, pid: int, flags: int) -> tuple[int, int]:
         """`os.waitpid`, serving meanwhile."""
-        while not (ended := os.waitpid(pid, os.WNOHANG))[0] and not flags:
-            if _signal.sigwait([_signal.SIGCHLD, _BELL]) == _BELL:
-                self._serve()
-        return ended
+        while True:
+            self._serve()
+            if (ended := os.waitpid(pid, os.WNOHANG))[0] or flags:
+                return ended
+            _signal.sigwait([_signal.SIGCHLD, _BELL])
 
     def _serve(self) -> None:
         while True:
@@ -145,7 +143,10 @@ def _attend(line: _socket.socket, restrain: Callable[[], None]) -> NoReturn:
         os.closerange(line.fileno() + 1, 1024)
         kernel.rename(b"roost-sudo")
         line.setblocking(True)
-        if _PEER.unpack(line.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, _PEER.size))[1] != os.getuid():
+        if (
+            _PEER.unpack(line.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, _PEER.size))[1]
+            != os.getuid()
+        ):
             raise PermissionError
         header, attached, _, _ = line.recvmsg(_NUMBER.size, _socket.CMSG_SPACE(_FDS.size))
         fds = _FDS.unpack(attached[0][2])

@@ -72,8 +72,16 @@ def _programs(output: str, environment: Environment) -> Iterator[str]:
     installers = f"pip, uv and `npm -g` install into {environment.paths.home}, which is kept"
     if "/site-packages/" in output and "Read-only file system (os error" in output:
         yield "`uv pip` needs an environment of its own: run `uv venv` first, or use pip"
-    elif packaging and environment.has_root:
+    elif environment.lasting and re.search(
+        r"are you root\?|superuser privilege|/var/lib/.*Permission denied", output
+    ):
+        yield "that takes root: put sudo before it"
+    elif environment.lasting and "E: Unable to locate package" in output:
+        yield "run `sudo apt-get update` first; the workspace's network rules must allow the image's mirror"
+    elif packaging and environment.has_root and not environment.lasting:
         yield f"/usr and /etc are read-only even for root, so no system package can be added; {installers}"
+    elif (needs_root or packaging) and environment.image and not environment.has_root:
+        yield f"there is no root in this sandbox; the workspace setting `root` gives sudo and apt-get; {installers}"
     elif needs_root and environment.enforced["filesystem"] and not environment.has_root:
         yield f"there is no root in this sandbox and the system is read-only; {installers}"
     elif missing:
@@ -93,7 +101,7 @@ def _files(output: str, environment: Environment) -> Iterator[str]:
                 if mount.writable
                 else "and cannot be changed"
             )
-        if not named and environment.has_root:
+        if not named and environment.has_root and not environment.lasting:
             system = ", ".join(mount.path for mount in mounts if mount.kind == "system")
             yield f"even root cannot change or move {system}; new programs can go in /usr/local/bin"
         elif not named:
@@ -109,6 +117,8 @@ def _files(output: str, environment: Environment) -> Iterator[str]:
         ]
         if hidden:
             yield f"{', '.join(hidden)} is hidden by the workspace's settings"
+        elif environment.lasting:
+            yield f"commands run as uid {environment.user.uid}, and as root with sudo"
         else:
             sudo = ", and root is that user to the host" if environment.has_root else " without sudo"
             yield f"commands run as uid {environment.user.uid}{sudo}; `ls -l` shows owners and modes"

@@ -50,6 +50,14 @@ class Skipped(Model):
     """`special` is a socket, pipe or device. `covered` is a mount with files of the workspace beneath it."""
 
 
+class SystemInfo(Model):
+    """A container's system, as a snapshot holds it."""
+
+    image: str
+    size: int
+    """Its bytes; 0 if it is the image as it comes."""
+
+
 class Snapshot(Model):
     id: str
     workspace_id: str
@@ -69,11 +77,14 @@ class Snapshot(Model):
     """The first 100 things that it met and does not hold."""
     walked: str | None = None
     """Why the whole tree was walked, and not only the folders that had changed."""
+    system: SystemInfo | None = None
 
 
 class NewSnapshot(Input):
     name: Name | None = None
     """Unique in the workspace, and usable in place of the id."""
+    system: bool = False
+    """Also store the container's system, with all that root has installed."""
 
 
 class Difference(Model):
@@ -94,6 +105,8 @@ class Restore(Input):
     snapshot: str = Field(min_length=1, max_length=100)
     paths: list[SandboxPath] | None = Field(None, min_length=1, max_length=1000)
     """Only these files and folders."""
+    system: bool = True
+    """If the snapshot has a system and no `paths` are given, roll that back too. The sandbox restarts."""
     dry_run: bool = False
     """Only say what would change."""
     allow_deletions: bool = False
@@ -124,6 +137,8 @@ class Restored(Model):
     """The first 1,000, deletions first, without patches."""
     spared: list[str] = []
     """What differs and was left as it is: hidden paths, mounts, and the `.git` of an attached folder."""
+    system: bool = False
+    """The system is rolled back too."""
 
 
 class Rewound(Restored):
@@ -153,6 +168,8 @@ class Fork(Input):
     name: Name | None = None
     labels: Labels | None = None
     """The parent's when null."""
+    system: bool = True
+    """If the snapshot has a system, the fork gets that too."""
 
 
 class Version(Model):

@@ -30,6 +30,7 @@ from roost.schema.limits import ResourceUsage
 from roost.schema.mounts import HostMount
 from roost.schema.settings import Settings
 from roost.schema.workspaces import Workspace
+from roost.worker.copies import systems
 from roost.worker.copies.checkpointer import keep_saving
 from roost.worker.copies.copies import Copies
 from roost.worker.copies.copy import Copy, Tenant
@@ -83,7 +84,7 @@ class Life:
         sources = [Path(mount.source) for mount in plan.settings.mounts if isinstance(mount, HostMount)]
         self._host_folders = {path: identity(path) for path in filter(None, [plan.attach, *sources])}
         try:
-            async with self._occupying(), backend.launch(self.copy.located(plan)) as launched:
+            async with self._occupying(), self._launching(backend, plan) as launched:
                 own = () if self.copy.remote else (self.copy.folders.home, self.copy.folders.workspace)
                 self._seals_skills = launched.seals_skills
                 self._host_folders = {path: identity(path) for path in own} | self._host_folders
@@ -233,6 +234,14 @@ class Life:
                         await copy.facilities.db.write(
                             partial(copy.update_record, flushed=flushed, used_at=now())
                         )
+
+    @asynccontextmanager
+    async def _launching(self, backend: Backend, plan: SandboxPlan) -> AsyncIterator[Launched]:
+        plan = await systems.planned(self.copy, self.copy.located(plan))
+        async with backend.launch(plan) as launched:
+            if plan.system:  # before any command, whose work a second taking would undo
+                await systems.taken(self.copy)
+            yield launched
 
     async def _flush(self) -> None:
         """If this fails, the copy stays on disk and the janitor tries again."""

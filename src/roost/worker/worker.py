@@ -22,7 +22,7 @@ from roost.schema.network import NetworkStatus
 from roost.schema.sandboxes import SandboxStatus
 from roost.schema.settings import SecretRef, Settings
 from roost.schema.workspaces import State, Workspace
-from roost.worker.copies import whereabouts
+from roost.worker.copies import systems, whereabouts
 from roost.worker.copies.copies import Copies
 from roost.worker.copies.copy import Copy
 from roost.worker.copies.materializing import evict, recover
@@ -151,6 +151,17 @@ class Worker:
         async with self._turn(workspace_id):
             await self._stop(workspace_id, reason)
 
+    @asynccontextmanager
+    async def stopped(self, workspace_id: str, reason: str) -> AsyncIterator[None]:
+        """Keep its sandbox from running. One that ran is started again, unless the block fails."""
+        async with self._turn(workspace_id):
+            ran = workspace_id in self.roster.lives
+            await self._stop(workspace_id, reason)
+            yield
+            if ran:
+                with suppress(RoostError):  # the status says why it does not start
+                    await self._start(await self._workspaces.get(workspace_id), patient=False)
+
     async def pause(self, workspace_id: str) -> None:
         """Its processes stand still until it resumes, or end if its sandbox stops first."""
         async with self._turn(workspace_id):
@@ -164,11 +175,13 @@ class Worker:
             return life is not None and await life.resume()
 
     async def evict(self, ref: str) -> None:
-        """Stop the sandbox, and leave the workspace's files to the store."""
+        """Stop the sandbox, and leave the workspace's files to the store. A lasting system is discarded."""
         workspace_id = await self.id_of(ref)
         async with self._turn(workspace_id):
             await self._stop(workspace_id, "it was evicted on request")
             await self.evict_if_stopped(workspace_id, "on request")
+            async with self.copies.locked(workspace_id) as copy:
+                await systems.discard(copy, "its sandbox was deleted on request")
 
     async def evict_if_stopped(self, workspace_id: str, reason: str) -> None:
         async with self.copies.locked(workspace_id) as copy:
@@ -242,6 +255,7 @@ class Worker:
                                 await self.delete(child_id)
                     await self._workspaces.doom(workspace_id)  # so that a crash only delays the rest
                     copy.scanner.index.close()
+                    await systems.discard(copy, "its workspace was deleted")
                     await whereabouts.release(copy)
                     await anyio.to_thread.run_sync(self._facilities.storage.destroy_copy, workspace_id)
                     await self._workspaces.delete(copy.workspace)

@@ -54,3 +54,12 @@ def lost_at(connection: sa.Connection, workspace_id: str) -> datetime | None:
     """When a copy was last found gone, with changes that the head did not have."""
     time: datetime | None = connection.scalar(_LOST_AT, {"id": workspace_id})
     return time
+
+
+def next_system(connection: sa.Connection, workspace_id: str) -> Id | None:
+    """The stored system that a restore or a fork has left for the sandbox's next start."""
+    return connection.scalar(sa.select(heads.c.next_system).where(heads.c.workspace_id == workspace_id))
+
+
+def set_next_system(tx: Transaction, workspace_id: str, system: Id | None) -> None:
+    tx.execute(sa.update(heads).where(heads.c.workspace_id == workspace_id).values(next_system=system))

@@ -51,6 +51,7 @@ class Origin(NamedTuple):
     snapshot: Snapshot
     settings: Layer | None = None
     """The request's override these."""
+    system: bytes | None = None
 
 
 class Workspaces:
@@ -291,9 +292,10 @@ class Workspaces:
         self._log.append(tx, WorkspaceCreated(workspace_id=new, name=name))
         heads.create(tx, new, origin.head if origin else Head())
         if origin:
-            snapshots.add(
-                tx, self._log, origin.snapshot.model_copy(update={"workspace_id": new}), origin.head
-            )
+            first = origin.snapshot.model_copy(update={"workspace_id": new})
+            snapshots.add(tx, self._log, first, origin.head, origin.system)
+            if origin.system:
+                heads.set_next_system(tx, new, origin.system)
         versions.add(
             tx, new, "created", origin.detail if origin else "", origin.snapshot.id if origin else None
         )

@@ -7,9 +7,9 @@ from roost.store.marking import Root
 from roost.workspaces.artifacts import content_of
 
 _TREES = (
-    ("the latest state", sa.literal(""), heads, ("tree", "home")),
-    ("the restore under way", sa.literal(""), copies, ("target",)),
-    ("snapshot ", snapshots.c.id, snapshots, ("tree", "home")),
+    ("the latest state", sa.literal(""), heads, ("tree", "home", "next_system")),
+    ("the restore under way", sa.literal(""), copies, ("target", "target_system")),
+    ("snapshot ", snapshots.c.id, snapshots, ("tree", "home", "system")),
     ("the record of run ", footprints.c.run_id, footprints, ("before", "after")),
 )
 

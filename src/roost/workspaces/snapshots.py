@@ -33,6 +33,7 @@ class Stored(NamedTuple):
     snapshot: Snapshot
     tree: Id
     home: Id
+    system: Id | None
 
 
 class Checkpoint(NamedTuple):
@@ -41,9 +42,10 @@ class Checkpoint(NamedTuple):
     created_at: datetime
 
 
-def add(tx: Transaction, log: EventLog, snapshot: Snapshot, head: Head) -> None:
+def add(tx: Transaction, log: EventLog, snapshot: Snapshot, head: Head, system: Id | None = None) -> None:
     row = snapshot.model_dump(include={"id", "workspace_id", "name", "reason", "created_at"})
-    tx.execute(_INSERT, row | {"tree": head.tree, "home": head.home, "body": snapshot.model_dump_json()})
+    trees = {"tree": head.tree, "home": head.home, "system": system}
+    tx.execute(_INSERT, row | trees | {"body": snapshot.model_dump_json()})
     facts = snapshot.model_dump(include={"workspace_id", "name", "reason", "changed"})
     log.append(tx, SnapshotCreated(snapshot_id=snapshot.id, **facts))
 
@@ -127,4 +129,4 @@ def _first(
     query = sa.select(snapshots).where(snapshots.c.workspace_id == workspace_id, *conditions)
     order = snapshots.c.created_at.desc() if latest else snapshots.c.created_at.asc()
     row = connection.execute(query.order_by(order).limit(1)).first()
-    return Stored(Snapshot.model_validate_json(row.body), row.tree, row.home) if row else None
+    return Stored(Snapshot.model_validate_json(row.body), row.tree, row.home, row.system) if row else None

@@ -96,7 +96,7 @@ async def delete_snapshot(server: Server, workspace: str, snapshot: str) -> None
 @needs("write")
 async def restore_snapshot(server: Server, workspace: str, body: Restore) -> Restored:
     """Take a safety snapshot, and make `/workspace`, or some paths in it, as a snapshot has them."""
-    return await reverting.restore(server.history.copies, workspace, body)
+    return await reverting.restore(server.worker, workspace, body)
 
 
 @router.post("/undo")

@@ -19,7 +19,10 @@ async def get_sandbox(server: Server, sandbox: str) -> SandboxStatus:
 @router.delete("")
 @needs("execute")
 async def evict_sandbox(server: Server, sandbox: str) -> SandboxStatus:
-    """Stop, flush, and remove the copy from the worker's disk. The workspace stays, and any use wakes it."""
+    """Stop, flush, and remove the copy from the worker's disk. The workspace stays, and any use wakes it.
+
+    A container's lasting system is discarded.
+    """
     await server.worker.evict(sandbox)
     return await server.worker.status(sandbox)
 

@@ -1,8 +1,8 @@
 """From a plan to a running container. The files stay on the worker's disk, and are mounted."""
 
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,13 +10,15 @@ from pathlib import Path
 import anyio
 
 from roost.backends import allowance, furnishing, hierarchy, seccomp
-from roost.backends.base import Ability, Launched, SandboxPlan, guarantees
+from roost.backends.base import Ability, Launched, SandboxPlan, System, guarantees
 from roost.backends.cgroups import Group
 from roost.backends.child import guest_command
-from roost.backends.containers import binds, interior
-from roost.backends.containers.engine import Container, Engine, Facts
+from roost.backends.containers import binds, interior, root
+from roost.backends.containers.engine import Container, Engine, Facts, Running, Shipping
+from roost.backends.containers.handback import Handback
 from roost.backends.containers.images import Images
 from roost.backends.containers.survey import Survey
+from roost.backends.containers.systems import Systems
 from roost.backends.etc import TOOLKIT
 from roost.backends.mounting import groundwork, mountpoints
 from roost.backends.mounting import layout as layouts
@@ -24,15 +26,16 @@ from roost.backends.mounting.layout import PATHS, Bind, Layout
 from roost.backends.storage import Folders, Storage, identity, remove
 from roost.backends.toolkit import Toolkit
 from roost.config import Config
-from roost.errors import Forbidden, RoostError, Unsupported
+from roost.errors import Forbidden, RoostError, Unavailable, Unsupported
 from roost.schema.limits import Limits
 from roost.schema.mounts import absolute
 from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, User
+from roost.schema.snapshots import Progress
 
 _GUESTS_OWN_LIMITS = ("disk_mb", "files")
 # An engine's limits cover the guest too, and a workspace's are for its commands.
 _GUESTS_SHARE = {"memory_mb": 24, "pids": 32}
-_TO_OVERRIDE_MODES = ("DAC_OVERRIDE", "SETUID", "SETGID", "SETPCAP")
+_TO_OVERRIDE_MODES = ("DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "SETPCAP")
 
 
 def examine(engine: Engine) -> BackendReport:
@@ -56,7 +59,9 @@ class Containers:
 
     def __init__(self, engine: Engine, config: Config, storage: Storage, toolkit: Toolkit) -> None:
         self.name = engine.name
-        self.abilities: frozenset[Ability] = frozenset(["image"])
+        self.abilities: frozenset[Ability] = frozenset(["image", "root"])
+        if isinstance(engine, Shipping):
+            self.abilities |= {"system"}
         self._engine = engine
         self._config = config
         self._storage = storage
@@ -64,6 +69,9 @@ class Containers:
         ids = (config.sandbox_uid,) * 2 if os.geteuid() == 0 else (os.geteuid(), os.getegid())
         self._usual = _user(*ids)
         self._images = Images(engine, toolkit, self._usual)
+        notes = config.data.systems / self.name
+        self._systems = Systems(engine, notes / "kept")
+        self._handback = Handback(engine, notes / "owed", toolkit.folder, self._survey)
         self._facts: Facts | None = None
         self._used = config.data.engines / self.name
         self._swept = False
@@ -78,33 +86,32 @@ class Containers:
         layouts.check(plan.settings)
         holds = self.enforced(plan)
         asked = [f"limits.{name}" for name in plan.settings.limits.given if not holds[name]]
-        if asked := asked + ["root"] * plan.settings.root:
+        if asked:
             raise Unsupported(
                 f"the {self.name} backend cannot honour {', '.join(asked)}",
                 hint="leave that out, or give the workspace the bubblewrap backend",
             )
         allowance.vet_memory_mounts(plan, self._limits(plan))
+        if plan.root:
+            root.vet(plan)
 
     def paths(self, plan: SandboxPlan) -> Paths:
         return PATHS
 
     def enforced(self, plan: SandboxPlan) -> dict[str, bool]:
-        held = {*_GUESTS_OWN_LIMITS, *(self._facts.limits if self._facts else ())}
-        return guarantees(True) | {
-            name: name in held for name in (*Limits.model_fields, "io_mbps_cached_writes")
-        }
+        return _holding(self._facts)
 
     @asynccontextmanager
     async def launch(self, plan: SandboxPlan) -> AsyncIterator[Launched]:
         if self._facts is None:
             await anyio.to_thread.run_sync(self._probed)
         await self._sweep()
-        usual = Limits().over(self._default_limits(), self.enforced(plan))
-        survey = await self._images.get(self._image(plan), _with_guest(usual), plan.on_progress)
+        await self._handback.pay(plan.workspace_id)
+        survey = await self._survey(self._image(plan), plan.on_progress)
         folders = self._storage.folders(plan)
         try:
-            prepared = await anyio.to_thread.run_sync(self._prepare, plan, folders, survey)
-            async with self._engine.run(prepared.container) as running:
+            async with AsyncExitStack() as stack:
+                prepared, running = await self._start(stack, plan, folders, survey)
                 yield Launched(
                     running.stdio,
                     prepared.environment,
@@ -117,20 +124,59 @@ class Containers:
             with anyio.CancelScope(shield=True):
                 await anyio.to_thread.run_sync(_tidy, folders)
 
+    def image(self, plan: SandboxPlan) -> str:
+        """The toolkit image's own name changes with Roost's version, which must not cost a system."""
+        return plan.settings.image or self._config.image or "the toolkit image"
+
+    @asynccontextmanager
+    async def export_system(self, plan: SandboxPlan) -> AsyncIterator[System]:
+        await self._sweep()
+        async with self._systems.export(plan.workspace_id, self.image(plan)) as system:
+            yield system
+
+    async def discard_system(self, workspace_id: str) -> bool:
+        if (error := await self._handback.pay(workspace_id)) and os.geteuid() != 0:
+            raise Unavailable(f"root's files cannot be taken back: {error.message}", hint=error.hint)
+        return await self._systems.discard(workspace_id)
+
     def clear(self) -> None:
         """Remove what a killed server has left, now or else before the first launch. This blocks."""
         if self._used.exists():
             with suppress(RoostError):
-                anyio.run(self._engine.sweep, ())
-                self._swept = True
+                anyio.run(self._clear)
 
     async def _sweep(self) -> None:
         async with self._sweeping:
             if not self._swept:
                 self._used.parent.mkdir(exist_ok=True)
                 self._used.touch()
-                await self._engine.sweep(())
-                self._swept = True
+                await self._clear()
+
+    async def _clear(self) -> None:
+        await self._engine.sweep(self._systems.names)
+        self._swept = True
+        await self._handback.pay_all()
+
+    async def _survey(self, image: str, on_progress: Callable[[Progress], None] = lambda _: None) -> Survey:
+        facts = self._facts or await anyio.to_thread.run_sync(self._probed)
+        usual = Limits().over(self._default_limits(), _holding(facts))
+        return await self._images.get(image, _with_guest(usual), on_progress)
+
+    async def _start(
+        self, stack: AsyncExitStack, plan: SandboxPlan, folders: Folders, survey: Survey
+    ) -> tuple[_Prepared, Running]:
+        if not plan.root:
+            prepared = await anyio.to_thread.run_sync(
+                self._prepare, plan, folders, survey, folders.scratch.name
+            )
+            return prepared, await stack.enter_async_context(self._engine.run(prepared.container))
+        async with self._systems.starting(plan, self.image(plan), survey) as kept:
+            prepared = await anyio.to_thread.run_sync(self._prepare, plan, folders, kept.survey, kept.name)
+            container, user = prepared.container, prepared.environment.user
+            await stack.enter_async_context(
+                self._handback.owing(plan.workspace_id, container, survey.image.name, user)
+            )
+            return prepared, await stack.enter_async_context(self._engine.run(container))
 
     def _probed(self) -> Facts:
         if self._facts is None:
@@ -159,12 +205,14 @@ class Containers:
     def _limits(self, plan: SandboxPlan) -> Limits:
         return plan.settings.limits.over(self._default_limits(), self.enforced(plan))
 
-    def _prepare(self, plan: SandboxPlan, folders: Folders, survey: Survey) -> _Prepared:
+    def _prepare(self, plan: SandboxPlan, folders: Folders, survey: Survey, name: str) -> _Prepared:
         assert survey.python
         user = self._user(plan, survey)
         layout = layouts.lay_out(plan, folders, self._storage, in_image=True)
         groundwork.lay(plan, layout, folders, self._storage, user, self._usual)
         _vet_owners(layout, user)
+        if plan.root:
+            root.open_up(layout)
         environment = Environment(
             backend=self.name,
             image=survey.image.name,
@@ -176,11 +224,13 @@ class Containers:
             toolkit=survey.versions,
             enforced=self.enforced(plan),
             limits=self._limits(plan),
+            lasting=plan.root,
         )
         anchors = {path: identity(path) for path in binds.anchors(layout)}
-        starts_as = _user(0, 0) if plan.overrides_modes else user
+        capabilities = root.CAPABILITIES if plan.root else _TO_OVERRIDE_MODES if plan.overrides_modes else ()
+        starts_as = _user(0, 0) if capabilities else user
         container = Container(
-            folders.scratch.name,
+            name,
             survey.image,
             guest_command(survey.python, TOOLKIT),
             starts_as.uid,
@@ -191,16 +241,19 @@ class Containers:
                 Bind(folders.tmp, "/var/tmp", writable=True),
                 *binds.of(layout, folders.metadata),
             ],
-            capabilities=_TO_OVERRIDE_MODES if plan.overrides_modes else (),
+            capabilities=capabilities,
             memory={"/dev/shm": allowance.shared_memory_mb(environment.limits)}
             | {absolute(mount.path): mount.size_mb for mount in layout.memory},
             limits=_with_guest(environment.limits),
+            lasting=plan.root,
         )
+        env = interior.variables(environment, survey)
         hello = furnishing.hello(
             environment,
-            interior.variables(environment, survey),
+            env,
             self._config,
-            identity=(user.uid, user.gid) if plan.overrides_modes else None,
+            identity=(user.uid, user.gid) if capabilities else None,
+            root=root.furnish(folders.metadata, environment, survey, env) if plan.root else None,
             override_modes=plan.overrides_modes,
             seccomp=self._filter(plan, layout, survey),
         )
@@ -219,7 +272,8 @@ class Containers:
         """On top of the engine's own, which knows nothing of the host's folders."""
         machine = survey.image.machine
         if machine == self._probed().machine and machine in seccomp.MACHINES:
-            return seccomp.for_layout(machine, layout, root=False)
+            # Packages have set-id files. All that root shares is volumes, and it hands those back.
+            return seccomp.program(machine) if plan.root else seccomp.for_layout(machine, layout, root=False)
         if layout.shared and not plan.maintenance:
             raise Unsupported(
                 f"{layout.shared[0].source} cannot be writable without a system call filter, and Roost has "
@@ -227,6 +281,11 @@ class Containers:
                 hint="use an image for the engine's own kind of machine",
             )
         return b""
+
+
+def _holding(facts: Facts | None) -> dict[str, bool]:
+    held = {*_GUESTS_OWN_LIMITS, *(facts.limits if facts else ())}
+    return guarantees(True) | {name: name in held for name in (*Limits.model_fields, "io_mbps_cached_writes")}
 
 
 def _user(uid: int, gid: int) -> User:

@@ -1,11 +1,13 @@
 """What the container backend needs of an engine. Whatever goes wrong in one is a RoostError."""
 
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
+import anyio
 from anyio.abc import ByteStream
+from anyio.streams.buffered import BufferedByteReceiveStream
 
 from roost.backends.mounting.layout import Bind
 from roost.schema.limits import Limits
@@ -105,6 +107,16 @@ class Shipping(Protocol):
 
     async def adopt(self, name: str, tar: AsyncIterator[bytes]) -> str:
         """The digest of a new image for the lasting container `name`, with which it is discarded."""
+
+
+async def first_line(running: Running, patience_s: float) -> bytes:
+    """Of a container that answers in a word. It is empty if there is no answer."""
+    with (
+        anyio.move_on_after(patience_s),
+        suppress(anyio.IncompleteRead, anyio.DelimiterNotFound, anyio.BrokenResourceError),
+    ):
+        return await BufferedByteReceiveStream(running.stdio).receive_until(b"\n", 100)
+    return b""
 
 
 def limits_check(limits: Collection[str]) -> Check:

@@ -24,7 +24,8 @@ def furnish(metadata: Path, environment: Environment, survey: Survey, attach: Pa
     furnishing.write(programs, {"sudo": toolkit.sudo(survey.python)}, 0o755)
     if not survey.python.startswith(portable.PATH):
         (programs / "python").symlink_to(survey.python)  # Debian has only `python3`
-    in_etc = (Bind(metadata / name, path, writable=False) for name, path in _IN_ETC.items())
+    mounted = ["ssh_config"] if environment.lasting else _IN_ETC  # packages add users
+    in_etc = (Bind(metadata / name, _IN_ETC[name], writable=False) for name in mounted)
     return [Bind(metadata, METADATA, writable=False), *in_etc]
 
 

@@ -34,7 +34,9 @@ def open_up(layout: Layout) -> None:
     layout.describe("/", "root", "the system, which root can change", writable=True)
 
 
-def furnish(metadata: Path, environment: Environment, survey: Survey, env: dict[str, str]) -> dict[str, object]:
+def furnish(
+    metadata: Path, environment: Environment, survey: Survey, env: dict[str, str]
+) -> dict[str, object]:
     """Write what `sudo` reads, and return what the guest has to know."""
     policy = {"kept": [name for name in env if name not in _VARIABLES], "root": _VARIABLES, "real": True}
     furnishing.write(metadata, {"sudo.json": json.dumps(policy)})

@@ -43,6 +43,7 @@ class CopyRecord(Model):
     target: Id | None = None
     restore: Restoring | None = None
     remote: Remote | None = None
+    target_system: Id | None = None
 
 
 class CopyRecords:

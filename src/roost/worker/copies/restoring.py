@@ -21,15 +21,17 @@ from roost.schema.events import CheckpointFailed, VersionAdded
 from roost.schema.snapshots import Actor
 from roost.store.trees import Id
 from roost.store.writer import writing
-from roost.worker.copies import attribution, steps
+from roost.worker.copies import attribution, steps, systems
 from roost.worker.copies.attribution import Account, Blame
 from roost.worker.copies.copy import Copy
 from roost.worker.copies.records import Restoring
 from roost.worker.copies.saving import describe
 from roost.worker.copies.scanner import Request
-from roost.workspaces import footprints, rewinds, snapshots, versions
+from roost.workspaces import footprints, heads, rewinds, snapshots, versions
 
 logger = logging.getLogger(__name__)
+
+_READY = {"state": "ready", "target": None, "target_system": None, "restore": None}
 
 
 def intent(
@@ -46,23 +48,27 @@ def intent(
     )
 
 
-async def restore(copy: Copy, target: Id, restoring: Restoring) -> str | None:
+async def restore(copy: Copy, target: Id, restoring: Restoring, system: Id | None) -> str | None:
     """Returns the id of the safety snapshot. The caller has locked, frozen and saved the copy."""
     facilities = copy.facilities
+    before = await systems.capture(copy) if system else None
     try:
-        safety = await facilities.in_thread(describe, facilities.store, copy, copy.head, "safety")
+        describing = partial(describe, system=before and before.info)
+        safety = await facilities.in_thread(describing, facilities.store, copy, copy.head, "safety")
     except Corrupt:  # a restore is the way out of a damaged state
         safety = None
 
     def begin(tx: Transaction) -> None:
         if safety:
-            snapshots.add(tx, facilities.log, safety, copy.head)
+            snapshots.add(tx, facilities.log, safety, copy.head, before.tree if before else None)
         if copy.record:
-            copy.update_record(tx, state="restoring", target=target, restore=restoring, flushed=False)
+            copy.update_record(
+                tx, state="restoring", target=target, target_system=system, restore=restoring, flushed=False
+            )
 
     await facilities.log.write(begin)
     if copy.record is None:  # there are no files to change, only the head
-        await facilities.in_thread(_conclude, copy, target, restoring)
+        await facilities.in_thread(_conclude, copy, target, system, restoring)
     else:
         await _carry_out(copy)
     return safety.id if safety else None
@@ -102,6 +108,7 @@ class _Restore:
         self._link = link
         self._facilities = copy.facilities
         self._target = copy.record.target
+        self._system = copy.record.target_system
         self._restoring = copy.record.restore
         self._staging = self._restoring.staging.encode()
 
@@ -124,7 +131,7 @@ class _Restore:
             self._enter("staged")
         failures = guest.apply(self._link, steps.bare(plan.commit), persevere=True)
         guest.discard(self._link, self._staging)
-        _conclude(self._copy, self._target, self._restoring)
+        _conclude(self._copy, self._target, self._system, self._restoring)
         if failures:
             raise Conflict(
                 f"the rest was restored, but not {'; '.join(failures)[:2000]}",
@@ -148,7 +155,7 @@ class _Restore:
 
     def _abandon(self) -> None:
         guest.discard(self._link, self._staging)
-        self._facilities.commit(partial(self._copy.update_record, state="ready", target=None, restore=None))
+        self._facilities.commit(partial(self._copy.update_record, **_READY))
 
     def _save_what_the_host_did(self) -> None:
         """Its owner may have worked in the folder meanwhile. This is a snapshot, but never the head."""
@@ -169,7 +176,7 @@ class _Restore:
                 facilities.commit(lambda tx: snapshots.add(tx, facilities.log, safety, found))
 
 
-def _conclude(copy: Copy, target: Id, restoring: Restoring) -> None:
+def _conclude(copy: Copy, target: Id, system: Id | None, restoring: Restoring) -> None:
     facilities, head = copy.facilities, copy.head._replace(tree=target)
     try:
         account = attribution.account(
@@ -183,7 +190,9 @@ def _conclude(copy: Copy, target: Id, restoring: Restoring) -> None:
     def change(tx: Transaction) -> None:
         copy.advance(tx, head)
         if copy.record:
-            copy.update_record(tx, state="ready", target=None, restore=None)
+            copy.update_record(tx, **_READY)
+        if system:
+            heads.set_next_system(tx, copy.id, system)
         snapshots.add(tx, facilities.log, snapshot, head)
         number = versions.add(tx, copy.id, restoring.reason, restoring.detail, snapshot.id)
         facilities.log.append(

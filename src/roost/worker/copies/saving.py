@@ -22,6 +22,7 @@ from roost.worker.copies import attribution
 from roost.worker.copies.attribution import Account
 from roost.worker.copies.copy import Copy
 from roost.worker.copies.scanner import Request, Scanned
+from roost.worker.copies.systems import StoredSystem
 from roost.worker.objects import mounts
 from roost.workspaces import footprints, snapshots, versions
 from roost.workspaces.heads import Head
@@ -45,6 +46,7 @@ class Occasion:
     ending: Actor | None = None
     """The run that has come to its end."""
     claim: Claim | None = None
+    system: StoredSystem | None = None
 
     @property
     def thorough(self) -> bool:
@@ -216,6 +218,7 @@ class _Saving:
                 "changed": account.changed,
                 "files": account.files,
                 "actors": account.actors,
+                "system": occasion.system and occasion.system.info,
             }
             walked = scans[0].walked if scans else None
             snapshot = describe(
@@ -241,8 +244,8 @@ class _Saving:
         return Saved(snapshot, scans[0].skips if scans else [], skipped, reasons)
 
     def _add(self, tx: Transaction, snapshot: Snapshot, head: Head) -> None:
-        copy = self._copy
-        snapshots.add(tx, self._facilities.log, snapshot, head)
+        copy, system = self._copy, self._occasion.system
+        snapshots.add(tx, self._facilities.log, snapshot, head, system.tree if system else None)
         if snapshot.reason == "requested":
             versions.add(tx, copy.id, "snapshot", snapshot.name or "", snapshot.id)
         if self._occasion.claim:

@@ -16,12 +16,13 @@ from roost.store import trees
 from roost.store.archives import exporting
 from roost.store.changes import Change, changes
 from roost.store.trees import EMPTY, Id
+from roost.worker.copies import systems
 from roost.worker.copies.copies import Copies
 from roost.worker.copies.copy import Copy
 from roost.worker.copies.saving import Occasion, describe
 from roost.worker.history import artifacts as keeping
 from roost.worker.history import differences, paths, undoing
-from roost.workspaces import artifacts, footprints, snapshots
+from roost.workspaces import artifacts, footprints, layers, snapshots
 from roost.workspaces.heads import Head
 from roost.workspaces.records import Origin, Workspaces
 
@@ -43,8 +44,11 @@ class History:
                 return (await self._find(copy, earlier)).snapshot
             if (name := request.name) is not None:
                 await self._db.read(lambda connection: snapshots.check_name(connection, copy.id, name))
-            async with copy.frozen():
-                saved = await self.copies.bring_up_to_date(copy, Occasion("requested", name, claim=claim))
+            with self._store.holds.hold():
+                async with copy.frozen():
+                    system = await systems.capture(copy) if request.system else None
+                    occasion = Occasion("requested", name, claim=claim, system=system)
+                    saved = await self.copies.bring_up_to_date(copy, occasion)
         assert saved.snapshot
         return saved.snapshot
 
@@ -62,6 +66,8 @@ class History:
                 origin, parent = await self.origin(copy, request.snapshot), copy.workspace
                 own = {name: value for name, value in parent.own_settings.items() if name != "ttl_s"}
                 settings = settings or Settings.model_validate(own)
+                if request.system and request.snapshot != NOW:
+                    origin = await self._with_system(copy, origin, request.snapshot, settings)
                 labels = parent.labels if request.labels is None else request.labels
                 return await self._workspaces.create(
                     NewWorkspace(name=request.name, labels=labels, settings=settings, runtime=parent.runtime),
@@ -84,7 +90,7 @@ class History:
                 await self.copies.bring_up_to_date(copy, Occasion("fork"))
             detail, tree, home = "", copy.head.tree, copy.head.home
         else:
-            found, tree, home = await self._find(copy, snapshot)
+            found, tree, home, _ = await self._find(copy, snapshot)
             detail = f" at snapshot {found.name or found.id}"
         head = Head(await self._facilities.in_thread(paths.in_sight, copy, tree), home)
         first = await self._facilities.in_thread(describe, self._store, copy, head, "fork")
@@ -162,6 +168,16 @@ class History:
         found, content = await self._db.read(lambda connection: artifacts.find(connection, ref, artifact_id))
         async with self._streamed(keeping.read(self._store, found, content)) as stream:
             yield found, stream
+
+    async def _with_system(self, copy: Copy, origin: Origin, ref: str, settings: Settings) -> Origin:
+        stored = await self._find(copy, ref)
+        if stored.system is None:
+            return origin
+        effective = await self._db.read(lambda connection: layers.effective(connection, settings))
+        fork = copy.workspace.model_copy(update={"settings": effective})
+        systems.vet(self._facilities, fork, stored.snapshot.system)
+        first = origin.snapshot.model_copy(update={"system": stored.snapshot.system})
+        return origin._replace(snapshot=first, system=stored.system)
 
     async def _find(self, copy: Copy, ref: str) -> snapshots.Stored:
         return await self._db.read(lambda connection: snapshots.find(connection, copy.id, ref))

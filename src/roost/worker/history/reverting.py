@@ -2,7 +2,9 @@
 
 import tempfile
 from collections.abc import AsyncIterable, Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from typing import IO
 
 import anyio
@@ -17,13 +19,14 @@ from roost.store.changes import changes
 from roost.store.editor import graft
 from roost.store.trees import EMPTY, Id
 from roost.store.writer import Writer, writing
-from roost.worker.copies import restoring
+from roost.worker.copies import restoring, systems
 from roost.worker.copies.copies import Copies
 from roost.worker.copies.copy import Copy
 from roost.worker.copies.materializing import verify
 from roost.worker.copies.records import Restoring
 from roost.worker.copies.saving import Occasion, Saved
 from roost.worker.history import differences, paths, undoing
+from roost.worker.worker import Worker
 from roost.workspaces import footprints, rewinds, snapshots
 from roost.workspaces.footprints import Footprint
 
@@ -36,12 +39,19 @@ Aim = Callable[[Writer, Id], Id]
 """From the current tree to the one that is wanted. It runs in a thread."""
 
 
-async def restore(copies: Copies, ref: str, request: Restore) -> Restored:
-    db = copies.facilities.db
-    async with copies.locked(ref) as copy:
-        snapshot, tree, _ = await db.read(
-            lambda connection: snapshots.find(connection, copy.id, request.snapshot)
-        )
+async def restore(worker: Worker, ref: str, request: Restore) -> Restored:
+    copies, facilities = worker.copies, worker.copies.facilities
+    copy = await copies.get(ref)
+    find = partial(snapshots.find, workspace_id=copy.id)
+    snapshot, tree, _, system = await facilities.db.read(partial(find, ref=request.snapshot))
+    if system := system if request.system and request.paths is None else None:
+        systems.vet(facilities, copy.workspace, snapshot.system)
+    restarts = system and not request.dry_run
+    async with (
+        worker.stopped(copy.id, "its system was restored") if restarts else nullcontext(),
+        copies.locked(copy.id),
+    ):
+        await facilities.db.read(partial(find, ref=snapshot.id))  # it may have been deleted meanwhile
 
         def aim(writer: Writer, current: Id) -> Id:
             if request.paths is None:
@@ -61,6 +71,7 @@ async def restore(copies: Copies, ref: str, request: Restore) -> Restored:
             dry_run=request.dry_run,
             allow_deletions=request.allow_deletions,
             postponed=postponed,
+            system=system,
         )
 
 
@@ -190,12 +201,14 @@ async def _go(
     dry_run: bool,
     allow_deletions: bool,
     postponed: Sequence[bytes] = (),
+    system: Id | None = None,
 ) -> Restored:
     facilities = copy.facilities
     with facilities.store.holds.hold():
         async with copy.frozen():
             saved = await copies.bring_up_to_date(copy, Occasion("change", exact=True))
             target, summary = await facilities.in_thread(_work_out, copy, aim, saved, postponed)
+            summary = summary.model_copy(update={"system": system is not None})
             if dry_run:
                 return summary
             if copy.attached and summary.deleted and not allow_deletions:
@@ -208,7 +221,9 @@ async def _go(
                 )
             if copy.record is None:
                 await facilities.in_thread(verify, facilities.store, target)
-            safety_id = await restoring.restore(copy, target, intent)
+            if system:
+                await facilities.in_thread(verify, facilities.store, system)
+            safety_id = await restoring.restore(copy, target, intent, system)
     return summary.model_copy(update={"snapshot_id": intent.snapshot_id, "safety_snapshot_id": safety_id})
 
 
