@@ -78,10 +78,7 @@ def _order(order: bytes) -> _socket.socket:
     while (spare := os.open(os.devnull, os.O_RDWR)) < 3:  # in place of stdio that is closed
         pass
     os.close(spare)
-    keeper = os.getppid()
-    while (parent := lineage.parent(keeper)) > _GUEST:
-        keeper = parent
-    line = _socket.socket(_socket.AF_UNIX)
+    keeper, line = lineage.own_keeper(), _socket.socket(_socket.AF_UNIX)
     line.connect(_address(keeper))
     os.kill(keeper, _BELL)
     fds = _FDS.pack(0, 1, 2, os.open("/proc/self/cwd", os.O_PATH))
@@ -117,10 +114,11 @@ class Desk:
 
     def waitpid(self, pid: int, flags: int) -> tuple[int, int]:
         """`os.waitpid`, serving meanwhile."""
-        while not (ended := os.waitpid(pid, os.WNOHANG))[0] and not flags:
-            if _signal.sigwait([_signal.SIGCHLD, _BELL]) == _BELL:
-                self._serve()
-        return ended
+        while True:
+            self._serve()
+            if (ended := os.waitpid(pid, os.WNOHANG))[0] or flags:
+                return ended
+            _signal.sigwait([_signal.SIGCHLD, _BELL])
 
     def _serve(self) -> None:
         while True:

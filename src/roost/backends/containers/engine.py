@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
+import anyio
 from anyio.abc import ByteStream
+from anyio.streams.buffered import BufferedByteReceiveStream
 
 from roost.backends.containers.recipe import Recipe
 from roost.backends.mounting.layout import Bind
@@ -115,6 +117,16 @@ class Builder(Protocol):
     """An engine that can also build."""
 
     async def build(self, name: str, recipe: Recipe, advance: Advance) -> None: ...
+
+
+async def first_line(running: Running, patience_s: float) -> bytes:
+    """Of a container that answers in a word. It is empty if there is no answer."""
+    with (
+        anyio.move_on_after(patience_s),
+        suppress(anyio.IncompleteRead, anyio.DelimiterNotFound, anyio.BrokenResourceError),
+    ):
+        return await BufferedByteReceiveStream(running.stdio).receive_until(b"\n", 100)
+    return b""
 
 
 def limits_check(limits: Collection[str]) -> Check:
