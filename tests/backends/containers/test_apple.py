@@ -28,7 +28,9 @@ def test_away_from_a_mac_it_is_refused_and_reported_in_one_line(server):
         "needs macOS"
         in error_of(server.refusal(settings={"backend": "apple"}), 400, "unsupported")["message"]
     )
-    [report] = (each for each in server.call("GET", "/system")["backends"] if each["name"] == "apple")
+    [report] = (
+        each for each in server.call("GET", "/system?examine=1")["backends"] if each["name"] == "apple"
+    )
     [check] = report["checks"]
     assert (report["usable"], check["fix"]) == (False, None)
     assert "needs macOS" in check["detail"]
@@ -66,7 +68,6 @@ def test_awkward_paths_stay_one_argument_each_and_the_confinement_is_asked_for()
         ({"memory": {"/a,size=9G": 1}}, "/a,size=9G"),
         ({"limits": Limits(cpus=0.5)}, "limits.cpus"),
         ({"limits": Limits(memory_mb=100)}, "limits.memory_mb"),
-        ({"lasting": True}, "root"),
     ],
 )
 def test_what_cannot_be_said_to_it_is_refused_by_name(change, named):

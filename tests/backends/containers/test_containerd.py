@@ -3,6 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import anyio
+import psutil
 import pytest
 
 from roost.backends.containers.containerd.engine import Containerd
@@ -70,10 +71,19 @@ async def test_a_cancelled_start_leaves_nothing(server, engine, tmp_path):
     container = Container("c", await engine.find(BUSYBOX), ["sleep", "600"], 0, 0, [])
     async with anyio.create_task_group() as group:
         group.start_soon(output, engine, container)
-        while not any(tmp_path.glob("engines/*/c/pid")):
-            await anyio.sleep(0.005)
+        await anyio.to_thread.run_sync(wait_for, lambda: any(tmp_path.glob("engines/*/c/hosts")))
         group.cancel_scope.cancel()
     assert server.engine.holdings(tmp_path) == []
+
+
+@pytest.mark.anyio
+async def test_it_ends_with_its_stdin_although_its_output_is_unread(engine):
+    container = Container("c", await engine.find(BUSYBOX), ["sh", "-c", "yes & cat"], 0, 0, [])
+    async with engine.run(container) as running:
+        first = psutil.Process(running.pid)
+        await running.stdio.receive(1)
+        await running.stdio.aclose()
+        await anyio.to_thread.run_sync(wait_for, lambda: not alive(first))
 
 
 def test_awkward_paths_are_mounted_and_limits_hold(server, create):
@@ -86,21 +96,32 @@ def test_awkward_paths_are_mounted_and_limits_hold(server, create):
     assert server.run(workspace, f"cd /sys/fs/cgroup; cat {files}")["stdout"].split()[:2] == ["52", "50000"]
 
 
-def test_a_killed_servers_containers_end_or_are_cleared_and_no_others(server, workspace, run, another):
-    neighbour, doomed = run("sleep 600", background=True), another()
+def test_a_restart_clears_its_own_leftovers_and_no_other_servers(server, create, another):
+    workspace, doomed = create(image=BUSYBOX), another()
+    neighbour = server.run(workspace, "sleep 600", background=True)
     doomed.sh(doomed.create(), "true")
-    [deaf] = doomed.descendants("roost-guest")
-    doomed.run(doomed.create(), "yes", background=True)
-    [loud] = set(doomed.descendants("roost-guest")) - {deaf}
-    deaf.send_signal(signal.SIGSTOP)
+    [guest] = doomed.descendants("roost-guest")
+    guest.send_signal(signal.SIGSTOP)  # so that it never sees its stream close
     doomed.kill()
-    wait_for(lambda: not alive(loud), "the guest to end")
-    assert alive(deaf)
+    left = server.engine.holdings(doomed.data_dir)
+    assert (alive(guest), bool(left)) == (True, True)
     assert str(doomed.data_dir) not in Path(f"/proc/{server.engine.pid}/mountinfo").read_text()
     doomed.start()
-    assert (alive(deaf), server.engine.containers(doomed)) == (False, [])
-    assert server.engine.holdings(doomed.data_dir) == []
+    assert not alive(guest)
+    wait_for(lambda: not server.engine.holdings(doomed.data_dir), "the saving of its copy to end")
     assert server.is_running(workspace, neighbour)
+
+
+def test_a_change_made_with_sudo_lasts_until_root_is_turned_off(server, create):
+    workspace = create(root=True)
+    server.sh(workspace, "sudo sh -c 'echo kept > /usr/mark'")
+    server.call("POST", f"/sandboxes/{workspace}/stop")
+    assert not any(workspace in name for name in server.engine.containers(server))
+    server.change(workspace, limits={"pids": 99})
+    assert server.sh(workspace, "stat -c %U /usr/mark; cat /usr/mark") == "root\nkept\n"
+    server.change(workspace, root=False)
+    server.sh(workspace, "test ! -e /usr/mark")
+    assert not any(f"{workspace}-" in str(each) for each in server.engine.holdings(server.data_dir))
 
 
 def test_an_image_is_found_under_dockers_name_for_it(server, create):

@@ -11,7 +11,7 @@ def failure(server, workspace):
     return error_of(server.api.post(f"/sandboxes/{workspace}/start"), 503, "sandbox_failed")
 
 
-@pytest.mark.parametrize("kind", ["docker", "podman"])
+@pytest.mark.parametrize("kind", ["docker", "podman", "containerd"])
 def test_an_image_is_pulled_with_progress(site, kind):
     server = site(kind)
     with server.engine.registry() as registry:
@@ -20,7 +20,7 @@ def test_an_image_is_pulled_with_progress(site, kind):
         assert server.sh(workspace, "cat /marker") == "pulled"
         first, *_, last = (each for each in server.events(workspace, "progress") if each["task"] == "pull")
         assert (first["finished"], last["finished"]) == (False, True)
-        assert last["done"] > 0 or kind == "podman"  # it keeps the sizes of small layers to itself
+        assert last["done"] > 0 or kind != "docker"  # the others keep the sizes of small layers to themselves
         assert server.status(workspace)["progress"] is None
         server.change(workspace, image=f"{registry}/missing")
         assert f"cannot pull {registry}/missing" in failure(server, workspace)["message"]

@@ -58,7 +58,7 @@ class Containers:
 
     def __init__(self, engine: Engine, config: Config, storage: Storage, toolkit: Toolkit) -> None:
         self.name = engine.name
-        self.abilities: frozenset[Ability] = frozenset(["image", "root"])
+        self.abilities: frozenset[Ability] = frozenset({"image", *engine.offers})
         if isinstance(engine, Shipping):
             self.abilities |= {"system"}
         self._engine = engine
@@ -183,7 +183,8 @@ class Containers:
                 self._facts = self._engine.probe()
             except RoostError as error:
                 raise Unsupported(
-                    f"the {self.name} backend cannot run: {error.message}", hint=error.hint
+                    f"the {self.name} backend cannot run: {error.message}",
+                    hint=error.hint or "choose another backend",
                 ) from error
         return self._facts
 

@@ -11,6 +11,7 @@ import anyio
 from anyio.abc import ByteStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from roost.backends.base import Ability
 from roost.backends.containers.recipe import Recipe
 from roost.backends.mounting.layout import Bind
 from roost.schema.limits import Limits
@@ -75,6 +76,8 @@ class Engine(Protocol):
     """It sees only the containers of one owner, a data folder."""
 
     name: str
+    offers: frozenset[Ability]
+    """`root` if its containers can last."""
 
     def probe(self) -> Facts:
         """Raise, with the fix as its hint, unless containers can run. This blocks, briefly."""

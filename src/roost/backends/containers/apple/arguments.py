@@ -16,8 +16,6 @@ _WAIT = "echo; read -r line"
 
 def of(container: Container, name: str, owner: str) -> list[str]:
     """Its first process prints a line, and then only waits for the end of its input."""
-    if container.lasting:
-        raise _refusal("root", "it cannot give a container's system to another container")
     memory = dict(container.memory)
     return [
         *("run", "--rm", "--interactive", "--progress", "none"),

@@ -16,6 +16,7 @@ from typing import Any
 
 import anyio
 
+from roost.backends.base import Ability
 from roost.backends.child import Child
 from roost.backends.containers import engine
 from roost.backends.containers.apple import arguments
@@ -34,6 +35,7 @@ _RELEASES = "install release 1.0 or later of Apple's container"
 
 class Apple:
     name = "apple"
+    offers: frozenset[Ability] = frozenset()
 
     def __init__(self, config: Config) -> None:
         self._config = config

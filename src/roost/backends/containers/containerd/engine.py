@@ -13,12 +13,13 @@ import platform
 import re
 import sys
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 import anyio
 
+from roost.backends.base import Ability
 from roost.backends.child import Child
 from roost.backends.containers import engine
 from roost.backends.containers.containerd import images, spec
@@ -42,6 +43,7 @@ _START = "start containerd, or name its socket in containerd_address"
 
 class Containerd:
     name = "containerd"
+    offers: frozenset[Ability] = frozenset(["root"])
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -81,30 +83,24 @@ class Containerd:
         name, folder = self._id(container.name), self._folders / container.name
         if (folder / "config.json").exists():
             await self._delete(container.name)
-        try:
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(self._clear_away, container.name)
             root = await anyio.to_thread.run_sync(self._prepare, container, folder)
             image = images.reference(container.image.name)
             await self._ctr.call("images", "mount", "--rw", image, str(root), patience_s=_UNPACKING_S)
             if container.lasting:
                 await self._ctr.call(*_SNAPSHOTS, "label", str(root), _KEPT)
-            async with self._ctr.start(
+            run = [
                 *("run", "--rm", "--runtime", self._config.containerd_runtime),
                 *("--label", f"{_OWNER}={self._owner}", "--label", f"{_REFERS_TO}={root}"),
                 *("--config", f"{folder}/config.json", "--pid-file", f"{folder}/pid", name),
-            ) as child:
-                try:
-                    pid = await self._created(child, folder / "pid")
-                    await self._ctr.call("images", "unmount", str(root))
-                    yield Running(child.stream, child.last_words, engine.pid_in_cgroup(pid, name))
-                finally:
-                    with anyio.CancelScope(shield=True), suppress(RoostError):  # its deletion tries again
-                        await self._ctr.call("tasks", "kill", "--signal", "KILL", name)
-        finally:
-            with anyio.CancelScope(shield=True):
-                try:
-                    await self._delete(container.name)
-                except RoostError as error:
-                    logger.warning("the container %s is left for later: %s", name, error.message)
+            ]
+            with anyio.CancelScope(shield=True):  # before it exists, neither a kill nor its stdin can end it
+                child = await stack.enter_async_context(self._ctr.start(*run))
+                stack.push_async_callback(self._kill, name)
+                pid = await self._created(child, folder / "pid")
+            await self._ctr.call("images", "unmount", str(root))
+            yield Running(child.stream, child.last_words, engine.pid_in_cgroup(pid, name))
 
     async def keeps(self, name: str) -> bool:
         self._require_socket()
@@ -117,9 +113,9 @@ class Containerd:
     async def discard(self, name: str) -> None:
         await self._delete(name)
         await self._ctr.ensure_gone(*_SNAPSHOTS, "delete", str(root := self._folders / name / _LASTING))
-        with suppress(FileNotFoundError):
-            root.rmdir()
-            root.parent.rmdir()
+        for folder in (root, root.parent):
+            with suppress(OSError):
+                folder.rmdir()
 
     async def sweep(self, keep: Collection[str]) -> None:
         self._require_socket()
@@ -154,8 +150,7 @@ class Containerd:
         return root
 
     async def _created(self, child: Child, pid_file: Path) -> int:
-        """It is waited for whatever happens: until then `ctr` would not pass on the end of its stdin."""
-        with anyio.move_on_after(PATIENCE_S, shield=True):
+        with anyio.move_on_after(PATIENCE_S):
             while child.process.poll() is None and _number_in(pid_file) is None:  # noqa: ASYNC110
                 await anyio.sleep(0.005)
         if pid := _number_in(pid_file):
@@ -163,6 +158,17 @@ class Containerd:
         child.process.kill()
         failure = self._ctr.refusal(child.last_words())
         raise SandboxFailed(failure.message, hint=failure.hint)
+
+    async def _kill(self, name: str) -> None:
+        with anyio.CancelScope(shield=True), suppress(RoostError):  # its deletion tries again
+            await self._ctr.call("tasks", "kill", "--signal", "KILL", name)
+
+    async def _clear_away(self, name: str) -> None:
+        with anyio.CancelScope(shield=True):
+            try:
+                await self._delete(name)
+            except RoostError as error:
+                logger.warning("the container %s is left for later: %s", self._id(name), error.message)
 
     async def _delete(self, name: str) -> None:
         """All but a lasting system, and the empty mount point that tells of it."""

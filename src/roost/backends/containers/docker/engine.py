@@ -9,6 +9,7 @@ from typing import Any
 
 import anyio
 
+from roost.backends.base import Ability
 from roost.backends.containers import engine
 from roost.backends.containers.docker import images
 from roost.backends.containers.docker.api import Api
@@ -30,6 +31,7 @@ _STDIO = dict.fromkeys(("stream", "stdin", "stdout", "stderr"), "1")
 
 class Docker:
     name = "docker"
+    offers: frozenset[Ability] = frozenset(["root"])
 
     def __init__(self, config: Config) -> None:
         self._config = config
