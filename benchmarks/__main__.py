@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.cold import cold
+from benchmarks.docker import docker
 from benchmarks.engine import engine
 from benchmarks.history import history
 from benchmarks.idle import idle
@@ -19,7 +20,10 @@ from benchmarks.warm import warm
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument(
-        "names", nargs="*", metavar="NAME", help="of cold, warm, idle, quota, transfer, history, engine"
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="of cold, warm, docker, idle, quota, transfer, history, engine",
     )
     parser.add_argument(
         "--tree", type=Path, metavar="DIR", help="real files for history and engine (the system's own)"
@@ -29,6 +33,7 @@ def main() -> int:
     benchmarks = {
         "cold": cold,
         "warm": warm,
+        "docker": docker,
         "idle": idle,
         "quota": quota,
         "transfer": partial(transfer, mib=options.transfer_mib),

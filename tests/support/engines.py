@@ -81,7 +81,7 @@ class Engine:
     @classmethod
     def shared(cls):
         need_root()
-        need((CACHE / "images/installed").exists(), "the container engines and the image in .cache")
+        need((CACHE / "images/debian.made").exists(), "the container engines and the image in .cache")
         engine = cls()
         engine.folder.mkdir(exist_ok=True)
         with (engine.folder / "lock").open("w") as lock:

@@ -108,6 +108,7 @@ def hello(
     max_processes: int | None = None,
     root: dict[str, object] | None = None,
     seccomp: bytes = b"",
+    reserve_threads: int = 0,
 ) -> dict[str, object]:
     """The guest's first request. `identity` is who a guest that starts as root is to become.
 
@@ -122,6 +123,7 @@ def hello(
         "env": env,
         "root": root,
         "seccomp": seccomp.hex(),
+        "reserve_threads": reserve_threads,
         "confinement": {"cgroups": cgroups, "max_processes": max_processes},
         "quota": {"disk_mb": limits.disk_mb, "files": limits.files, "reserve_mb": config.reserve_mb},
         "tree": tree | {"mounts": environment.mounts, "confined": not environment.enforced["filesystem"]},

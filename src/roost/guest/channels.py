@@ -5,7 +5,7 @@ from __future__ import annotations
 import _thread
 import os
 
-from . import threads, wire
+from . import reserve, threads, wire
 from .faults import Fault
 from .lean import decode, encode
 
@@ -21,7 +21,11 @@ class Closed(Exception):
 
 
 def in_thread(work: Callable[..., object], *arguments: object) -> None:
-    _thread.start_new_thread(work, arguments)  # unlike `threading`, it does not wait for the thread to begin
+    try:
+        _thread.start_new_thread(work, arguments)  # unlike `threading`, it does not wait for it to begin
+    except RuntimeError:
+        if not reserve.call_up(lambda: work(*arguments)):
+            raise
 
 
 def write_all(fd: int, data: bytes) -> None:

@@ -6,7 +6,7 @@ import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
-from . import kernel, lineage
+from . import kernel, lineage, reserve
 from .channels import Closed, Link, in_thread
 from .faults import Fault
 from .state import Guest
@@ -55,7 +55,9 @@ def _boot(boot: Json) -> Guest:
     kernel.forbid_tracing()
     kernel.adopt_orphans()
     os.umask(0o022)
-    return Guest(boot)
+    guest = Guest(boot)
+    reserve.enlist(boot["reserve_threads"])
+    return guest
 
 
 def _serve(guest: Guest, channel: Channel, op: str, args: Json) -> None:

@@ -21,7 +21,9 @@ print({int(line.split()[1], 16) for line in open("/proc/self/status") if line.st
 @pytest.mark.parametrize("kind", CONTAINED)
 def test_it_has_no_privileges_no_network_and_no_sight_of_the_host(site, kind):
     server = site(kind)
-    workspace, elsewhere = server.create(), server.folder({"canary": ""})
+    mounts = [{"type": "memory", "path": "a b", "size_mb": 1}, {"type": "private", "path": "x:y"}]
+    workspace, elsewhere = server.create(settings={"mounts": mounts}), server.folder({"canary": ""})
+    server.sh(workspace, 'for mount in *; do touch "$mount/file"; done; test $(find -name file | wc -l) = 2')
     assert server.sh(workspace, "python -", stdin=PROBE) == "True 1 -1\n['lo']\n{0}\n"
     for path in (elsewhere, server.data_dir):
         server.sh(workspace, f"test ! -e {path}")
@@ -32,10 +34,23 @@ def test_it_has_no_privileges_no_network_and_no_sight_of_the_host(site, kind):
             "refused"
             in server.run(workspace, f"echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]}")["stderr"]
         )
-    assert ("gVisor" in server.run(workspace, "dmesg")["stdout"]) == (kind == "gvisor")
+    assert (server.sh(workspace, "uname -r").strip() == os.uname().release) == (kind != "gvisor")
     server.run(workspace, "kill -INT 1; kill -9 -1")
     server.sh(workspace, "true")
     assert len(server.events(workspace, "sandbox.")) == 1
+    server.api.delete(f"/workspaces/{workspace}")
+
+
+@pytest.mark.parametrize("kind", ["docker", "podman"])
+def test_a_mounts_path_never_becomes_its_options(site, kind):
+    server = site(kind)
+    outside = server.folder({"canary": ""})
+    workspace = server.create(settings={"mounts": [{"type": "private", "path": f"m,source={outside}"}]})
+    response = server.api.post(f"/sandboxes/{workspace}/commands", json={"command": "find -name canary"})
+    if kind == "podman":
+        assert "Podman cannot mount" in error_of(response, 400, "unsupported")["message"]
+    else:
+        assert (response.json()["exit_code"], response.json()["stdout"]) == (0, "")
     server.api.delete(f"/workspaces/{workspace}")
 
 

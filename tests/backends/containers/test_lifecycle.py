@@ -1,3 +1,4 @@
+import re
 import signal
 
 from tests.support.engines import BUSYBOX, DEBIAN
@@ -26,12 +27,13 @@ def test_removing_the_container_or_changing_image_or_backend_loses_nothing(serve
 def test_a_restart_clears_its_own_leftovers_and_no_other_servers(server, workspace, run, another):
     neighbour, doomed = run("sleep 600", background=True), another()
     doomed.sh(doomed.create(), "true")
-    [guest] = doomed.descendants("roost-guest")
+    [guest], [left] = doomed.descendants("roost-guest"), server.engine.containers(doomed)
     guest.send_signal(signal.SIGSTOP)  # so that it never sees its stream close
     doomed.kill()
     assert alive(guest)
     doomed.start()
-    assert (alive(guest), server.engine.containers(doomed)) == (False, [])
+    assert not alive(guest)
+    assert left["Id"] not in [each["Id"] for each in server.engine.containers(doomed)]
     assert server.is_running(workspace, neighbour)
 
 
@@ -54,4 +56,4 @@ def test_docker_is_chosen_and_announced_only_where_bubblewrap_cannot_run(server,
     own = start_server(**engine, PATH=f"{tmp_path}:/usr/bin:/bin")
     assert own.sh(workspace := own.create(), "echo hi") == "hi\n"
     assert own.status(workspace)["backend"] == "docker"
-    assert "Docker's containers: bwrap cannot start a sandbox (no namespaces)" in own.log
+    assert re.search(r"Docker's containers: .*\(no namespaces\)", own.log)

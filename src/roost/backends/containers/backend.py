@@ -25,12 +25,13 @@ from roost.backends.toolkit import Toolkit
 from roost.config import Config
 from roost.errors import RoostError, Unsupported
 from roost.schema.limits import Limits
-from roost.schema.mounts import absolute
+from roost.schema.mounts import HostMount, absolute
 from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, User
 
 _GUESTS_OWN_LIMITS = ("disk_mb", "files")
 # An engine's limits cover the guest too, and a workspace's are for its commands.
 _GUESTS_SHARE = {"memory_mb": 24, "pids": 32}
+_RESERVE_THREADS = 8
 _TO_OVERRIDE_MODES = ("DAC_OVERRIDE", "SETUID", "SETGID", "SETPCAP")
 
 
@@ -151,7 +152,7 @@ class Containers:
 
     def _prepare(self, plan: SandboxPlan, folders: Folders, survey: Survey) -> _Prepared:
         assert survey.python
-        user = self._user(plan, survey)
+        user = self._user(plan, folders, survey)
         layout = layouts.lay_out(plan, folders, self._storage, in_image=True)
         groundwork.lay(plan, layout, folders, self._storage, user, self._usual)
         _vet_owners(layout, user)
@@ -193,16 +194,21 @@ class Containers:
             identity=(user.uid, user.gid) if plan.overrides_modes else None,
             override_modes=plan.overrides_modes,
             seccomp=self._filter(plan, layout, survey),
+            reserve_threads=_RESERVE_THREADS,
         )
         return _Prepared(container, environment, hello, anchors)
 
-    def _user(self, plan: SandboxPlan, survey: Survey) -> User:
-        """The one who, seen from the host, is the server's user; for a root server, one without rights."""
+    def _user(self, plan: SandboxPlan, folders: Folders, survey: Survey) -> User:
+        """The server's user. Under root, the owner of the host's folder that it writes to, if any."""
         if os.geteuid() != 0:
             return _user(*survey.owner)
-        if plan.attach is None:
+        written = [
+            each.source for each in plan.settings.mounts if isinstance(each, HostMount) and not each.read_only
+        ]
+        in_use = folders.home if plan.maintenance and folders.home.exists() else None  # by a sandbox, perhaps
+        if (decisive := plan.attach or in_use or next(iter(written), None)) is None:
             return self._usual
-        owner = plan.attach.stat()
+        owner = os.stat(decisive)
         return _user(owner.st_uid, owner.st_gid or (self._usual.gid if owner.st_uid else 0))
 
     def _filter(self, plan: SandboxPlan, layout: Layout, survey: Survey) -> bytes:

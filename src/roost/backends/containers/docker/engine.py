@@ -35,6 +35,8 @@ class Docker:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._api = Api(config.docker_host)
+        self._is_podman = True
+        """Until a probe says otherwise."""
 
     def probe(self) -> Facts:
         info, runtime = self._api.ask("/info"), self._config.docker_runtime
@@ -47,7 +49,8 @@ class Docker:
                 f"the engine has no runtime {runtime}",
                 hint=f"set docker_runtime to one of {', '.join(info['Runtimes'])}",
             )
-        product = "Podman" if "BuildahVersion" in info else "Docker"
+        self._is_podman = "BuildahVersion" in info
+        product = "Podman" if self._is_podman else "Docker"
         runtime = runtime or info["DefaultRuntime"]
         detail = f"{product} {info['ServerVersion']} at {self._api.socket}, with {runtime}"
         limits = frozenset(name for name, flag in _LIMITS.items() if info.get(flag))
@@ -107,6 +110,9 @@ class Docker:
 
     def _describe(self, container: Container) -> dict[str, Any]:
         limits, memory = container.limits, dict(container.memory)
+        if self._is_podman:
+            _vet_for_podman(container)
+        owner = f"uid={container.uid},gid={container.gid}"  # runc gives it the mode of the folder beneath
         host = {
             "Runtime": self._config.docker_runtime or "",
             "NetworkMode": "none",
@@ -127,7 +133,7 @@ class Docker:
                 for bind in container.binds
             ],
             "ShmSize": memory.pop("/dev/shm", 64) * _MB,
-            "Tmpfs": {path: f"exec,mode=1777,size={size_mb}m" for path, size_mb in memory.items()},
+            "Tmpfs": {path: f"exec,size={size_mb}m,{owner}" for path, size_mb in memory.items()},
             "Memory": (limits.memory_mb or 0) * _MB,
             "MemorySwap": (limits.memory_mb or 0) * _MB,
             "NanoCpus": round((limits.cpus or 0) * 1e9),
@@ -146,6 +152,14 @@ class Docker:
             **dict.fromkeys(("OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"), True),
             "HostConfig": host,
         }
+
+
+def _vet_for_podman(container: Container) -> None:
+    """It joins a mount's fields with commas, and splits them again: a path could name any source."""
+    paths = [str(each) for bind in container.binds for each in (bind.path, bind.source)]
+    unsafe = [path for path in paths if set(path) & set(',"\r\n')]
+    if unsafe := unsafe + [path for path in container.memory if set(path) & set(',":')]:
+        raise Unsupported(f"Podman cannot mount {unsafe[0]!r}", hint="choose a path without , : or quotes")
 
 
 def _local_pid(inspected: dict[str, Any]) -> int | None:
