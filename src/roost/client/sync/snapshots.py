@@ -14,10 +14,16 @@ class Snapshots:
         self._http = http
         self._route = route
 
-    def create(self, name: str | None = None, *, idempotency_key: str | None = None) -> Snapshot:
-        """Save the workspace and the home. Unlike a checkpoint, this stays until it is deleted."""
+    def create(
+        self, name: str | None = None, *, system: bool = False, idempotency_key: str | None = None
+    ) -> Snapshot:
+        """Save the workspace and the home. Unlike a checkpoint, this stays until it is deleted.
+
+        With `system`, it also holds all that root has installed in a container.
+        """
+        body = {"name": name, "system": system}
         headers = {"Idempotency-Key": idempotency_key}
-        return self._http.call(Snapshot, "POST", self._route, json={"name": name}, headers=headers)
+        return self._http.call(Snapshot, "POST", self._route, json=body, headers=headers)
 
     def list(self, *, checkpoints: bool = True) -> Iterator[Snapshot]:
         """Oldest first. Without `checkpoints`, only those that were asked for."""

@@ -102,15 +102,21 @@ class WorkspaceHandle(Handle):
         snapshot: str,
         *,
         paths: Sequence[str] | None = None,
+        system: bool = True,
         dry_run: bool = False,
         allow_deletions: bool = False,
     ) -> Restored:
         """Make its files, or only `paths`, as a snapshot has them, after taking a safety snapshot.
 
-        In an attached folder, it deletes nothing without `allow_deletions`.
+        In an attached folder, it deletes nothing without `allow_deletions`. A snapshot's `system` comes back
+        too, unless there are `paths`.
         """
         body = wire.given(
-            snapshot=snapshot, paths=wire.several(paths), dry_run=dry_run, allow_deletions=allow_deletions
+            snapshot=snapshot,
+            paths=wire.several(paths),
+            system=system,
+            dry_run=dry_run,
+            allow_deletions=allow_deletions,
         )
         return self._http.call(Restored, "POST", f"{self._path}/restore", json=body)
 
@@ -134,11 +140,12 @@ class WorkspaceHandle(Handle):
         name: str | None = None,
         *,
         snapshot: str = NOW,
+        system: bool = True,
         labels: Mapping[str, str] | None = None,
         idempotency_key: str | None = None,
     ) -> Self:
-        """A new workspace with this one's settings, and its files as of `snapshot`."""
-        body = wire.given(name=name, snapshot=snapshot, labels=labels)
+        """A new workspace with this one's settings, and its files, and any `system`, as of `snapshot`."""
+        body = wire.given(name=name, snapshot=snapshot, system=system, labels=labels)
         headers = {"Idempotency-Key": idempotency_key}
         fork = self._http.call(Workspace, "POST", f"{self._path}/fork", json=body, headers=headers)
         return type(self)(self._http, fork.id)
