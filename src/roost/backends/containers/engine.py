@@ -9,6 +9,7 @@ import anyio
 from anyio.abc import ByteStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from roost.backends.containers.recipe import Recipe
 from roost.backends.mounting.layout import Bind
 from roost.schema.limits import Limits
 from roost.schema.sandboxes import Check
@@ -117,6 +118,13 @@ async def first_line(running: Running, patience_s: float) -> bytes:
     ):
         return await BufferedByteReceiveStream(running.stdio).receive_until(b"\n", 100)
     return b""
+
+
+@runtime_checkable
+class Builder(Protocol):
+    """An engine that can also build."""
+
+    async def build(self, name: str, recipe: Recipe, advance: Advance) -> None: ...
 
 
 def limits_check(limits: Collection[str]) -> Check:

@@ -1,4 +1,4 @@
-"""Giving the sandbox's user what root has left on the host, which the server might not even be able to delete.
+"""Giving the sandbox's user what root has left on the host, which the server might be unable to delete.
 
 The debt is noted before root gets to work, and so is also paid after a crash.
 """

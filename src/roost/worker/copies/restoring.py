@@ -31,8 +31,6 @@ from roost.workspaces import footprints, heads, rewinds, snapshots, versions
 
 logger = logging.getLogger(__name__)
 
-_READY = {"state": "ready", "target": None, "target_system": None, "restore": None}
-
 
 def intent(
     reason: Literal["restore", "import"], detail: str, undoes: Sequence[str] = (), *, rewinds: bool = False
@@ -155,7 +153,7 @@ class _Restore:
 
     def _abandon(self) -> None:
         guest.discard(self._link, self._staging)
-        self._facilities.commit(partial(self._copy.update_record, **_READY))
+        self._facilities.commit(partial(_be_ready, self._copy))
 
     def _save_what_the_host_did(self) -> None:
         """Its owner may have worked in the folder meanwhile. This is a snapshot, but never the head."""
@@ -176,6 +174,10 @@ class _Restore:
                 facilities.commit(lambda tx: snapshots.add(tx, facilities.log, safety, found))
 
 
+def _be_ready(copy: Copy, tx: Transaction) -> None:
+    copy.update_record(tx, state="ready", target=None, target_system=None, restore=None)
+
+
 def _conclude(copy: Copy, target: Id, system: Id | None, restoring: Restoring) -> None:
     facilities, head = copy.facilities, copy.head._replace(tree=target)
     try:
@@ -190,7 +192,7 @@ def _conclude(copy: Copy, target: Id, system: Id | None, restoring: Restoring) -
     def change(tx: Transaction) -> None:
         copy.advance(tx, head)
         if copy.record:
-            copy.update_record(tx, **_READY)
+            _be_ready(copy, tx)
         if system:
             heads.set_next_system(tx, copy.id, system)
         snapshots.add(tx, facilities.log, snapshot, head)

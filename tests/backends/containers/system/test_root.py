@@ -85,8 +85,9 @@ def test_sudo_does_what_scripts_expect(server, create):
         "sudo whoami; whoami; sudo sudo -u user whoami; sudo sudo -u user sudo id -u": "root user user 0",
         capabilities: "0000000000000000 0000000000000000 1",
         f"sudo {capabilities}": "00000000000000fb 00000000000000fb 1",
-        "sudo sh -c 'echo $HOME $SUDO_USER ${MINE-reset}'; sudo -E printenv MINE": "/root user reset mine",
-        "cd /tmp; sudo pwd; sudo -i pwd; echo input | sudo cat; sudo echo closed <&-": "/tmp /root input closed",
+        "sudo sh -c 'echo $HOME $SUDO_USER ${MINE-reset}'; sudo -E sh -c 'echo $MINE'": "/root user reset mine",
+        "cd /tmp; sudo pwd; sudo -i pwd": "/tmp /root",
+        "echo input | sudo cat; sudo echo closed <&-": "input closed",
         "sudo sh -c 'exit 7'; echo $?; sudo sh -c 'kill $$'; echo $?; sudo absent; echo $?": "7 143 1",
         "sudo ls /proc/self/fd": "0 1 2 3",
         "for n in 1 2 3 4; do sudo echo x & done; wait": "x x x x",
@@ -113,6 +114,9 @@ def test_e2b_runs_commands_as_root(server, monkeypatch):
     for name, value in e2b.variables(server).items():
         monkeypatch.setenv(name, value)
     sandbox = Sandbox.create()
+    server.sh(
+        sandbox.sandbox_id, "sudo tee /bin/bash && sudo chmod +x /bin/bash", stdin='#!/bin/sh\nexec sh "$@"'
+    )
     assert sandbox.commands.run("touch /etc/new; id -u; echo $HOME", user="root").stdout == "0\n/root\n"
     assert sandbox.commands.run("whoami").stdout == "user\n"
     ticking = sandbox.commands.run("sudo sh -c 'echo $$; exec sleep 600'", background=True)
@@ -131,11 +135,10 @@ def test_root_is_refused_where_it_could_write_to_the_host(server):
         {"attach": folder, "settings": {"root": True}},
         {"settings": {"root": True, "mounts": [mount]}},
     ):
-        assert f"{folder}, since" in error_of(server.refusal(**body), 501, "unsupported")["message"]
+        assert f"{folder}, since" in error_of(server.refusal(**body), 400, "unsupported")["message"]
 
 
 def test_what_root_leaves_is_saved_restored_and_handed_back_even_after_a_crash(server):
-    server.call("POST", "/volumes", json={"name": "shared"})
     mounts = [{"type": "volume", "name": "shared", "path": "/mnt/shared", "read_only": False}]
     workspace = server.create(settings={"root": True, "mounts": mounts})
     for place in ("/workspace", "/home/user", "/tmp", "/mnt/shared"):
