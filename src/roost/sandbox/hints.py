@@ -81,7 +81,7 @@ def _programs(output: str, environment: Environment) -> Iterator[str]:
     elif packaging and environment.has_root and not environment.lasting:
         yield f"/usr and /etc are read-only even for root, so no system package can be added; {installers}"
     elif (needs_root or packaging) and environment.image and not environment.has_root:
-        yield f"there is no root in this sandbox; the workspace setting `root` gives sudo and apt-get; {installers}"
+        yield f"there is no root here without the workspace setting `root`; {installers}"
     elif needs_root and environment.enforced["filesystem"] and not environment.has_root:
         yield f"there is no root in this sandbox and the system is read-only; {installers}"
     elif missing:

@@ -58,7 +58,9 @@ def lost_at(connection: sa.Connection, workspace_id: str) -> datetime | None:
 
 def next_system(connection: sa.Connection, workspace_id: str) -> Id | None:
     """The stored system that a restore or a fork has left for the sandbox's next start."""
-    return connection.scalar(sa.select(heads.c.next_system).where(heads.c.workspace_id == workspace_id))
+    query = sa.select(heads.c.next_system).where(heads.c.workspace_id == workspace_id)
+    system: Id | None = connection.scalar(query)
+    return system
 
 
 def set_next_system(tx: Transaction, workspace_id: str, system: Id | None) -> None:

@@ -34,18 +34,18 @@ class StoredSystem(NamedTuple):
 
 def vet(facilities: Facilities, workspace: Workspace, wanted: SystemInfo | None = None) -> LastingBackend:
     """Raise unless the workspace has a system to store, or can take the one that is `wanted`."""
-    planner = facilities.planner
+    planner, otherwise = facilities.planner, _FILES_ONLY if wanted else "or leave system out"
     backend = planner.backend(workspace)
     if not (isinstance(backend, LastingBackend) and "system" in backend.abilities):
         able = ", ".join(each.name for each in planner.backends.values() if "system" in each.abilities)
         raise Unsupported(
             f"the {backend.name} backend cannot honour system",
-            hint=f"give the workspace one of the backends {able}; {_FILES_ONLY if wanted else 'or leave that out'}",
+            hint=f"give the workspace one of the backends {able}; {otherwise}",
         )
     if not workspace.settings.root:
         raise Conflict(
             "a sandbox has a system of its own only with the setting root",
-            hint=f"turn that on; {_FILES_ONLY if wanted else 'or leave system out'}",
+            hint=f"turn that on; {otherwise}",
         )
     if wanted and (image := backend.image(planner.sketch(workspace))) != wanted.image:
         raise Conflict(

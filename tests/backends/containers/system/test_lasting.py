@@ -103,7 +103,7 @@ def test_a_snapshot_rolls_the_system_back_and_forth(server, create, client):
 @pytest.mark.parametrize(
     ("settings", "status", "code", "named"),
     [
-        ({"backend": "bubblewrap"}, 501, "unsupported", "cannot honour system"),
+        ({"backend": "bubblewrap"}, 400, "unsupported", "cannot honour system"),
         ({"root": False}, 409, "conflict", "the setting root"),
         ({"image": "localhost/other:test"}, 409, "conflict", BUSYBOX),
     ],
