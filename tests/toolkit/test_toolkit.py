@@ -1,4 +1,4 @@
-"""The toolkit image, built for real. That downloads its packages, so `scripts/test toolkit` runs this alone."""
+"""The toolkit image, built for real. That downloads packages, so only `scripts/test toolkit` runs this."""
 
 import ctypes
 import os

@@ -112,7 +112,8 @@ class Docker:
         limits, memory = container.limits, dict(container.memory)
         if self._is_podman:
             _vet_for_podman(container)
-        owner = f"uid={container.uid},gid={container.gid}"  # runc gives it the mode of the folder beneath
+        # runc gives a file system in memory the mode of the folder beneath, so it must be the user's.
+        owner = "U" if self._is_podman else f"uid={container.uid},gid={container.gid}"
         host = {
             "Runtime": self._config.docker_runtime or "",
             "NetworkMode": "none",
