@@ -8,6 +8,7 @@ from roost.backends.containers.survey import Survey
 from roost.backends.etc import METADATA, TOOLKIT
 from roost.backends.mounting.layout import Bind
 from roost.backends.programs import SYSTEM_PATH
+from roost.schema.mounts import PACKAGES
 from roost.schema.network import PROXY_PORT
 from roost.schema.sandboxes import Environment
 
@@ -30,9 +31,12 @@ def furnish(metadata: Path, environment: Environment, survey: Survey, attach: Pa
 
 def variables(environment: Environment, survey: Survey) -> dict[str, str]:
     path = f"{METADATA}/bin:{survey.image.env.get('PATH', SYSTEM_PATH)}:{portable.PATH}"
+    libraries = [PACKAGES] * any(mount.path == PACKAGES for mount in environment.mounts)
+    libraries += filter(None, [survey.image.env.get("PYTHONPATH")])
     return {
         "PIP_BREAK_SYSTEM_PACKAGES": "1",  # pip cannot write to the system, and so installs in the home
         **survey.image.env,
+        **({"PYTHONPATH": ":".join(libraries)} if libraries else {}),
         **furnishing.plain_variables(environment, metadata=METADATA, path=path),
         **furnishing.keeping_path(METADATA),
         **furnishing.trusting(f"{TOOLKIT}/etc/{etc.CA_BUNDLE}"),

@@ -83,6 +83,7 @@ class SharedPackages:
         self._facilities = worker.copies.facilities
         self._storage = self._facilities.storage
         self._attempts: dict[object, _Attempt] = {}
+        self._python = ""
 
     async def equip(self, runtime: Runtime) -> Runtime:
         """What to make a workspace from in place of `runtime`, once its packages are there."""
@@ -100,7 +101,10 @@ class SharedPackages:
         mounted = any(
             isinstance(each, VolumeMount) and each.name == PACKAGES_VOLUME for each in settings.mounts
         )
-        if mounted and not await anyio.to_thread.run_sync(self._is_published):
+        if not mounted:
+            return
+        await self._know_python()
+        if not await anyio.to_thread.run_sync(self._is_published):
             await self._share(self._fill_the_volume)
 
     async def provide_at_each_start(self) -> None:
@@ -116,13 +120,27 @@ class SharedPackages:
         finally:
             self._worker.before_start.remove(if_possible)
 
-    @cached_property
-    def _python(self) -> str:
-        """This blocks, as does `_edition`."""
-        return "{}.{}".format(*find_programs(self._facilities.config).python.version)
+    async def _learn_python(self) -> None:
+        """That of a usual sandbox. If it has an image's, only starting one can tell."""
+        config = self._facilities.config
+        if "image" in self._facilities.planner.named(config.backend).abilities:
+            async with throwaway(self._worker, self._workspaces) as scratch_id:
+                await self._workspaces.create_for_setup(
+                    scratch_id, builtin.INTERPRETER, Settings(), {}, Head()
+                )
+                async with self._worker.use(scratch_id) as sandbox:
+                    version = (sandbox.environment.toolkit["python"] or "").split(".")
+        else:
+            version = list(map(str, (await anyio.to_thread.run_sync(find_programs, config)).python.version))
+        self._python = ".".join(version[:2])
+
+    async def _know_python(self) -> None:
+        if not self._python:
+            await self._share(self._learn_python)
 
     @cached_property
     def _edition(self) -> str:
+        """This blocks."""
         recipe = b"".join((_SHIPPED / name).read_bytes() for name in ("requirements.txt", _HOOK))
         return f"{self._python}-{hashlib.sha256(recipe).hexdigest()[:12]}"
 
@@ -163,6 +181,7 @@ class SharedPackages:
                 await anyio.to_thread.run_sync(self._destroy_drafts)
 
     async def _with_them_in_its_home(self) -> Runtime:
+        await self._know_python()
         name = await anyio.to_thread.run_sync(self._runtime_name)
         with suppress(NotFound):
             return await self._runtimes.get(name)
