@@ -101,6 +101,9 @@ class Config(BaseSettings):
     docker_host: str | None = _usual("DOCKER_HOST")
     docker_runtime: str | None = None
 
+    cdi_dirs: HostPaths = [Path("/etc/cdi"), Path("/var/run/cdi")]
+    allowed_devices: Words = []
+
     e2b_api_key: Annotated[SecretStr, AfterValidator(_fits_a_header)] | None = None
     e2b_domain: Annotated[str, matching(r"[A-Za-z0-9.-]+(:\d+)?", "must be a domain's name")] = "e2b.app"
     e2b_api_url: HttpUrl | None = None

@@ -10,6 +10,7 @@ import signal
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 
 import anyio
 
@@ -26,6 +27,7 @@ from roost.api.previews.access import Previews
 from roost.api.services import Services
 from roost.api.traffic import Traffic
 from roost.backends.base import Backend
+from roost.backends.cdi import registry as cdi
 from roost.backends.local import examine, open_backends
 from roost.backends.storage import Storage
 from roost.config import Config
@@ -137,9 +139,14 @@ async def _open_services(
         version=importlib.metadata.version("roost"),
         provider=config.provider,
         default_backend=config.backend,
-        backends=[backend.examine() for backend in backends.values()],
+        backends=[backends[config.backend].examine()],
         model=config.model,
     )
+    reports = cache(lambda: [backend.examine() for backend in backends.values()])
+
+    def survey() -> System:
+        return system.model_copy(update={"backends": reports(), "devices": cdi.Registry(config).listing()})
+
     async with open_event_log(db) as log:
         workspaces = Workspaces(db, log, config, planner.vet)
         await workspaces.doom_setups()
@@ -192,6 +199,7 @@ async def _open_services(
                     Visits(db),
                     planner.vault,
                     system,
+                    survey,
                 )
                 chores.cancel_scope.cancel()
 

@@ -20,9 +20,10 @@ ROOST = [sys.executable, "-m", "roost"]
 
 
 def clean_environment(**variables):
-    """An environment without the developer's own Roost, models, proxies or container engine."""
+    """An environment without the developer's own Roost, models, proxies, container engine or devices."""
     kept = {name: os.environ[name] for name in ("PATH", "HOME", "LANG", "TMPDIR") if name in os.environ}
     kept["ROOST_DOCKER_HOST"] = "unix:///nowhere/docker.sock"
+    kept["ROOST_CDI_DIRS"] = "/nowhere/cdi"
     return kept | {name: str(value) for name, value in variables.items()}
 
 

@@ -10,17 +10,18 @@ import psutil
 import pytest
 from e2b import Sandbox, SandboxQuery
 
-from roost.backends.bubblewrap import record
+from roost.backends.jails import record
 from roost.backends.storage import remove
 from tests.support.engines import Docker, Podman
 from tests.support.needs import need, need_root
 from tests.support.server import Server
 
 CHECKOUT = Path(__file__).parents[2]
+NSJAIL = ".cache/nsjail/nsjail/bin"
 ORDINARY_UID = 61999
 SECRET = "only-the-server-knows"
 
-ISOLATED = ("bubblewrap", "ordinary-user", "python3.9")
+ISOLATED = ("bubblewrap", "ordinary-user", "python3.9", "nsjail")
 CONTAINED = ("docker", "gvisor", "podman")
 EVERY = (*ISOLATED, *CONTAINED, "host", "e2b")
 
@@ -41,17 +42,25 @@ class Site(Server):
         # Not under pytest's temporary folder, which only its owner can enter.
         self.base = Path(tempfile.mkdtemp(prefix="roost-test-")).resolve()
         self.kind = kind
-        self.uid = ORDINARY_UID if kind == "ordinary-user" else os.geteuid()
+        self.uid = ORDINARY_UID if kind.endswith("ordinary-user") else os.geteuid()
         self.root = self.base / "allowed"
         self.root.mkdir()
-        options = {"ROOST_ALLOWED_ROOTS": self.root, "HOME": self.base, "SERVER_SECRET": SECRET, **variables}
+        self.specs = self.base / "cdi"
+        self.specs.mkdir()
+        options = {"ROOST_ALLOWED_ROOTS": self.root, "HOME": self.base, "SERVER_SECRET": SECRET}
+        options |= {"ROOST_CDI_DIRS": self.specs, "ROOST_ALLOWED_DEVICES": "*.test/*", **variables}
         if kind == "host":
             options["ROOST_BACKEND"] = "host"
         elif kind == "python3.9":
             python = CHECKOUT / ".cache/python3.9/bin/python3.9"
             options["ROOST_SANDBOX_PYTHON"] = need(python.exists() and python, "Python 3.9 in .cache")
-        elif kind == "ordinary-user":
+        elif kind.endswith("ordinary-user"):
             options |= self._as_an_ordinary_user()
+        if kind.startswith("nsjail"):
+            need((CHECKOUT / NSJAIL).exists(), "nsjail in .cache")
+            checkout = CHECKOUT if kind == "nsjail" else self.base / "checkout"
+            path = f"{checkout / NSJAIL}:{options.get('PATH', os.environ['PATH'])}"
+            options |= {"ROOST_BACKEND": "nsjail", "PATH": path}
         self.base.chmod(0o755)
         self.hand_over(self.base)
         super().__init__(self.base / "data", **options)

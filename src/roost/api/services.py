@@ -1,5 +1,6 @@
 """The parts of the server that routes call."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from roost.access.vault import Vault
@@ -54,3 +55,6 @@ class Services:
     visits: Visits
     vault: Vault
     system: System
+    """With only the default backend."""
+    survey: Callable[[], System]
+    """With all backends, and the devices. This blocks."""

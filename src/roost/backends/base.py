@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple, Protocol, get_args, runtime_checkable
 import anyio
 from anyio.abc import ByteStream
 
+from roost.backends.cdi.edits import Edits
+from roost.sandbox.link import Link
 from roost.schema.limits import ResourceUsage
 from roost.schema.network import PROXY_PORT
 from roost.schema.sandboxes import BackendReport, Environment, Guarantee, Paths
@@ -39,6 +41,8 @@ class SandboxPlan:
     """For maintenance: a folder that takes the workspace's place, and is writable there."""
     address: str | None = None
     """Of the copy, if it is remote."""
+    devices: Edits = field(default_factory=Edits)
+    """What the host's specs say of `settings.devices`."""
     on_progress: Callable[[Progress], None] = field(default=lambda _: None, compare=False)
     """Hears of long work that the launch waits for, such as a pull."""
 
@@ -87,6 +91,8 @@ class Launched:
     """A mount keeps commands from changing `paths.skills`."""
     expiring: anyio.Event | None = None
     """Set when the copy is about to go, and the sandbox with it."""
+    confirm: Callable[[Link], Awaitable[None]] | None = None
+    """Raises unless the sandbox is as planned. It must be called right after the guest's first answer."""
 
 
 class Backend(Protocol):

@@ -51,6 +51,7 @@ async def spawn(command: Sequence[str], pass_fds: Sequence[int] = ()) -> AsyncIt
             env={},
             cwd="/",
             start_new_session=True,
+            umask=0o022,  # for the folders that it makes as mount points
         )
     except OSError as error:
         ours.close()

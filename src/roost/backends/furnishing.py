@@ -102,14 +102,14 @@ def hello(
     env: dict[str, str],
     config: Config,
     *,
-    identity: tuple[int, int] | None = None,
+    identity: tuple[int, ...] | None = None,
     override_modes: bool = False,
     cgroups: Sequence[int] = (),
     max_processes: int | None = None,
     root: dict[str, object] | None = None,
     seccomp: bytes = b"",
 ) -> dict[str, object]:
-    """The guest's first request. `identity` is who a guest that starts as root is to become.
+    """The guest's first request. One that starts as root takes the user and groups in `identity`.
 
     Its commands are limited by `cgroups`, descriptors that it has inherited, or else by `max_processes`.
     `root` says how to start one as root. `seccomp` is a filter that the guest takes on, for them too.

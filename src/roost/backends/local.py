@@ -2,16 +2,18 @@
 
 from roost.backends import host
 from roost.backends.base import Backend
-from roost.backends.bubblewrap import probe, record
+from roost.backends.bubblewrap import probe
 from roost.backends.bubblewrap.backend import Bubblewrap
 from roost.backends.bubblewrap.bwrap import Bwrap
-from roost.backends.bubblewrap.identity import Identities
-from roost.backends.bubblewrap.limits import Limiter
 from roost.backends.containers import backend as containers
 from roost.backends.containers.docker.engine import Docker
 from roost.backends.containers.engine import Engine
 from roost.backends.e2b import backend as e2b
+from roost.backends.jails import record
+from roost.backends.jails.identity import Identities
+from roost.backends.jails.limits import Limiter
 from roost.backends.mounting import mountpoints
+from roost.backends.nsjail import backend as nsjail
 from roost.backends.programs import find_programs
 from roost.backends.storage import Storage, remove
 from roost.backends.toolkit import ensure_toolkit
@@ -29,8 +31,11 @@ def open_backends(config: Config, storage: Storage) -> dict[str, Backend]:
         record.kill_survivor(leftover)
         mountpoints.clear(leftover)
         remove(leftover)
+    limiter = Limiter(config)
+    limiter.cgroups.clear()
     backends: list[Backend] = [
-        Bubblewrap(config, storage, toolkit),
+        Bubblewrap(config, storage, toolkit, limiter),
+        nsjail.Nsjail(config, storage, toolkit, limiter),
         *engines,
         host.Host(config, storage, toolkit),
     ]
@@ -41,11 +46,12 @@ def open_backends(config: Config, storage: Storage) -> dict[str, Backend]:
 
 def examine(config: Config) -> list[BackendReport]:
     """Try each backend, changing nothing. The default one's report also covers the toolkit's programs."""
-    tools = find_programs(config).checks()
+    tools, limiter = find_programs(config).checks(), Limiter(config)
     local = [
         BackendReport.of(report.name, report.checks + (tools if report.name == config.backend else []))
         for report in (
-            probe.examine(Bwrap.find(), Limiter(config), Identities(config.sandbox_uid).default),
+            probe.examine(Bwrap.find(), limiter, Identities(config.sandbox_uid).default),
+            nsjail.examine(limiter),
             *map(containers.examine, _engines(config)),
             host.examine(),
         )

@@ -154,7 +154,8 @@ def _against_modes(bits: int) -> list[_Rule]:
 
 
 def for_layout(machine: str, layout: Layout, *, root: bool) -> bytes:
-    shared, volumes = layout.shared, {mount.path for mount in layout.mounts if mount.kind == "volume"}
+    shared = [*layout.shared, *(bind for bind in layout.of_devices if bind.writable)]
+    volumes = {mount.path for mount in layout.mounts if mount.kind == "volume"}
     return program(
         machine,
         root=root,

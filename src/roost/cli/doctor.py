@@ -90,6 +90,8 @@ def _facts(record: Workspace, environment: LiveEnvironment) -> Iterator[tuple[st
     yield "backend", f"{environment.backend}, isolating {', '.join(isolated) or 'NOTHING'}"
     yield "user", f"{environment.user.name} ({environment.user.uid}:{environment.user.gid})"
     yield "root", environment.paths.workspace + (f", which is {record.attach}" if record.attach else "")
+    if environment.devices:
+        yield "devices", ", ".join(environment.devices)
     yield "cwd", environment.cwd
     yield "network", record.settings.network.mode
     yield "free disk", f"{environment.usage.free_disk_mb:,.0f} MB"
@@ -107,6 +109,7 @@ def _limits(environment: LiveEnvironment) -> Iterator[tuple[str, ...]]:
 
 def _examine(config: Config) -> System:
     with loading():
+        from roost.backends.cdi.registry import Registry
         from roost.server import examine  # slow, and `roost --help` imports this module
 
     return System(
@@ -114,6 +117,7 @@ def _examine(config: Config) -> System:
         provider=config.provider,
         default_backend=config.backend,
         backends=examine(config),
+        devices=Registry(config).listing(),
         model=config.model,
     )
 
@@ -130,6 +134,13 @@ def _show(system: System, place: dict[str, str]) -> None:
         )
         for check in report.checks:
             _show_check(check)
+    if system.devices.offered:
+        print()
+        rows = [(each.name, "yes" if each.allowed else "no", each.spec) for each in system.devices.offered]
+        terminal.print_table([("DEVICE", "ALLOWED", "SPEC"), *rows])
+    for problem in system.devices.problems:
+        print()
+        _show_check(Check(name="devices", status="warning", detail=problem))
 
 
 def _show_check(check: Check) -> None:

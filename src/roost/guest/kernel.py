@@ -29,12 +29,12 @@ def _prctl(option: int, value: int | bytes) -> None:
         checked(libc.prctl(option, value if isinstance(value, bytes) else ctypes.c_ulong(value), 0, 0, 0))
 
 
-def become(uid: int, gid: int, *, override_modes: bool) -> None:
+def become(uid: int, gid: int, *groups: int, override_modes: bool) -> None:
     """Take this identity, and give up for good every capability, but perhaps the one that ignores modes."""
     capability = 0
     while libc.prctl(_CAPBSET_DROP, ctypes.c_ulong(capability), 0, 0, 0) == 0:
         capability += 1
-    os.setgroups([])
+    os.setgroups(groups)
     os.setgid(gid)
     _prctl(_SET_KEEPCAPS, override_modes)
     os.setuid(uid)

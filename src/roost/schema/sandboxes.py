@@ -60,6 +60,7 @@ class Environment(Model):
 
     backend: str
     image: str | None = None
+    devices: list[str] = []
     cwd: str
     paths: Paths
     user: User
@@ -88,6 +89,8 @@ class SandboxStatus(Model):
     backend: str
     image: str | None = None
     """That of a running container; else the one that the settings name."""
+    devices: list[str] = []
+    """Those that are attached, as was seen from inside. A sandbox that is not running has none."""
     paths: Paths
     enforced: dict[str, bool]
     """For each kind of isolation and each limit, whether it holds on this host."""
@@ -121,11 +124,28 @@ class BackendReport(Model):
         return cls(name=name, usable=all(check.status != "failed" for check in checks), checks=checks)
 
 
+class Device(Model):
+    name: str
+    spec: str
+    """The file that describes it."""
+    allowed: bool
+    """The server's `allowed_devices` lets workspaces have it."""
+
+
+class DeviceListing(Model):
+    """What the host's CDI specs offer."""
+
+    offered: list[Device] = []
+    problems: list[str] = []
+    """Specs that are broken or contradict each other."""
+
+
 class System(Model):
     version: str
     provider: str
     default_backend: str
     backends: list[BackendReport]
+    devices: DeviceListing = DeviceListing()
     model: str | None
     """The model that runs use; null when none is set."""
 

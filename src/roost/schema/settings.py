@@ -1,8 +1,9 @@
 """A workspace's settings: whatever grants or guards power, and so changes only through the API."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from roost.schema.approvals import ApprovalPolicy
 from roost.schema.base import Input, Name, SandboxPath, VariableName, VariableValue, fit_a_process, matching
@@ -16,7 +17,7 @@ from roost.schema.sessions import ModelName, RunLimits
 
 MAX_TTL_S = 3650 * 86400
 
-BackendName = Literal["bubblewrap", "docker", "host", "e2b"]
+BackendName = Literal["bubblewrap", "nsjail", "docker", "host", "e2b"]
 ImageName = Annotated[
     str,
     matching(
@@ -33,6 +34,20 @@ def _a_glob(pattern: str) -> str:
     if pattern.count("{") > 8 or pattern.count(",") > 14:
         raise ValueError(f"{pattern[:80]!r} has too many alternatives; give several patterns")
     return pattern
+
+
+def _device_names(given: object) -> object:
+    texts = [given] if isinstance(given, str) else given
+    if not (isinstance(texts, list) and all(isinstance(text, str) for text in texts)):
+        return given
+    return list(dict.fromkeys(name for text in texts for name in re.findall(r"[^,\s\ufeff]+", text)))
+
+
+_Devices = Annotated[
+    list[Annotated[str, Field(max_length=512)]],
+    Field(max_length=64),
+    BeforeValidator(_device_names, json_schema_input_type=list[str] | str),
+]
 
 
 class SecretRef(Input):
@@ -67,7 +82,8 @@ class Settings(Input):
     """How the sandbox is isolated. The server's default when null."""
     image: ImageName | None = None
     """What a container starts from. The server's default when null."""
-    devices: list[str] = Field([], max_length=64)
+    devices: _Devices = []
+    """CDI names such as `nvidia.com/gpu=0`: a list, or text with commas or line breaks between them."""
     limits: Limits = Limits()
     env: Annotated[dict[VariableName, _Variable], Field(max_length=256), AfterValidator(fit_a_process)] = {}
     """Variables for every command: text, or `{"secret": NAME}`.

@@ -143,6 +143,10 @@ class Life:
     def image(self) -> str | None:
         return self._launched.environment.image if self._launched else self.workspace.settings.image
 
+    @property
+    def devices(self) -> list[str]:
+        return self._launched.environment.devices if self._launched and self.sandbox else []
+
     def usage(self) -> ResourceUsage:
         return self._launched.meter.usage() if self._launched and self._launched.meter else ResourceUsage()
 
@@ -277,6 +281,8 @@ class Life:
             self.egress = Egress(sandbox, launched.proxy_port, self._dialer, self._emit, tasks)
         try:
             await link.call("hello", Nothing, _BOOT_S, **launched.hello)
+            if launched.confirm:
+                await launched.confirm(link)
             await self._apply(sandbox)
             if launched.guard:
                 await launched.guard()

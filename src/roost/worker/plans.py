@@ -1,10 +1,12 @@
 """From a workspace's record to the sandbox that it should have."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from roost.access.vault import Vault
 from roost.backends.base import Backend, RemoteBackend, SandboxPlan
+from roost.backends.cdi.registry import Registry
 from roost.config import Config
 from roost.errors import Conflict, Forbidden, InvalidRequest, Unsupported
 from roost.guest.tree import beneath
@@ -80,6 +82,8 @@ class Planner:
                 f"the {backend.name} backend cannot honour {lacked[0]}",
                 hint=f"leave that out, or give the workspace one of the backends {', '.join(able)}",
             )
+        if plan.settings.devices:
+            plan = replace(plan, devices=Registry(self._config).resolve(plan.settings.devices))
         backend.vet(plan)
         return plan
 

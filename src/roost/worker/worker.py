@@ -119,6 +119,7 @@ class Worker:
             provider=backend.name if isinstance(backend, RemoteBackend) else "embedded",
             backend=backend.name,
             image=life.image if life else workspace.settings.image,
+            devices=life.devices if life else [],
             paths=backend.paths(plan),
             enforced=backend.enforced(plan),
             usage=life.usage() if life else ResourceUsage(),

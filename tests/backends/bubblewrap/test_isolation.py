@@ -9,6 +9,11 @@ from tests.support.waiting import wait_for
 CALL = "import ctypes as c, os; c.CDLL(None, use_errno=True).{}; print(os.strerror(c.get_errno()))"
 
 
+@pytest.fixture(params=["bubblewrap", "ordinary-user", "nsjail", "nsjail-ordinary-user"])
+def server(request, site):
+    return site(request.param)
+
+
 def test_no_process_shows_the_servers_environment(run):
     assert SECRET not in run("cat /proc/*/environ /proc/*/cmdline")["stdout"]
 

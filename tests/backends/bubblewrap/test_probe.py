@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from roost.backends.bubblewrap.probe import HostFacts, diagnose
+from roost.backends.jails.diagnosis import HostFacts, diagnose
 
 PLAIN = HostFacts(
     root=False, in_container=False, apparmor_restricts=False, user_namespaces_off=None, wsl1=False

@@ -1,5 +1,6 @@
 """The server itself."""
 
+import anyio
 from fastapi import APIRouter, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 
@@ -15,8 +16,10 @@ public = APIRouter(include_in_schema=False, default_response_class=PlainTextResp
 @router.get("/system")
 @needs(of=NO_WORKSPACE)
 async def get_system(server: Server, caller: Caller) -> System:
-    """Show the version, the model, and whether each backend could run when the server started."""
-    return server.system.model_copy(update={"backends": []}) if caller else server.system
+    """Show the version, the model, and whether each backend could run when first tried, and the devices."""
+    if caller:
+        return server.system.model_copy(update={"backends": []})
+    return await anyio.to_thread.run_sync(server.survey)
 
 
 @router.get("/system/e2b")

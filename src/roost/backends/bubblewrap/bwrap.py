@@ -3,10 +3,12 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, assert_never
 
-from roost.backends.mounting.layout import SYSTEM
+from roost.backends.jails import tree
+from roost.backends.jails.identity import starting_capabilities
 
 
 @dataclass(frozen=True)
@@ -24,31 +26,33 @@ class Bwrap:
             return None
         return cls(path, frozenset(word for word in usage.split() if word.startswith("--")))
 
-    def isolated(self) -> list[str]:
-        """The command's start: new namespaces, no privileges, and the host's programs."""
+    def isolated(self, capabilities: Sequence[str] = ()) -> list[str]:
+        """The command's start: new namespaces, no privileges but these, and the host's programs."""
         command = [self.path, "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"]
         command += ["--hostname", "roost", "--as-pid-1", "--die-with-parent"]
-        command += ["--new-session", "--cap-drop", "ALL"]
-        if os.geteuid() != 0:
-            command.append("--unshare-user")
-        else:  # what the guest needs in order to stop being root; see `identity`
-            command += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP"]
-        for folder in SYSTEM:
-            if os.path.islink(folder):
-                command += ["--symlink", os.readlink(folder), folder]
-            elif os.path.isdir(folder):
-                command += ["--ro-bind", folder, folder]
+        command += ["--new-session", "--cap-drop", "ALL"] + ["--unshare-user"] * (os.geteuid() != 0)
+        for capability in (*starting_capabilities(), *capabilities):
+            command += ["--cap-add", capability]
+        for step in tree.system():
+            command += self.take(step)
         return [*command, "--proc", "/proc", "--dev", "/dev"]
 
-    def bind(self, fd: int, path: str, *, writable: bool) -> list[str]:
-        option = "--bind" if writable else "--ro-bind"
-        if "--bind-fd" in self.options:
-            return [f"{option}-fd", str(fd), path]
-        return [option, os.readlink(f"/proc/self/fd/{fd}"), path]
-
-    def memory(self, path: str, size_mb: int) -> list[str]:
-        size = ["--size", str(size_mb * 2**20)] if "--size" in self.options else []
-        return ["--perms", "1777", *size, "--tmpfs", path]
+    def take(self, step: tree.Step) -> list[str]:
+        match step:
+            case tree.Link():
+                return ["--symlink", step.target, step.path]
+            case tree.Memory():
+                size = ["--size", str(step.size_mb * 2**20)] if "--size" in self.options else []
+                return ["--perms", "1777", *size, "--tmpfs", step.path]
+            case tree.Mount(devices=True):  # `--remount-ro` would turn the device off
+                return ["--dev-bind", str(step.source), step.path]
+            case tree.Mount():
+                option = "--bind" if step.writable else "--ro-bind"
+                if step.fd and not step.mapped and "--bind-fd" in self.options:
+                    return [f"{option}-fd", str(step.fd), step.path]
+                return [option, str(step.mapped or step.source), step.path]
+            case _:
+                assert_never(step)
 
 
 def filled_pipe(content: bytes) -> int:

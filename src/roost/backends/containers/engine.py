@@ -7,6 +7,7 @@ from typing import Protocol
 
 from anyio.abc import ByteStream
 
+from roost.backends.cdi.edits import Edits
 from roost.backends.mounting.layout import Bind
 from roost.schema.limits import Limits
 from roost.schema.sandboxes import Check
@@ -53,6 +54,9 @@ class Container:
     memory: Mapping[str, int] = field(default_factory=dict)
     """The size in MB of each file system in memory, by its path."""
     limits: Limits = field(default_factory=Limits)
+    devices: Edits = field(default_factory=Edits)
+    """An engine that knows CDI takes their names. Another applies the rest, or raises `edits.refusal`.
+    Their variables are seen to by the guest."""
 
 
 @dataclass(frozen=True)

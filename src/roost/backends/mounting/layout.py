@@ -12,6 +12,7 @@ from typing import assert_never
 
 from roost.backends import furnishing
 from roost.backends.base import SandboxPlan
+from roost.backends.cdi.edits import refusal
 from roost.backends.etc import METADATA, TOOLKIT
 from roost.backends.mounting import git
 from roost.backends.storage import Folders, Storage
@@ -69,6 +70,8 @@ class Layout:
     """Protected folders that have to exist, lest the sandbox make them itself."""
     sealed: list[str] | None = None
     """If `/` is to be writable: the folders in it that must stay empty."""
+    of_devices: list[Bind] = field(default_factory=list)
+    """The folders and files that devices bring along. They are mounted as their specs say."""
 
     def holder(self, path: str) -> Bind | None:
         """The bind in whose folder the mount point `path` lies."""
@@ -121,6 +124,24 @@ def check(settings: Settings) -> None:
             raise InvalidRequest(f"the mounts at {first} and {second} overlap", hint="give each its own path")
 
 
+def check_device(path: str, plan: SandboxPlan) -> None:
+    """Raise unless a device may put something at `path`."""
+    own = (
+        WORKSPACE,
+        HOME,
+        TOOLKIT,
+        METADATA,
+        PATHS.skills,
+        *(absolute(m.path) for m in plan.settings.mounts),
+    )
+    if path == TMP or any(overlap(path, each) for each in own):
+        raise refusal(plan.devices.names, f"anything at {path}, where the sandbox has something else")
+
+
+def overlap(first: str, second: str) -> bool:
+    return beneath(first, second) or beneath(second, first)
+
+
 def lay_out(plan: SandboxPlan, folders: Folders, storage: Storage, *, in_image: bool = False) -> Layout:
     own = [
         Bind(folders.home, HOME, True),
@@ -137,6 +158,9 @@ def lay_out(plan: SandboxPlan, folders: Folders, storage: Storage, *, in_image: 
         layout.describe(path, "system", words, writable=False, kept=False)
     for mount in plan.settings.mounts:
         _add_mount(layout, mount, folders, storage)
+    for each in plan.devices.mounts:
+        if each.is_bind and os.path.exists(each.host_path):
+            layout.of_devices.append(Bind(Path(each.host_path), each.container_path, each.writable, True))
     if plan.attach and not plan.maintenance:
         _add_git(layout, plan.attach, protect=plan.settings.protect_git)
     for path in map(absolute, plan.settings.read_only):
@@ -153,7 +177,7 @@ def open_up(layout: Layout) -> None:
     """Make `/` writable, around all else. Call this last."""
     layout.sealed = [
         folder
-        for folder in _library_folders()
+        for folder in library_folders()
         if not (os.path.exists(folder) and any(beneath(folder, system) for system in SYSTEM))
         and not any(beneath(folder, mount.path) for mount in layout.mounts)
     ]
@@ -168,7 +192,7 @@ def open_up(layout: Layout) -> None:
         layout.describe(LOCAL_PROGRAMS, "root", "open to new programs beside the host's", writable=True)
 
 
-def _library_folders() -> list[str]:
+def library_folders() -> list[str]:
     """Where the loader would look for a library that the guest asks for."""
     folders = {"/lib", "/lib64"}
     with suppress(OSError):

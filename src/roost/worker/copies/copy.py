@@ -183,6 +183,8 @@ class Copy:
                 tasks.start_soon(link.run)
                 try:
                     await _greet(link, launched.hello, launched.last_words)
+                    if launched.confirm:
+                        await launched.confirm(link)
                     yield link
                 except RoostError as error:  # raised outside, or it would come out wrapped in a group
                     failure = error

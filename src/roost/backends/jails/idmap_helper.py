@@ -1,4 +1,4 @@
-"""A program of its own, for a root server: it shows folders under another owner, then becomes bubblewrap.
+"""A program of its own, for a root server: it shows folders under another owner, then becomes the jailer.
 
     idmap_helper.py UID GID [FD=FOLDER ...] -- [COMMAND ...]
 

@@ -19,6 +19,11 @@ from roost.schema.sandboxes import User
 IDMAP = [sys.executable, "-I", "-S", str(Path(__file__).with_name("idmap_helper.py"))]
 
 
+def starting_capabilities() -> tuple[str, ...]:
+    """What a guest needs in order to stop being root."""
+    return ("CAP_SETUID", "CAP_SETGID", "CAP_SETPCAP") if os.geteuid() == 0 else ()
+
+
 class Identities:
     def __init__(self, unprivileged: int) -> None:
         self.default = (

@@ -1,4 +1,4 @@
-"""bubblewrap's note of which process is a sandbox's first, kept in the sandbox's scratch folder.
+"""The note of which process is a sandbox's first, kept in its scratch folder, as bubblewrap writes it.
 
 A guest ends when its stream closes, or by the signal at its parent's death. One that has been stopped from
 outside misses the first, and under a root server the second too: that signal is sent with the rights of
@@ -21,6 +21,12 @@ _DYING_MS = 5000
 def create(scratch: Path) -> int:
     """The descriptor for `--info-fd`."""
     return os.open(scratch / _NAME, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+
+
+def write(scratch: Path, pid: int) -> None:
+    """For a program that takes no such note itself."""
+    namespace = os.stat(f"/proc/{pid}/ns/mnt").st_ino
+    (scratch / _NAME).write_text(json.dumps({"child-pid": pid, "mnt-namespace": namespace}))
 
 
 def read(scratch: Path) -> dict[str, int]:

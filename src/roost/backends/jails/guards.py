@@ -15,8 +15,8 @@ from pathlib import Path
 
 import anyio
 
-from roost.backends.bubblewrap import record
 from roost.backends.etc import METADATA
+from roost.backends.jails import record
 from roost.backends.mounting.layout import LOCAL_PROGRAMS, Layout
 from roost.errors import SandboxFailed
 from roost.schema.mounts import ROOT_LAYER

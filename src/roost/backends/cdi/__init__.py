@@ -1,0 +1,1 @@
+"""Devices, as the Container Device Interface describes them."""

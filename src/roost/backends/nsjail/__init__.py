@@ -1,0 +1,1 @@
+"""Jails that nsjail sets up."""
