@@ -1,12 +1,13 @@
 """The server itself."""
 
-import anyio
+from anyio.to_thread import run_sync
 from fastapi import APIRouter, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 
 from roost.api.access.rules import NO_WORKSPACE, needs
 from roost.api.rest import reference
 from roost.api.rest.params import Caller, Server
+from roost.backends.cdi import registry as cdi
 from roost.schema.sandboxes import E2bAccess, System
 
 router = APIRouter(tags=["system"])
@@ -15,11 +16,18 @@ public = APIRouter(include_in_schema=False, default_response_class=PlainTextResp
 
 @router.get("/system")
 @needs(of=NO_WORKSPACE)
-async def get_system(server: Server, caller: Caller) -> System:
-    """Show the version, the model, and whether each backend could run when first tried, and the devices."""
+async def get_system(server: Server, caller: Caller, examine: bool = False) -> System:
+    """Show the version, the model, the devices, and how the default backend was found at the start.
+
+    With `examine`, report on every backend. That asks the container engines, and can take seconds.
+    """
     if caller:
         return server.system.model_copy(update={"backends": []})
-    return await anyio.to_thread.run_sync(server.survey)
+    system = server.system.model_copy(update={"devices": await run_sync(cdi.listing, server.config)})
+    if not examine:
+        return system
+    backends = server.worker.copies.facilities.planner.backends.values()
+    return system.model_copy(update={"backends": [await run_sync(each.examine) for each in backends]})
 
 
 @router.get("/system/e2b")

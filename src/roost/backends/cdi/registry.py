@@ -91,3 +91,7 @@ class Registry:
                 continue
             for device in read.devices:
                 yield f"{read.kind}={device.name}", _Offer(file, read.container_edits, device.container_edits)
+
+
+def listing(config: Config) -> DeviceListing:
+    return Registry(config).listing()
