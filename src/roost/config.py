@@ -109,6 +109,9 @@ class Config(BaseSettings):
     containerd_cgroup: Annotated[str, matching(r"(/\w[\w.-]*)+", "must be a path such as /roost")] = "/roost"
     containerd_ctr: str = "ctr"
 
+    cdi_dirs: HostPaths = [Path("/etc/cdi"), Path("/var/run/cdi")]
+    allowed_devices: Words = []
+
     e2b_api_key: Annotated[SecretStr, AfterValidator(_fits_a_header)] | None = None
     e2b_domain: Annotated[str, matching(r"[A-Za-z0-9.-]+(:\d+)?", "must be a domain's name")] = "e2b.app"
     e2b_api_url: HttpUrl | None = None

@@ -61,6 +61,7 @@ async def spawn(
             env=env or {},
             cwd="/",
             start_new_session=True,
+            umask=0o022,  # for the folders that it makes as mount points
         )
     except OSError as error:
         _close(ours)

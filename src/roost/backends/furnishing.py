@@ -102,7 +102,7 @@ def hello(
     env: dict[str, str],
     config: Config,
     *,
-    identity: tuple[int, int] | None = None,
+    identity: tuple[int, ...] | None = None,
     override_modes: bool = False,
     cgroups: Sequence[int] = (),
     max_processes: int | None = None,
@@ -110,7 +110,7 @@ def hello(
     seccomp: bytes = b"",
     reserve_threads: int = 0,
 ) -> dict[str, object]:
-    """The guest's first request. `identity` is who a guest that starts as root is to become.
+    """The guest's first request. One that starts as root takes the user and groups in `identity`.
 
     Its commands are limited by `cgroups`, descriptors that it has inherited, or else by `max_processes`.
     `root` says how to start one as root. `seccomp` is a filter that the guest takes on, for them too.

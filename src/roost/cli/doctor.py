@@ -90,6 +90,8 @@ def _facts(record: Workspace, environment: LiveEnvironment) -> Iterator[tuple[st
     yield "backend", f"{environment.backend}, isolating {', '.join(isolated) or 'NOTHING'}"
     yield "user", f"{environment.user.name} ({environment.user.uid}:{environment.user.gid})"
     yield "root", environment.paths.workspace + (f", which is {record.attach}" if record.attach else "")
+    if environment.devices:
+        yield "devices", ", ".join(environment.devices)
     yield "cwd", environment.cwd
     yield "network", record.settings.network.mode
     yield "free disk", f"{environment.usage.free_disk_mb:,.0f} MB"
@@ -107,6 +109,7 @@ def _limits(environment: LiveEnvironment) -> Iterator[tuple[str, ...]]:
 
 def _examine(config: Config) -> System:
     with loading():
+        from roost.backends.cdi import registry as cdi
         from roost.server import examine, settle  # slow, and `roost --help` imports this module
 
     reports = examine(config)
@@ -115,6 +118,7 @@ def _examine(config: Config) -> System:
         provider=config.provider,
         default_backend=settle(config, {each.name for each in reports if each.usable}.__contains__).backend,
         backends=reports,
+        devices=cdi.listing(config),
         model=config.model,
     )
 
@@ -142,6 +146,13 @@ def _show(system: System, place: dict[str, str]) -> None:
             (each.name, next(check for check in each.checks if check.status == "failed")) for each in absent
         )
         terminal.print_table((f"  {name}", cause.detail) for name, cause in causes)
+    if system.devices.offered:
+        print()
+        rows = [(each.name, "yes" if each.allowed else "no", each.spec) for each in system.devices.offered]
+        terminal.print_table([("DEVICE", "ALLOWED", "SPEC"), *rows])
+    for problem in system.devices.problems:
+        print()
+        _show_check(Check(name="devices", status="warning", detail=problem))
 
 
 def _show_check(check: Check) -> None:

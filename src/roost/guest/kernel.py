@@ -29,19 +29,19 @@ def _prctl(option: int, value: int | bytes) -> None:
         checked(libc.prctl(option, value if isinstance(value, bytes) else ctypes.c_ulong(value), 0, 0, 0))
 
 
-def become(uid: int, gid: int, *, override_modes: bool) -> None:
+def become(uid: int, gid: int, *groups: int, override_modes: bool) -> None:
     """Take this identity, and give up for good every capability, but perhaps those that ignore modes."""
     capability = 0
     while libc.prctl(_CAPBSET_DROP, ctypes.c_ulong(capability), 0, 0, 0) == 0:
         capability += 1
-    _change_user(uid, gid, keep=override_modes)
+    _change_user(uid, gid, groups, keep=override_modes)
     kept = (_DAC_OVERRIDE | _FOWNER) * override_modes & _permitted()
     _set_capabilities(kept, kept)
 
 
-def become_but_keep_root(uid: int, gid: int) -> None:
+def become_but_keep_root(uid: int, gid: int, *groups: int) -> None:
     """Take this identity. Of root's capabilities it uses only that to signal, and no program inherits any."""
-    _change_user(uid, gid, keep=True)
+    _change_user(uid, gid, groups, keep=True)
     _set_capabilities(_KILL, _permitted())
 
 
@@ -52,8 +52,8 @@ def become_root() -> None:
     os.setuid(0)
 
 
-def _change_user(uid: int, gid: int, *, keep: bool) -> None:
-    os.setgroups([])
+def _change_user(uid: int, gid: int, groups: tuple[int, ...], *, keep: bool) -> None:
+    os.setgroups(groups)
     os.setgid(gid)
     _prctl(_SET_KEEPCAPS, keep)
     os.setuid(uid)

@@ -7,6 +7,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from roost.api.access.rules import NO_WORKSPACE, needs
 from roost.api.rest import reference
 from roost.api.rest.params import Caller, Server
+from roost.backends.cdi import registry as cdi
 from roost.schema.sandboxes import E2bAccess, System
 
 router = APIRouter(tags=["system"])
@@ -16,16 +17,17 @@ public = APIRouter(include_in_schema=False, default_response_class=PlainTextResp
 @router.get("/system")
 @needs(of=NO_WORKSPACE)
 async def get_system(server: Server, caller: Caller, examine: bool = False) -> System:
-    """Show the version, the model, and how the default backend was found when the server started.
+    """Show the version, the model, the devices, and how the default backend was found at the start.
 
     With `examine`, report on every backend. That asks the container engines, and can take seconds.
     """
     if caller:
         return server.system.model_copy(update={"backends": []})
+    system = server.system.model_copy(update={"devices": await run_sync(cdi.listing, server.config)})
     if not examine:
-        return server.system
+        return system
     backends = server.worker.copies.facilities.planner.backends.values()
-    return server.system.model_copy(update={"backends": [await run_sync(each.examine) for each in backends]})
+    return system.model_copy(update={"backends": [await run_sync(each.examine) for each in backends]})
 
 
 @router.get("/system/e2b")

@@ -12,6 +12,7 @@ from anyio.abc import ByteStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from roost.backends.base import Ability
+from roost.backends.cdi.edits import Edits
 from roost.backends.containers.recipe import Recipe
 from roost.backends.mounting.layout import Bind
 from roost.schema.limits import Limits
@@ -61,6 +62,9 @@ class Container:
     limits: Limits = field(default_factory=Limits)
     lasting: bool = False
     """Its system is writable, and is kept under its name. Any other container's is read-only."""
+    devices: Edits = field(default_factory=Edits)
+    """An engine that knows CDI takes their names. Another applies the rest, or raises `edits.refusal`.
+    Their variables are seen to by the guest."""
 
 
 @dataclass(frozen=True)
