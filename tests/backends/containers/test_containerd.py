@@ -112,16 +112,15 @@ def test_a_restart_clears_its_own_leftovers_and_no_other_servers(server, create,
     assert server.is_running(workspace, neighbour)
 
 
-def test_a_change_made_with_sudo_lasts_until_root_is_turned_off(server, create):
-    workspace = create(root=True)
-    server.sh(workspace, "sudo sh -c 'echo kept > /usr/mark'")
+def test_a_change_made_with_sudo_lasts_until_the_sandbox_is_deleted(server, create):
+    workspace = create(root=True, mounts=[{"type": "memory", "path": "fast", "size_mb": 1}])
+    server.sh(workspace, "touch fast/mine && sudo sh -c 'echo kept > /usr/mark'")
     server.call("POST", f"/sandboxes/{workspace}/stop")
     assert not any(workspace in name for name in server.engine.containers(server))
     server.change(workspace, limits={"pids": 99})
     assert server.sh(workspace, "stat -c %U /usr/mark; cat /usr/mark") == "root\nkept\n"
-    server.change(workspace, root=False)
-    server.sh(workspace, "test ! -e /usr/mark")
-    assert not any(f"{workspace}-" in str(each) for each in server.engine.holdings(server.data_dir))
+    server.evict(workspace)
+    assert not any(workspace in str(each) for each in server.engine.holdings(server.data_dir))
 
 
 def test_an_image_is_found_under_dockers_name_for_it(server, create):

@@ -234,6 +234,7 @@ class Containers:
             capabilities=capabilities,
             memory={"/dev/shm": allowance.shared_memory_mb(environment.limits)}
             | {absolute(mount.path): mount.size_mb for mount in layout.memory},
+            owner=(user.uid, user.gid),
             limits=_with_guest(environment.limits),
             lasting=plan.root,
         )

@@ -59,6 +59,8 @@ class Container:
     """All that it has, named as in `SETUID`."""
     memory: Mapping[str, int] = field(default_factory=dict)
     """The size in MB of each file system in memory, by its path."""
+    owner: tuple[int, int] | None = None
+    """The user and group that those and its devices belong to, if not the ones that it starts as."""
     limits: Limits = field(default_factory=Limits)
     lasting: bool = False
     """Its system is writable, and is kept under its name. Any other container's is read-only."""

@@ -43,7 +43,7 @@ _START = "start containerd, or name its socket in containerd_address"
 
 class Containerd:
     name = "containerd"
-    offers: frozenset[Ability] = frozenset(["root"])
+    offers: frozenset[Ability] = frozenset(["root", "devices"])
 
     def __init__(self, config: Config) -> None:
         self._config = config
