@@ -224,6 +224,12 @@ class Docker(Engine):
 
 
 class Podman(Docker):
+    @property
+    def specs(self):
+        """Where it looks for CDI specs: in its own /run."""
+        (folder := Path(f"/proc/{self.pid}/root/run/cdi")).mkdir(exist_ok=True)
+        return folder
+
     def script(self):
         folder, prefix = self.folder, CACHE / "podman"
         (folder / "containers.conf").write_text(

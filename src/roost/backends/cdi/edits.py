@@ -65,6 +65,10 @@ class Edits:
     """Further groups of the sandbox's user."""
     hooks: Sequence[Hook] = ()
 
+    @property
+    def paths(self) -> list[str]:
+        return [*(node.path for node in self.nodes), *(mount.container_path for mount in self.mounts)]
+
     @classmethod
     def of(cls, names: Sequence[str], parts: Sequence[ContainerEdits]) -> Self:
         """Where two parts name the same path or variable, the later one wins."""

@@ -4,12 +4,15 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import anyio
 
 from roost.backends import allowance, furnishing, hierarchy, seccomp
 from roost.backends.base import Ability, Launched, SandboxPlan, guarantees
+from roost.backends.cdi import inspection
+from roost.backends.cdi.edits import Edits
 from roost.backends.cgroups import Group
 from roost.backends.child import guest_command
 from roost.backends.containers import binds, interior
@@ -24,6 +27,7 @@ from roost.backends.storage import Folders, Storage, identity, remove
 from roost.backends.toolkit import Toolkit
 from roost.config import Config
 from roost.errors import RoostError, Unsupported
+from roost.sandbox.link import Link
 from roost.schema.limits import Limits
 from roost.schema.mounts import absolute
 from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, User
@@ -55,7 +59,7 @@ class Containers:
 
     def __init__(self, engine: Engine, config: Config, storage: Storage, toolkit: Toolkit) -> None:
         self.name = engine.name
-        self.abilities: frozenset[Ability] = frozenset(["image"])
+        self.abilities: frozenset[Ability] = frozenset(["image", "devices"])
         self._engine = engine
         self._config = config
         self._storage = storage
@@ -75,6 +79,8 @@ class Containers:
         self._probed()
         self._images.choose(plan.settings.image)
         layouts.check(plan.settings)
+        for path in plan.devices.paths:
+            layouts.check_device(path, plan)
         holds = self.enforced(plan)
         asked = [f"limits.{name}" for name in plan.settings.limits.given if not holds[name]]
         if asked := asked + ["root"] * plan.settings.root:
@@ -113,6 +119,7 @@ class Containers:
                     running.last_words,
                     anchors=prepared.anchors,
                     meter=Group(*hierarchy.of_process(running.pid)) if running.pid else None,
+                    confirm=partial(_confirm, plan.devices),
                 )
         finally:
             with anyio.CancelScope(shield=True):
@@ -158,6 +165,7 @@ class Containers:
         environment = Environment(
             backend=self.name,
             image=survey.image.name,
+            devices=list(plan.devices.names),
             cwd=PATHS.workspace,
             paths=PATHS,
             user=user,
@@ -185,10 +193,11 @@ class Containers:
             memory={"/dev/shm": allowance.shared_memory_mb(environment.limits)}
             | {absolute(mount.path): mount.size_mb for mount in layout.memory},
             limits=_with_guest(environment.limits),
+            devices=plan.devices,
         )
         hello = furnishing.hello(
             environment,
-            interior.variables(environment, survey),
+            {**interior.variables(environment, survey), **plan.devices.env},
             self._config,
             identity=(user.uid, user.gid) if plan.overrides_modes else None,
             override_modes=plan.overrides_modes,
@@ -217,6 +226,11 @@ class Containers:
                 hint="use an image for the engine's own kind of machine",
             )
         return b""
+
+
+async def _confirm(devices: Edits, link: Link) -> None:
+    hint = "the engine ignored the request: see that it supports CDI, and reads the specs in cdi_dirs"
+    await inspection.confirm(link, devices.nodes, [each.container_path for each in devices.mounts], hint=hint)
 
 
 def _user(uid: int, gid: int) -> User:

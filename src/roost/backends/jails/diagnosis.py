@@ -41,7 +41,8 @@ def unfit(backend: str) -> Check | None:
     """What rules them out before anything is tried."""
     if sys.platform != "linux":
         return failed(
-            f"{backend} needs Linux, and this is {platform.system()}", f"start Docker, which Roost then uses; {_OR_HOST}"
+            f"{backend} needs Linux, and this is {platform.system()}",
+            f"start Docker, which Roost then uses; {_OR_HOST}",
         )
     if platform.machine() not in seccomp.MACHINES:
         return failed(f"Roost has no system call filter for {platform.machine()}", _OR_HOST)

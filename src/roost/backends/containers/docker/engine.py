@@ -2,8 +2,8 @@
 
 import json
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from roost.backends.containers.docker.attachment import Attachment
 from roost.backends.containers.engine import Advance, Container, Facts, Image, Running
 from roost.backends.containers.recipe import Recipe
 from roost.config import Config
-from roost.errors import Conflict, NotFound, RoostError, Unsupported
+from roost.errors import Conflict, NotFound, RoostError, SandboxFailed, Unsupported
 from roost.schema.sandboxes import Check
 
 logger = logging.getLogger(__name__)
@@ -68,12 +68,14 @@ class Docker:
         name = f"roost-{self._owner[:8]}-{container.name}"
         path = f"/containers/{name}"
         try:
-            await self._create(name, self._describe(container))
+            with _attaching(container):
+                await self._create(name, self._describe(container))
             async with self._api.stream(
                 "POST", f"{path}/attach", params=_STDIO, headers=_UPGRADE
             ) as attached:
                 stdio = Attachment(attached.extensions["network_stream"])
-                await self._api.call("POST", f"{path}/start")
+                with _attaching(container):
+                    await self._api.call("POST", f"{path}/start")
                 yield Running(
                     stdio, stdio.last_words, _local_pid(await self._api.call("GET", f"{path}/json"))
                 )
@@ -106,7 +108,7 @@ class Docker:
             await self._api.call("DELETE", f"/containers/{container}", force="1", v="1")
 
     def _describe(self, container: Container) -> dict[str, Any]:
-        limits, memory = container.limits, dict(container.memory)
+        limits, memory, devices = container.limits, dict(container.memory), list(container.devices.names)
         host = {
             "Runtime": self._config.docker_runtime or "",
             "NetworkMode": "none",
@@ -132,6 +134,7 @@ class Docker:
             "MemorySwap": (limits.memory_mb or 0) * _MB,
             "NanoCpus": round((limits.cpus or 0) * 1e9),
             "PidsLimit": limits.pids,
+            "DeviceRequests": [{"Driver": "cdi", "DeviceIDs": devices}] if devices else None,
         }
         return {
             "Image": container.image.digest,
@@ -146,6 +149,20 @@ class Docker:
             **dict.fromkeys(("OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"), True),
             "HostConfig": host,
         }
+
+
+@contextmanager
+def _attaching(container: Container) -> Iterator[None]:
+    """An engine's own words about a device say neither which it was nor what would help."""
+    try:
+        yield
+    except RoostError as error:
+        if not container.devices.names:
+            raise
+        raise SandboxFailed(
+            f"cannot start a container with {', '.join(container.devices.names)}: {error.message}",
+            hint="devices take Podman 5, or Docker 25 or newer with CDI on, reading the specs in cdi_dirs",
+        ) from error
 
 
 def _local_pid(inspected: dict[str, Any]) -> int | None:

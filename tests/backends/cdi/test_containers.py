@@ -1,0 +1,45 @@
+import pytest
+
+from tests.support.devices import READ_ZERO, ZERO, bind
+from tests.support.server import error_of
+
+
+@pytest.fixture
+def server(request, site):
+    return site(getattr(request, "param", "podman"))
+
+
+def failure(server, workspace):
+    error = error_of(server.api.post(f"/sandboxes/{workspace}/start"), 503, "sandbox_failed")
+    assert server.status(workspace)["devices"] == []
+    return error
+
+
+def test_the_engine_applies_the_spec(server, offer, create):
+    mount = bind(server.folder({"file": "mounted\n"}), "/opt/made-up", "ro")
+    name = offer([server.specs, server.engine.specs], deviceNodes=[ZERO], mounts=[mount], env=["A=b"])
+    workspace = create(devices=[name])
+    assert server.sh(workspace, f"{READ_ZERO}; cat /opt/made-up/file; echo $A") == " 00 00\nmounted\nb\n"
+    assert server.status(workspace)["devices"] == [name]
+
+
+@pytest.mark.parametrize(
+    ("engines", "complaint"),
+    [
+        ({"env": ["A=b"]}, "/dev/made-up/zero0 was asked for"),
+        ({"deviceNodes": [ZERO | {"hostPath": "/dev/null"}]}, "is not the device c 1:5"),
+        ({"deviceNodes": [ZERO]}, "mount at /mnt was asked for"),
+    ],
+)
+def test_an_engine_that_attached_something_else_fails_the_start(server, offer, create, engines, complaint):
+    name = offer(deviceNodes=[ZERO], mounts=[bind("/usr/share", "/mnt", "ro")])
+    offer([server.engine.specs], name.partition("=")[0], **engines)
+    assert complaint in failure(server, create(devices=[name]))["message"]
+
+
+@pytest.mark.parametrize("server", ["docker"], indirect=True)
+def test_an_engine_that_refuses_the_device_is_explained(server, offer, create):
+    name = offer(deviceNodes=[ZERO])
+    error = failure(server, create(devices=[name]))
+    assert name in error["message"]
+    assert "CDI" in error["hint"]
