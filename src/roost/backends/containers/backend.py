@@ -4,12 +4,15 @@ import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import anyio
 
 from roost.backends import allowance, furnishing, hierarchy, seccomp
 from roost.backends.base import Ability, Launched, SandboxPlan, System, guarantees
+from roost.backends.cdi import inspection
+from roost.backends.cdi.edits import Edits
 from roost.backends.cgroups import Group
 from roost.backends.child import guest_command
 from roost.backends.containers import binds, interior, root
@@ -26,6 +29,7 @@ from roost.backends.storage import Folders, Storage, identity, remove
 from roost.backends.toolkit import Toolkit
 from roost.config import Config
 from roost.errors import RoostError, Unavailable, Unsupported
+from roost.sandbox.link import Link
 from roost.schema.limits import Limits
 from roost.schema.mounts import HostMount, absolute
 from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, User
@@ -84,6 +88,8 @@ class Containers:
         self._probed()
         self._images.choose(plan.settings.image)
         layouts.check(plan.settings)
+        for path in plan.devices.paths:
+            layouts.check_device(path, plan)
         holds = self.enforced(plan)
         asked = [f"limits.{name}" for name in plan.settings.limits.given if not holds[name]]
         if asked:
@@ -119,6 +125,7 @@ class Containers:
                     running.last_words,
                     anchors=prepared.anchors,
                     meter=Group(*hierarchy.of_process(running.pid)) if running.pid else None,
+                    confirm=partial(_confirm, plan.devices),
                 )
         finally:
             with anyio.CancelScope(shield=True):
@@ -206,6 +213,7 @@ class Containers:
         environment = Environment(
             backend=self.name,
             image=survey.image.name,
+            devices=list(plan.devices.names),
             cwd=PATHS.workspace,
             paths=PATHS,
             user=user,
@@ -237,13 +245,14 @@ class Containers:
             owner=(user.uid, user.gid),
             limits=_with_guest(environment.limits),
             lasting=plan.root,
+            devices=plan.devices,
         )
-        env = interior.variables(environment, survey)
+        env = {**interior.variables(environment, survey), **plan.devices.env}
         hello = furnishing.hello(
             environment,
             env,
             self._config,
-            identity=(user.uid, user.gid) if capabilities else None,
+            identity=(user.uid, user.gid, *plan.devices.groups) if capabilities else None,
             root=root.furnish(folders.metadata, environment, survey, env) if plan.root else None,
             override_modes=plan.overrides_modes,
             seccomp=self._filter(plan, layout, survey),
@@ -282,6 +291,11 @@ class Containers:
 def _holding(facts: Facts | None) -> dict[str, bool]:
     held = {*_GUESTS_OWN_LIMITS, *(facts.limits if facts else ())}
     return guarantees(True) | {name: name in held for name in (*Limits.model_fields, "io_mbps_cached_writes")}
+
+
+async def _confirm(devices: Edits, link: Link) -> None:
+    hint = "the engine ignored the request: see that it supports CDI, and reads the specs in cdi_dirs"
+    await inspection.confirm(link, devices.nodes, [each.container_path for each in devices.mounts], hint=hint)
 
 
 def _user(uid: int, gid: int) -> User:

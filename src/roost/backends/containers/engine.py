@@ -83,7 +83,7 @@ class Engine(Protocol):
 
     name: str
     offers: frozenset[Ability]
-    """`root` if its containers can last."""
+    """`root` if its containers can last, and `devices` if it can attach any."""
 
     def probe(self) -> Facts:
         """Raise, with the fix as its hint, unless containers can run. This blocks, briefly."""

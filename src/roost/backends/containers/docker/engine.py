@@ -2,8 +2,8 @@
 
 import json
 import logging
-from collections.abc import AsyncIterator, Collection
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +18,7 @@ from roost.backends.containers.docker.lasting import OWNER, SYSTEM, Lasting
 from roost.backends.containers.engine import Advance, Container, Facts, Image, Running
 from roost.backends.containers.recipe import Recipe
 from roost.config import Config
-from roost.errors import Conflict, NotFound, RoostError, Unsupported
+from roost.errors import Conflict, NotFound, RoostError, SandboxFailed, Unsupported
 from roost.schema.sandboxes import Check
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ _STDIO = dict.fromkeys(("stream", "stdin", "stdout", "stderr"), "1")
 
 class Docker:
     name = "docker"
-    offers: frozenset[Ability] = frozenset(["root"])
+    offers: frozenset[Ability] = frozenset(["root", "devices"])
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -75,12 +75,14 @@ class Docker:
             (self._lasting.prepare, self._lasting.end) if container.lasting else (self._create, self._delete)
         )
         try:
-            await create(name, self._describe(container))
+            with _attaching(container):
+                await create(name, self._describe(container))
             async with self._api.stream(
                 "POST", f"{path}/attach", params=_STDIO, headers=_UPGRADE
             ) as attached:
                 stdio = Attachment(attached.extensions["network_stream"])
-                await self._api.call("POST", f"{path}/start")
+                with _attaching(container):
+                    await self._api.call("POST", f"{path}/start")
                 found = await self._api.call("GET", f"{path}/json")
                 yield Running(
                     stdio, stdio.last_words, engine.pid_in_cgroup(found["State"]["Pid"], found["Id"])
@@ -134,11 +136,12 @@ class Docker:
             await self._api.call("DELETE", f"/containers/{container}", force="1", v="1")
 
     def _describe(self, container: Container) -> dict[str, Any]:
-        limits, memory = container.limits, dict(container.memory)
+        limits, memory, devices = container.limits, dict(container.memory), list(container.devices.names)
         if self._is_podman:
             _vet_for_podman(container)
+        uid, gid = container.owner or (container.uid, container.gid)
         # runc gives a file system in memory the mode of the folder beneath, so it must be the user's.
-        owner = "U" if self._is_podman else f"uid={container.uid},gid={container.gid}"
+        owner = "U" if self._is_podman else f"uid={uid},gid={gid}"
         host = {
             "Runtime": self._config.docker_runtime or "",
             "NetworkMode": "none",
@@ -164,6 +167,7 @@ class Docker:
             "MemorySwap": (limits.memory_mb or 0) * _MB,
             "NanoCpus": round((limits.cpus or 0) * 1e9),
             "PidsLimit": limits.pids,
+            "DeviceRequests": [{"Driver": "cdi", "DeviceIDs": devices}] if devices else None,
         }
         return {
             "Image": container.image.digest,
@@ -186,3 +190,17 @@ def _vet_for_podman(container: Container) -> None:
     unsafe = [path for path in paths if set(path) & set(',"\r\n')]
     if unsafe := unsafe + [path for path in container.memory if set(path) & set(',":')]:
         raise Unsupported(f"Podman cannot mount {unsafe[0]!r}", hint="choose a path without , : or quotes")
+
+
+@contextmanager
+def _attaching(container: Container) -> Iterator[None]:
+    """An engine's own words about a device say neither which it was nor what would help."""
+    try:
+        yield
+    except RoostError as error:
+        if not container.devices.names:
+            raise
+        raise SandboxFailed(
+            f"cannot start a container with {', '.join(container.devices.names)}: {error.message}",
+            hint="devices take Podman 5, or Docker 25 or newer with CDI on, reading the specs in cdi_dirs",
+        ) from error
