@@ -86,6 +86,14 @@ async def test_it_ends_with_its_stdin_although_its_output_is_unread(engine):
         await anyio.to_thread.run_sync(wait_for, lambda: not alive(first))
 
 
+@pytest.mark.anyio
+async def test_a_running_container_keeps_its_snapshot_when_the_lease_runs_out(server, engine, tmp_path):
+    async with engine.run(Container("c", await engine.find(BUSYBOX), ["cat"], 0, 0, [])):
+        [root] = await anyio.to_thread.run_sync(lambda: list(tmp_path.glob("engines/*/c/root-*")))
+        server.engine.ctr("leases", "delete", "--sync", root)
+        assert str(root) in server.engine.ctr("snapshots", "list")
+
+
 def test_awkward_paths_are_mounted_and_limits_hold(server, create):
     source, path = server.folder({'a,b:"c"=d\\/f': "seen\n"}) / 'a,b:"c"=d\\', '/mnt/x,rw:"y"'
     mounts = [{"type": "host", "source": str(source), "path": path}]
