@@ -170,6 +170,9 @@ class Docker(Engine):
             "bridge": "none",
             **dict.fromkeys(("iptables", "ip-forward", "ip-masq"), False),
         }
+        runsc = settings["runtimes"]["runsc"]
+        overlaid = {"runtimeArgs": [*runsc["runtimeArgs"], "--overlay2=root:memory"]}
+        settings["runtimes"]["runsc-overlay"] = runsc | overlaid
         (folder / "daemon.json").write_text(json.dumps(settings))
         return "containerd --config containerd.toml & exec dockerd --config-file daemon.json"
 

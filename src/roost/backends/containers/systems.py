@@ -101,7 +101,9 @@ class Systems:
         if self._runtime_keeps:
             return
         name, answer = f"trial-{secrets.token_hex(4)}", b""
-        trial = Container(name, survey.image, ["/bin/sh", "-c", _TRIAL], 0, 0, [], lasting=True)
+        trial = Container(
+            name, survey.image, ["/bin/sh", "-c", _TRIAL], 0, 0, [], ["DAC_OVERRIDE"], lasting=True
+        )
         try:
             for _ in range(2):
                 async with self._engine.run(trial) as running:

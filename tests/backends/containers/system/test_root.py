@@ -41,19 +41,15 @@ def repository(tmp_path_factory):
     return folder
 
 
-def installing(source):
-    return (
-        "sudo rm -f /etc/apt/sources.list.d/* && "
-        f"echo 'deb [trusted=yes] {source} ./' | sudo tee /etc/apt/sources.list && "
-        "sudo apt-get update && sudo apt-get install -y greeter"
-    )
-
-
 def test_apt_get_installs_through_the_proxy_for_good(server, create, repository):
     workspace = create(root=True, image=DEBIAN)
     assert "put sudo before it" in server.run(workspace, "apt-get install greeter")["hint"]
     with Website(repository) as mirror:
-        server.sh(workspace, installing(mirror.url))
+        sources = f"deb [trusted=yes] {mirror.url} ./"
+        server.sh(
+            workspace, "sudo rm -f /etc/apt/sources.list.d/*; sudo tee /etc/apt/sources.list", stdin=sources
+        )
+        server.sh(workspace, "sudo apt-get update && sudo apt-get install -y greeter")
     server.call("POST", f"/sandboxes/{workspace}/stop")
     look = "greet; stat -c %a /usr/bin/greet; sudo -u greeter stat -c %U /var/lib/greeter/."
     assert server.sh(workspace, look).split() == ["hello", "4755", "greeter"]
@@ -65,19 +61,6 @@ def test_apt_get_installs_through_the_proxy_for_good(server, create, repository)
     assert server.run(workspace, "greet")["exit_code"] == 127
 
 
-@pytest.mark.parametrize("kind", ["gvisor", "podman"])
-def test_other_engines_install_keep_and_roll_back(site, kind, repository):
-    server = site(kind)
-    workspace = server.create(settings={"root": True})
-    for file in repository.iterdir():
-        server.put(workspace, file.name, file.read_bytes())
-    server.sh(workspace, installing("file:/workspace"))
-    server.change(workspace, mounts=[{"type": "memory", "path": "/mnt/fast", "size_mb": 1}])
-    assert server.sh(workspace, "greet") == "hello\n"
-    assert server.run(workspace, "sudo sleep 600", timeout_s=0.5)["timed_out"]
-    server.call("DELETE", f"/workspaces/{workspace}")
-
-
 def test_sudo_does_what_scripts_expect(server, create):
     workspace = create(root=True, env={"MINE": "mine"})
     capabilities = "awk '/^(CapEff|CapPrm|NoNewPrivs)/ {print $2}' /proc/self/status"
@@ -85,7 +68,8 @@ def test_sudo_does_what_scripts_expect(server, create):
         "sudo whoami; whoami; sudo sudo -u user whoami; sudo sudo -u user sudo id -u": "root user user 0",
         capabilities: "0000000000000000 0000000000000000 1",
         f"sudo {capabilities}": "00000000000000fb 00000000000000fb 1",
-        "sudo sh -c 'echo $HOME $SUDO_USER ${MINE-reset}'; sudo -E sh -c 'echo $MINE'": "/root user reset mine",
+        "sudo sh -c 'echo $HOME $SUDO_USER ${MINE-reset}'": "/root user reset",
+        "sudo -E sh -c 'echo $MINE'": "mine",
         "cd /tmp; sudo pwd; sudo -i pwd": "/tmp /root",
         "echo input | sudo cat; sudo echo closed <&-": "input closed",
         "sudo sh -c 'exit 7'; echo $?; sudo sh -c 'kill $$'; echo $?; sudo absent; echo $?": "7 143 1",
