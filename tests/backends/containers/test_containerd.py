@@ -1,3 +1,4 @@
+import select
 import signal
 from dataclasses import replace
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import anyio
 import psutil
 import pytest
+from anyio.abc import SocketAttribute
 
 from roost.backends.containers.containerd.engine import Containerd
 from roost.backends.containers.containerd.images import Layers, reference
@@ -78,10 +80,12 @@ async def test_a_cancelled_start_leaves_nothing(server, engine, tmp_path):
 
 @pytest.mark.anyio
 async def test_it_ends_with_its_stdin_although_its_output_is_unread(engine):
-    container = Container("c", await engine.find(BUSYBOX), ["sh", "-c", "yes & cat"], 0, 0, [])
+    container = Container("c", await engine.find(BUSYBOX), ["cat"], 0, 0, [])
     async with engine.run(container) as running:
         first = psutil.Process(running.pid)
-        await running.stdio.receive(1)
+        await running.stdio.send(b"unread")
+        output_socket = running.stdio.extra(SocketAttribute.raw_socket)
+        await anyio.to_thread.run_sync(wait_for, lambda: select.select([output_socket], [], [], 0)[0])
         await running.stdio.aclose()
         await anyio.to_thread.run_sync(wait_for, lambda: not alive(first))
 
