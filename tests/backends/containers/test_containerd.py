@@ -83,6 +83,8 @@ async def test_it_ends_with_its_stdin_although_its_output_is_unread(engine):
     container = Container("c", await engine.find(BUSYBOX), ["cat"], 0, 0, [])
     async with engine.run(container) as running:
         first = psutil.Process(running.pid)
+        await running.stdio.send(b".")
+        await running.stdio.receive()  # from now on the event loop reads only when it is asked to
         await running.stdio.send(b"unread")
         output_socket = running.stdio.extra(SocketAttribute.raw_socket)
         await anyio.to_thread.run_sync(wait_for, lambda: select.select([output_socket], [], [], 0)[0])
