@@ -55,7 +55,8 @@ def test_a_server_without_nsjail_minds_only_when_it_is_asked_for(site):
 
 class TestOnAnAwkwardHost:
     @pytest.fixture(scope="class")
-    def server(self):
+    @classmethod
+    def server(cls):
         """Its umask is strict, it has a mount in `outer`, and the script `before` runs ahead of nsjail."""
         need_root()
         script = 'mount -t tmpfs inner ~/"allowed/outer/in ner" && umask 077 && PATH=~/bin:$PATH exec "$@"'
