@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.needs import need_root
+from tests.support.needs import need, need_root
 from tests.support.server import ROOST, alive, error_of
 from tests.support.sites import CHECKOUT, NSJAIL, Site
 from tests.support.waiting import wait_for
@@ -38,6 +38,14 @@ def test_paths_stay_text_and_are_protected(server, create):
     workspace = create(attach=project, mounts=mounts, read_only=[odd], hidden=["secret"])
     script = 'cat "/mnt/$ODD/file" "$ODD"; touch new && ! touch "/mnt/$ODD/x" && ! rm "$ODD" && ! cat secret'
     assert server.sh(workspace, script, env={"ODD": odd}) == "mounted\nkept\n"
+
+
+def test_commands_join_the_sandboxs_cgroup(site):
+    server = site("nsjail")
+    workspace = server.create()
+    need(server.status(workspace)["enforced"]["memory_mb"], "cgroups")
+    assert workspace in server.sh(workspace, "cat /proc/self/cgroup")
+    server.call("DELETE", f"/workspaces/{workspace}")
 
 
 def test_root_is_refused(server):
