@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.needs import need_root
+from tests.support.needs import need, need_root
 from tests.support.server import ROOST, alive, error_of
 from tests.support.sites import CHECKOUT, NSJAIL, Site
 from tests.support.waiting import wait_for
@@ -40,6 +40,14 @@ def test_paths_stay_text_and_are_protected(server, create):
     assert server.sh(workspace, script, env={"ODD": odd}) == "mounted\nkept\n"
 
 
+def test_commands_join_the_sandboxs_cgroup(site):
+    server = site("nsjail")
+    workspace = server.create()
+    need(server.status(workspace)["enforced"]["memory_mb"], "cgroups")
+    assert workspace in server.sh(workspace, "cat /proc/self/cgroup")
+    server.call("DELETE", f"/workspaces/{workspace}")
+
+
 def test_root_is_refused(server):
     assert "root" in error_of(server.refusal(settings={"root": True}), 400, "unsupported")["message"]
 
@@ -55,7 +63,8 @@ def test_a_server_without_nsjail_minds_only_when_it_is_asked_for(site):
 
 class TestOnAnAwkwardHost:
     @pytest.fixture(scope="class")
-    def server(self):
+    @classmethod
+    def server(cls):
         """Its umask is strict, it has a mount in `outer`, and the script `before` runs ahead of nsjail."""
         need_root()
         script = 'mount -t tmpfs inner ~/"allowed/outer/in ner" && umask 077 && PATH=~/bin:$PATH exec "$@"'

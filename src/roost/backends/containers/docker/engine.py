@@ -75,8 +75,9 @@ class Docker:
             (self._lasting.prepare, self._lasting.end) if container.lasting else (self._create, self._delete)
         )
         try:
+            description = self._describe(container)
             with _attaching(container):
-                await create(name, self._describe(container))
+                await create(name, description)
             async with self._api.stream(
                 "POST", f"{path}/attach", params=_STDIO, headers=_UPGRADE
             ) as attached:
@@ -184,14 +185,6 @@ class Docker:
         }
 
 
-def _vet_for_podman(container: Container) -> None:
-    """It joins a mount's fields with commas, and splits them again: a path could name any source."""
-    paths = [str(each) for bind in container.binds for each in (bind.path, bind.source)]
-    unsafe = [path for path in paths if set(path) & set(',"\r\n')]
-    if unsafe := unsafe + [path for path in container.memory if set(path) & set(',":')]:
-        raise Unsupported(f"Podman cannot mount {unsafe[0]!r}", hint="choose a path without , : or quotes")
-
-
 @contextmanager
 def _attaching(container: Container) -> Iterator[None]:
     """An engine's own words about a device say neither which it was nor what would help."""
@@ -204,3 +197,11 @@ def _attaching(container: Container) -> Iterator[None]:
             f"cannot start a container with {', '.join(container.devices.names)}: {error.message}",
             hint="devices take Podman 5, or Docker 25 or newer with CDI on, reading the specs in cdi_dirs",
         ) from error
+
+
+def _vet_for_podman(container: Container) -> None:
+    """It joins a mount's fields with commas, and splits them again: a path could name any source."""
+    paths = [str(each) for bind in container.binds for each in (bind.path, bind.source)]
+    unsafe = [path for path in paths if set(path) & set(',"\r\n')]
+    if unsafe := unsafe + [path for path in container.memory if set(path) & set(',":')]:
+        raise Unsupported(f"Podman cannot mount {unsafe[0]!r}", hint="choose a path without , : or quotes")
