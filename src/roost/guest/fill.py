@@ -223,7 +223,8 @@ class _Filler:
 def _check(folder: int) -> None:
     if os.fstatvfs(folder).f_flag & os.ST_RDONLY:
         raise OSError(errno.EROFS, os.strerror(errno.EROFS))
-    if os.fstat(folder).st_uid != os.geteuid() and not os.access(".", os.W_OK, dir_fd=folder):
+    foreign = os.fstat(folder).st_uid != os.geteuid()
+    if foreign and not (os.access(".", os.W_OK, dir_fd=folder) or kernel.overrides_modes()):
         raise OSError(errno.EACCES, "it belongs to another user")
 
 

@@ -98,12 +98,12 @@ def _start(line: _socket.socket, obstacle: OSError | None, desk: Desk | None) ->
         _limit(resource.RLIMIT_FSIZE, max_file)
         for fd in stdio:
             os.set_inheritable(fd, False)
-        os.chdir(cwd)
         restrain = (lambda: _restrain(*restraint)) if restraint else lambda: None
         if desk:
             desk.restrain = restrain
             if root:
-                return _fork(argv, env, stdio, terminal, restrain, kernel.become_root)
+                return _fork(argv, env, stdio, terminal, restrain, kernel.become_root, lambda: os.chdir(cwd))
+        os.chdir(cwd)
         if restraint:
             return _fork(argv, env, stdio, terminal, restrain)
         try:

@@ -27,13 +27,14 @@ from roost.backends.toolkit import Toolkit
 from roost.config import Config
 from roost.errors import RoostError, Unavailable, Unsupported
 from roost.schema.limits import Limits
-from roost.schema.mounts import absolute
+from roost.schema.mounts import HostMount, absolute
 from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, User
 from roost.schema.snapshots import Progress
 
 _GUESTS_OWN_LIMITS = ("disk_mb", "files")
 # An engine's limits cover the guest too, and a workspace's are for its commands.
 _GUESTS_SHARE = {"memory_mb": 24, "pids": 32}
+_RESERVE_THREADS = 8
 _TO_OVERRIDE_MODES = ("DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "SETPCAP")
 
 
@@ -195,7 +196,7 @@ class Containers:
 
     def _prepare(self, plan: SandboxPlan, folders: Folders, survey: Survey, name: str) -> _Prepared:
         assert survey.python
-        user = self._user(plan, survey)
+        user = self._user(plan, folders, survey)
         layout = layouts.lay_out(plan, folders, self._storage, in_image=True)
         groundwork.lay(plan, layout, folders, self._storage, user, self._usual)
         _vet_owners(layout, user)
@@ -244,16 +245,21 @@ class Containers:
             root=root.furnish(folders.metadata, environment, survey, env) if plan.root else None,
             override_modes=plan.overrides_modes,
             seccomp=self._filter(plan, layout, survey),
+            reserve_threads=_RESERVE_THREADS,
         )
         return _Prepared(container, environment, hello, anchors)
 
-    def _user(self, plan: SandboxPlan, survey: Survey) -> User:
-        """The one who, seen from the host, is the server's user; for a root server, one without rights."""
+    def _user(self, plan: SandboxPlan, folders: Folders, survey: Survey) -> User:
+        """The server's user. Under root, the owner of the host's folder that it writes to, if any."""
         if os.geteuid() != 0:
             return _user(*survey.owner)
-        if plan.attach is None:
+        written = [
+            each.source for each in plan.settings.mounts if isinstance(each, HostMount) and not each.read_only
+        ]
+        in_use = folders.home if plan.maintenance and folders.home.exists() else None  # by a sandbox, perhaps
+        if (decisive := plan.attach or in_use or next(iter(written), None)) is None:
             return self._usual
-        owner = plan.attach.stat()
+        owner = os.stat(decisive)
         return _user(owner.st_uid, owner.st_gid or (self._usual.gid if owner.st_uid else 0))
 
     def _filter(self, plan: SandboxPlan, layout: Layout, survey: Survey) -> bytes:

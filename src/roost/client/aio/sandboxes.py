@@ -35,7 +35,10 @@ class AsyncSandboxHandle(AsyncHandle):
         return await self._http.call(SandboxStatus, "POST", f"{self._path}/stop")
 
     async def evict(self) -> SandboxStatus:
-        """Stop it, and leave its files to the store alone. Any use brings them back."""
+        """Stop it, and leave its files to the store alone. Any use brings them back.
+
+        What root has installed in a container is discarded.
+        """
         return await self._http.call(SandboxStatus, "DELETE", self._path)
 
     async def environment(self) -> LiveEnvironment:
