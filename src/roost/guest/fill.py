@@ -9,7 +9,7 @@ import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from . import treewire
+from . import kernel, treewire
 from .channels import write_all
 from .descent import NOT_THERE, Descent
 from .drafts import draft_name

@@ -47,11 +47,10 @@ def main() -> None:
 
 def _boot(boot: Json) -> Guest:
     kernel.be_dispensable()
-    if accounts := (boot["root"] or {}).get("accounts"):
+    if "accounts" in (boot["root"] or ()):
         from . import superuser
 
-        superuser.move_in(accounts, boot["tree"]["tmp"])
-        kernel.become_but_keep_root(*boot["identity"])
+        superuser.move_in(boot)
     elif boot["identity"]:
         kernel.become(*boot["identity"], override_modes=boot["override_modes"])
     if boot["seccomp"]:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import NoReturn
 
+    from .lean import Json
+
     Account = tuple[str, int, int]
 
 _NUMBER = Struct("i")
@@ -33,21 +35,29 @@ _ROOTS = {"passwd": b"root:x:0:0::/root:/bin/sh", "group": b"root:x:0:"}
 _PASSED_ON = ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH", "TSTP", "CONT")
 
 
-def move_in(accounts: dict[str, str], tmp: str) -> None:
-    """Make the sandbox's user the first in these files of /etc. The guest calls this while it is root."""
+def move_in(boot: Json) -> None:
+    """Make the system a place for the sandbox's user, and become that user. The guest calls this as root."""
     os.makedirs("/root", 0o700, exist_ok=True)
-    os.chmod(tmp, 0o1777)  # apt and many servers work as users of their own
-    for name, line in accounts.items():
-        path, ours = f"/etc/{name}", line.encode()
-        with open(path, "a+b") as file:
-            file.seek(0)
-            lines = file.read().splitlines()
-        if ours not in lines:
-            others = [each for each in lines if each.split(b":")[0] != ours.split(b":")[0]]
-            with open(f"{path}.roost", "wb") as draft:
-                draft.write(b"\n".join([ours, *(others or [_ROOTS[name]]), b""]))
-            os.chmod(draft.name, 0o644)
-            os.replace(draft.name, path)
+    os.chmod(boot["tree"]["tmp"], 0o1777)  # apt and many servers work as users of their own
+    for mount in boot["tree"]["mounts"]:
+        if mount["kind"] == "memory":
+            os.chown(mount["path"], *boot["identity"])
+    for name, line in boot["root"]["accounts"].items():
+        _enrol(name, line.encode())
+    kernel.become_but_keep_root(*boot["identity"])
+
+
+def _enrol(name: str, ours: bytes) -> None:
+    """Ours comes first in that file of /etc, in case the image has another name for its id."""
+    with open(f"/etc/{name}", "a+b") as file:
+        file.seek(0)
+        lines = file.read().splitlines()
+    if ours not in lines:
+        others = [each for each in lines if each.split(b":")[0] != ours.split(b":")[0]]
+        with open(f"{file.name}.roost", "wb") as draft:
+            draft.write(b"\n".join([ours, *(others or [_ROOTS[name]]), b""]))
+        os.chmod(draft.name, 0o644)
+        os.replace(draft.name, file.name)
 
 
 def run(account: Account, folder: str | None, argv: list[str], env: dict[str, str]) -> NoReturn:
@@ -143,10 +153,8 @@ def _attend(line: _socket.socket, restrain: Callable[[], None]) -> NoReturn:
         os.closerange(line.fileno() + 1, 1024)
         kernel.rename(b"roost-sudo")
         line.setblocking(True)
-        if (
-            _PEER.unpack(line.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, _PEER.size))[1]
-            != os.getuid()
-        ):
+        _, uid, _ = _PEER.unpack(line.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, _PEER.size))
+        if uid != os.getuid():
             raise PermissionError
         header, attached, _, _ = line.recvmsg(_NUMBER.size, _socket.CMSG_SPACE(_FDS.size))
         fds = _FDS.unpack(attached[0][2])

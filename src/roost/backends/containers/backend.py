@@ -253,6 +253,8 @@ class Containers:
         """The server's user. Under root, the owner of the host's folder that it writes to, if any."""
         if os.geteuid() != 0:
             return _user(*survey.owner)
+        if plan.workspace_id in self._handback.at_work:  # the owner of its home says nothing
+            return self._usual
         written = [
             each.source for each in plan.settings.mounts if isinstance(each, HostMount) and not each.read_only
         ]

@@ -42,7 +42,8 @@ class Handback:
         self._debts = Notes(folder, _Debt)
         self._toolkit = toolkit
         self._survey = survey
-        self._at_work: set[str] = set()
+        self.at_work: set[str] = set()
+        """The workspaces whose root may be changing owners now."""
         self._turns: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
@@ -57,11 +58,11 @@ class Handback:
             await self._debts.put(
                 workspace_id, _Debt(image=image, folders=folders, uid=user.uid, gid=user.gid)
             )
-            self._at_work.add(workspace_id)
+            self.at_work.add(workspace_id)
         try:
             yield
         finally:
-            self._at_work.remove(workspace_id)
+            self.at_work.remove(workspace_id)
             with anyio.CancelScope(shield=True):
                 await self.pay(workspace_id)
 
@@ -72,7 +73,7 @@ class Handback:
     async def pay(self, workspace_id: str) -> RoostError | None:
         """Whatever is due. If that fails it stays due, and this says why."""
         async with self._turn(workspace_id):
-            if (debt := self._debts.all.get(workspace_id)) and workspace_id not in self._at_work:
+            if (debt := self._debts.all.get(workspace_id)) and workspace_id not in self.at_work:
                 try:
                     await self._hand_back(workspace_id, debt)
                 except RoostError as error:
