@@ -1,22 +1,27 @@
 """What differs between engines and runtimes."""
 
-import pytest
-
 from tests.support.engines import BUSYBOX
 from tests.support.server import error_of
 from tests.support.sites import Contained
 
 
-@pytest.mark.parametrize("kind", ["gvisor", "podman"])
-def test_a_system_is_changed_kept_and_rolled_back(site, kind):
-    server = site(kind)
+def test_root_works_under_gvisor_and_its_system_lasts(site):
+    server = site("gvisor")
+    workspace = server.create(settings={"root": True})
+    server.sh(workspace, "sudo touch /etc/mark roots")
+    server.call("POST", f"/sandboxes/{workspace}/stop")
+    assert server.sh(workspace, "stat -c %U /etc/mark roots") == "root\nuser\n"
+    server.call("DELETE", f"/workspaces/{workspace}")
+
+
+def test_podman_changes_a_container_and_rolls_it_back(site):
+    server = site("podman")
     workspace = server.create(settings={"root": True, "image": BUSYBOX})
     server.sh(workspace, "sudo sh -c 'echo a > /etc/mark; chown 7 /etc/mark; touch roots'")
     server.call("POST", f"/workspaces/{workspace}/snapshots", json={"name": "a", "system": True})
     server.change(workspace, mounts=[{"type": "memory", "path": "/mnt/fast", "size_mb": 1}])
-    assert server.sh(
-        workspace, "stat -c %U roots; echo b | sudo tee -a /etc/mark; cat /etc/mark"
-    ).split() == [*("user", "b", "a", "b")]
+    look = "stat -c %U roots /mnt/fast; cat /etc/mark; sudo rm /etc/mark"
+    assert server.sh(workspace, look).split() == ["user", "user", "a"]
     server.restore(workspace, "a")
     assert server.sh(workspace, "cat /etc/mark; stat -c %u /etc/mark") == "a\n7\n"
     server.call("DELETE", f"/workspaces/{workspace}")

@@ -39,6 +39,7 @@ class Lasting:
         if (found := await self.find(name)) is None:
             return await self._create(name, description)
         await self.end(name)
+        await self._delete(name + _NEXT)  # one that a crash has left would soon be out of date
         if found["Config"]["Labels"].get(_SHAPE) != shape:
             image = await self._commit(name, found["Image"])
             await self._create(name + _NEXT, description | {"Image": image})
@@ -109,7 +110,6 @@ class Lasting:
         return found
 
     async def _create(self, name: str, description: dict[str, Any]) -> None:
-        await self._delete(name)
         with anyio.CancelScope(shield=True):  # or it could come into being after its deletion
             await self._api.call("POST", "/containers/create", description, name=name)
 
