@@ -110,7 +110,10 @@ def stop(workspace: WorkspaceArgument, json: Json = False) -> None:
 
 @app.command()
 def evict(workspace: WorkspaceArgument, json: Json = False) -> None:
-    """Stop a workspace, and leave its files to the store alone. Any use brings them back."""
+    """Stop a workspace, and leave its files to the store alone. Any use brings them back.
+
+    What root has installed in a container is discarded.
+    """
     with connect() as client, Waiting("evicting", client.sandbox(workspace)):
         status = client.sandbox(workspace).evict()
     _show_state(status, json)

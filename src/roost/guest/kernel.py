@@ -52,6 +52,11 @@ def become_root() -> None:
     os.setuid(0)
 
 
+def overrides_modes() -> bool:
+    """`os.access` does not tell, as it goes by the user alone."""
+    return LINUX and bool(_permitted() & _DAC_OVERRIDE)
+
+
 def _change_user(uid: int, gid: int, groups: tuple[int, ...], *, keep: bool) -> None:
     os.setgroups(groups)
     os.setgid(gid)

@@ -38,8 +38,8 @@ from roost.schema.snapshots import Progress
 _GUESTS_OWN_LIMITS = ("disk_mb", "files")
 # An engine's limits cover the guest too, and a workspace's are for its commands.
 _GUESTS_SHARE = {"memory_mb": 24, "pids": 32}
-_TO_OVERRIDE_MODES = ("DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "SETPCAP")
 _RESERVE_THREADS = 8
+_TO_OVERRIDE_MODES = ("DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "SETPCAP")
 
 
 def examine(engine: Engine) -> BackendReport:
@@ -264,6 +264,8 @@ class Containers:
         """The server's user. Under root, the owner of the host's folder that it writes to, if any."""
         if os.geteuid() != 0:
             return _user(*survey.owner)
+        if plan.workspace_id in self._handback.at_work:  # the owner of its home says nothing
+            return self._usual
         written = [
             each.source for each in plan.settings.mounts if isinstance(each, HostMount) and not each.read_only
         ]

@@ -36,7 +36,10 @@ class SandboxHandle(Handle):
         return self._http.call(SandboxStatus, "POST", f"{self._path}/stop")
 
     def evict(self) -> SandboxStatus:
-        """Stop it, and leave its files to the store alone. Any use brings them back."""
+        """Stop it, and leave its files to the store alone. Any use brings them back.
+
+        What root has installed in a container is discarded.
+        """
         return self._http.call(SandboxStatus, "DELETE", self._path)
 
     def environment(self) -> LiveEnvironment:
