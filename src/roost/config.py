@@ -10,7 +10,15 @@ from typing import Annotated, Any, Literal
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies_environment
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from roost.datadir import DataDir, default_data_dir
@@ -167,6 +175,13 @@ class Config(BaseSettings):
         if len(named) > 1:
             raise ValueError("provider and backend disagree; e2b is both, so give only one")
         return given | {"provider": "e2b", "backend": "e2b"}
+
+    @field_validator("backend")
+    @classmethod
+    def _is_a_default(cls, backend: BackendName) -> BackendName:
+        if backend == "computer":
+            raise ValueError("cannot be computer; give workspaces or a profile that backend")
+        return backend
 
     @property
     def data(self) -> DataDir:

@@ -159,6 +159,12 @@ class StoreUnavailable(Unavailable):
     code = "store_unavailable"
 
 
+class ComputerOffline(Unavailable):
+    """The computer is not connected. Nothing is done elsewhere in its place."""
+
+    code = "computer_offline"
+
+
 class ServerUnreachable(Unavailable):
     """Raised by the client alone: no answer came."""
 

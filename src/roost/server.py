@@ -26,6 +26,8 @@ from roost.api.previews.access import Previews
 from roost.api.services import Services
 from roost.api.traffic import Traffic
 from roost.backends.base import Backend
+from roost.backends.computers.backend import OnComputers
+from roost.backends.computers.registry import Computers
 from roost.backends.local import examine, open_backends
 from roost.backends.storage import Storage
 from roost.config import Config
@@ -59,6 +61,7 @@ from roost.worker.copies.progress import Progresses
 from roost.worker.copies.records import CopyRecords
 from roost.worker.copies.watches import Watches
 from roost.worker.egress.dialer import Dialer
+from roost.worker.errands import Errands
 from roost.worker.history.history import History
 from roost.worker.janitor import Janitor
 from roost.worker.plans import Planner, needs_restart
@@ -100,9 +103,8 @@ def check(config: Config, *, rebuild: bool) -> Checked:
     async def work() -> Checked | RoostError:
         async with open_database(config.data.database) as db, open_event_log(db) as log:
             storage = Storage(config.data)
-            planner = Planner(
-                config, open_backends(config, storage) if rebuild else {}, await Vault.open(db, config)
-            )
+            backends = open_backends(config, storage) if rebuild else {}
+            planner = await _planner(config, db, backends, await Computers.open(db))
             try:
                 facilities = await _facilities(config, db, open_store(config, db), log, storage, planner)
                 return await upkeep.check(
@@ -128,7 +130,8 @@ async def _open_services(
     keys: Keys,
     tls_port: int | None,
 ) -> AsyncIterator[Services]:
-    planner, store = Planner(config, backends, await Vault.open(db, config)), open_store(config, db)
+    computers, store = await Computers.open(db), open_store(config, db)
+    planner = await _planner(config, db, backends, computers)
     try:
         await anyio.to_thread.run_sync(lambda: store.bucket)
     except (StoreUnavailable, NoSpace) as error:  # the copies on disk can be worked in meanwhile
@@ -149,8 +152,8 @@ async def _open_services(
             open_worker(workspaces, copies, dialer) as worker,
             open_plugins(worker, workspaces) as plugins,
         ):
-            hooks = HookRunner(worker, log, dialer)
-            dispatcher = Dispatcher(worker, log, Clearance(worker, approvals), hooks)
+            hooks, errands = HookRunner(worker, log, dialer), Errands(worker, computers, dialer)
+            dispatcher = Dispatcher(worker, errands, log, Clearance(worker, errands, approvals), hooks)
             registry, knowledge = await Registry.open(db, planner.vault), Knowledge(plugins, workspaces)
             mcp_servers = McpServers(worker, log, dialer, registry, config, plugins.all)
             kits = Kits(worker, [Skills(worker), mcp_servers, Offering(plugins, knowledge)])
@@ -191,9 +194,16 @@ async def _open_services(
                     e2b,
                     Visits(db),
                     planner.vault,
+                    computers,
                     system,
                 )
                 chores.cancel_scope.cancel()
+
+
+async def _planner(
+    config: Config, db: Database, backends: dict[str, Backend], computers: Computers
+) -> Planner:
+    return Planner(config, backends | {"computer": OnComputers(computers)}, await Vault.open(db, config))
 
 
 async def _facilities(

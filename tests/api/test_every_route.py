@@ -63,6 +63,7 @@ def things(server):
         "mcp-servers": server.call("PUT", "/mcp-servers/own", json={"command": CANARY})["name"],
         "skills": server.call("POST", "/skills", content=zipped(skill("own", CANARY)))["changed"][0],
         "plugins": probe.install(server, "own", config={"greeting": CANARY}).name,
+        "computers": server.call("POST", "/computers", json={"name": "own"})["name"],
         "ports": "8000",
         "tools": "read",
         "volumes": "hoard",

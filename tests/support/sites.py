@@ -12,6 +12,7 @@ from e2b import Sandbox, SandboxQuery
 
 from roost.backends.bubblewrap import record
 from roost.backends.storage import remove
+from tests.support.computers import Connected
 from tests.support.engines import Docker, Podman
 from tests.support.needs import need, need_root
 from tests.support.server import Server
@@ -22,13 +23,15 @@ SECRET = "only-the-server-knows"
 
 ISOLATED = ("bubblewrap", "ordinary-user", "python3.9")
 CONTAINED = ("docker", "gvisor", "podman")
-EVERY = (*ISOLATED, *CONTAINED, "host", "e2b")
+EVERY = (*ISOLATED, *CONTAINED, "host", "e2b", "computer")
 
 
 def make_site(kind, shared):
     """One that is not yet started. `shared` gives the running site of another kind."""
     if kind == "e2b":
         return Provided(shared("bubblewrap"))
+    if kind == "computer":
+        return Dialled()
     return Contained(kind) if kind in CONTAINED else Site(kind)
 
 
@@ -124,6 +127,44 @@ class Contained(Site):
                 found += [first] * (name in (None, "roost-guest"))
                 found += [each for each in first.children(recursive=True) if name in (None, each.name())]
         return found
+
+
+class Dialled(Site):
+    """Its workspaces live on `computer`, where every tool call is allowed."""
+
+    nursery = property(lambda _: Server.nursery)
+    lacks = frozenset({"attach"})
+
+    def __init__(self, **variables):
+        super().__init__("computer", **variables)
+        self.computer = None
+
+    def twin(self):
+        return Dialled()
+
+    def start(self):
+        super().start()
+        if self.computer is None:
+            self._command += ["--port", self.url.rpartition(":")[2]]  # where the computer will look again
+            self.computer = Connected(self, "laptop").start()
+        return self
+
+    def create(self, settings=None, **body):
+        allowed = {"approval": {"rules": [{"tool": "*", "computer": "*", "decision": "allow"}]}}
+        return super().create(settings=self.computer.home | allowed | (settings or {}), **body)
+
+    def copy_of(self, workspace):
+        [only] = self.computer.copies(workspace)
+        return only / "workspace"
+
+    def descendants(self, name=None):
+        return self.computer.descendants(name)
+
+    def close(self):
+        try:
+            self.computer.close()
+        finally:
+            super().close()
 
 
 class Provided(Site):

@@ -15,6 +15,7 @@ from roost.api.rest import (
     artifacts,
     catalog,
     commands,
+    computers,
     files,
     history,
     knowledge,
@@ -69,6 +70,7 @@ _ROUTES = (
     knowledge,
     tokens,
     secrets,
+    computers,
     store,
     system,
 )

@@ -14,14 +14,20 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from roost.access import tokens
 from roost.api.access.guard import Guard
 from roost.api.failures import respond
+from roost.backends.computers.protocol import LINE_PATH, STREAM_PATH
 from roost.config import Config
 from roost.datadir import OPERATOR_HEADER
 from roost.errors import Forbidden, RoostError, TooLarge, Unauthorized
 from roost.schema.base import MAX_JSON_BYTES
+from roost.schema.computers import KEY_PREFIX
 
 BY_OPERATOR = "roost.by_operator"
 """The key in a request's scope that says whether it came with the operator's key."""
 
+COMPUTER_KEY = "roost.computer_key"
+"""The one that holds what may be a computer's key, for the routes that take one to judge."""
+
+_FOR_COMPUTERS = {f"/api/v1{LINE_PATH}", f"/api/v1{STREAM_PATH}"}
 _PUBLIC = {"/", "/healthz", "/readyz", "/docs", "/openapi.json"}
 _STREAMED = re.compile(
     r"/api/v1/(sandboxes/[^/]+/(files|files/archive|processes/[^/]+/input)"
@@ -63,7 +69,9 @@ class Gate:
         headers, scoped = Headers(scope=scope), None
         try:
             self._hosts.check(headers)
-            if scope["path"] not in _PUBLIC:
+            if key := _computers_key(scope, headers):
+                scope[COMPUTER_KEY] = key
+            elif scope["path"] not in _PUBLIC:
                 scoped = self._check_token(headers.get("authorization") or _offered_by_a_browser(scope))
             if scope["type"] == "http" and not _STREAMED.fullmatch(scope["path"]):
                 receive = as_bounded_json(scope, receive)
@@ -88,6 +96,13 @@ class Gate:
             "the token is wrong" if header else "the request has no token",
             hint="send `Authorization: Bearer TOKEN`; `roost env` prints the token",
         )
+
+
+def _computers_key(scope: Scope, headers: Headers) -> str | None:
+    if scope["type"] != "websocket" or scope["path"] not in _FOR_COMPUTERS:
+        return None
+    key = headers.get("authorization", "").removeprefix("Bearer ")
+    return key if key.startswith(KEY_PREFIX) else None
 
 
 def _offered_by_a_browser(scope: Scope) -> str:

@@ -6,6 +6,7 @@ from roost.access.vault import Vault
 from roost.api.access.visits import Visits
 from roost.api.e2b.parts import E2b
 from roost.api.previews.access import Previews
+from roost.backends.computers.registry import Computers
 from roost.config import Config
 from roost.db.database import Database
 from roost.engine.engine import Engine
@@ -53,4 +54,5 @@ class Services:
     e2b: E2b
     visits: Visits
     vault: Vault
+    computers: Computers
     system: System

@@ -37,6 +37,8 @@ class SandboxPlan:
     Its guest ignores modes, except in an attached folder, where it may do only what the owner may."""
     focus: Focus | None = None
     """For maintenance: a folder that takes the workspace's place, and is writable there."""
+    lent: Literal["writable", "read_only"] | None = None
+    """The attached folder is all that its owner offers: not even a worktree's repository is mounted."""
     address: str | None = None
     """Of the copy, if it is remote."""
     on_progress: Callable[[Progress], None] = field(default=lambda _: None, compare=False)
@@ -70,8 +72,8 @@ class Meter(Protocol):
 class Launched:
     stream: ByteStream
     environment: Environment
-    hello: Mapping[str, object]
-    """The arguments of the guest's first request."""
+    hello: Mapping[str, object] | None
+    """The arguments of the guest's first request. None if it has had that."""
     last_words: Callable[[], str]
     """What the guest, or the program that starts it, has said on stderr."""
     guard: Callable[[], Awaitable[None]] | None = None
@@ -121,9 +123,12 @@ class RemoteBackend(Backend, Protocol):
     """
 
     linger_s: float
-    """How long a copy is worth keeping there while no sandbox uses it."""
+    """How long a copy is worth keeping there while no sandbox uses it. If not infinite, it costs money."""
 
-    async def make(self, workspace_id: str) -> str:
+    def suits(self, address: str, plan: SandboxPlan) -> bool:
+        """Whether the copy is where `plan` wants it."""
+
+    async def make(self, plan: SandboxPlan) -> str:
         """The address of a new, empty copy."""
 
     async def find(self, address: str) -> Condition:

@@ -17,6 +17,7 @@ from roost.config import Config
 from roost.errors import Unsupported
 from roost.schema.limits import Limits
 from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, User
+from roost.schema.settings import Settings
 
 NO_ISOLATION = "NO ISOLATION: commands run as the server's user, with all of its files and its network"
 
@@ -26,6 +27,16 @@ _NEED_ISOLATION = ("read_only", "hidden", "mounts", "root")
 def examine() -> BackendReport:
     fix = "use it only for code that you would run yourself"
     return BackendReport.of("host", [Check(name="isolation", status="warning", detail=NO_ISOLATION, fix=fix)])
+
+
+def needing_isolation(settings: Settings) -> list[str]:
+    asked = [name for name in _NEED_ISOLATION if getattr(settings, name)]
+    if settings.protect_git and "protect_git" in settings.model_fields_set:
+        asked.append("protect_git")
+    asked += [f"limits.{name}" for name in settings.limits.given]
+    if settings.network.mode != "public" or settings.network.deny or settings.network.forward:
+        asked.append("network")
+    return asked
 
 
 class Host:
@@ -41,14 +52,7 @@ class Host:
         return examine()
 
     def vet(self, plan: SandboxPlan) -> None:
-        asked = [name for name in _NEED_ISOLATION if getattr(plan.settings, name)]
-        if plan.settings.protect_git and "protect_git" in plan.settings.model_fields_set:
-            asked.append("protect_git")
-        asked += [f"limits.{name}" for name in plan.settings.limits.given]
-        network = plan.settings.network
-        if network.mode != "public" or network.deny or network.forward:
-            asked.append("network")
-        if asked:
+        if asked := needing_isolation(plan.settings):
             raise Unsupported(
                 f"the host backend isolates nothing, so it cannot honour {', '.join(asked)}",
                 hint="use the bubblewrap backend, or leave that out",

@@ -25,10 +25,7 @@ def open_backends(config: Config, storage: Storage) -> dict[str, Backend]:
     engines = [containers.Containers(engine, config, storage, toolkit) for engine in _engines(config)]
     for each in engines:
         each.clear()
-    for leftover in storage.leftovers():
-        record.kill_survivor(leftover)
-        mountpoints.clear(leftover)
-        remove(leftover)
+    clear_leftovers(storage)
     backends: list[Backend] = [
         Bubblewrap(config, storage, toolkit),
         *engines,
@@ -37,6 +34,13 @@ def open_backends(config: Config, storage: Storage) -> dict[str, Backend]:
     if _uses_e2b(config):
         backends.append(e2b.E2b(config))
     return {backend.name: backend for backend in backends}
+
+
+def clear_leftovers(storage: Storage) -> None:
+    for leftover in storage.leftovers():
+        record.kill_survivor(leftover)
+        mountpoints.clear(leftover)
+        remove(leftover)
 
 
 def examine(config: Config) -> list[BackendReport]:

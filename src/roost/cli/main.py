@@ -17,8 +17,10 @@ COMMANDS = (
     *("ws", "snapshot", "artifact", "files", "process", "volume", "token", "secret"),
     *("runtime", "profile", "approval", "skill"),
     *("mcp-server", "plugin", "knowledge"),
+    *("computer", "connect"),
 )
 """Each is a module of this package, with an `app`."""
+_MODULES = {"mcp-server": "mcp_server", "connect": "offer"}
 
 
 def main() -> None:
@@ -52,7 +54,7 @@ def _app(first_argument: str) -> Typer:
     # Imports are most of a short command's time, so only its own module is loaded.
     if first_argument != "--version":
         for name in [first_argument] if first_argument in COMMANDS else COMMANDS:
-            app.add_typer(import_module(f"roost.cli.{name.replace('-', '_')}").app)
+            app.add_typer(import_module(f"roost.cli.{_MODULES.get(name, name)}").app)
     return app
 
 

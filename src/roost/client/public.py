@@ -4,6 +4,7 @@ from roost.client.aio.access import AsyncSecrets, AsyncTokens
 from roost.client.aio.approvals import AsyncApprovals
 from roost.client.aio.artifacts import AsyncArtifacts
 from roost.client.aio.client import AsyncClient
+from roost.client.aio.computers import AsyncComputers
 from roost.client.aio.files import AsyncFiles
 from roost.client.aio.knowledge import AsyncKnowledge
 from roost.client.aio.mcp_servers import AsyncMcpServers
@@ -24,6 +25,7 @@ from roost.client.sync.access import Secrets, Tokens
 from roost.client.sync.approvals import Approvals
 from roost.client.sync.artifacts import Artifacts
 from roost.client.sync.client import Client
+from roost.client.sync.computers import Computers
 from roost.client.sync.files import Files
 from roost.client.sync.knowledge import Knowledge
 from roost.client.sync.mcp_servers import McpServers
@@ -44,6 +46,7 @@ from roost.errors import (
     AlreadyExists,
     Blocked,
     Busy,
+    ComputerOffline,
     Conflict,
     ContextExceeded,
     Corrupt,
@@ -101,6 +104,7 @@ from roost.schema.commands import (
     ProcessOutput,
     Started,
 )
+from roost.schema.computers import Computer, IssuedComputer, Terms
 from roost.schema.events import (
     AgentSwitched,
     ApprovalDecided,
@@ -210,6 +214,7 @@ __all__ = [
     "AsyncApprovals",
     "AsyncArtifacts",
     "AsyncClient",
+    "AsyncComputers",
     "AsyncFiles",
     "AsyncKnowledge",
     "AsyncMcpServers",
@@ -245,6 +250,9 @@ __all__ = [
     "CommandFinished",
     "CommandHandler",
     "CommandResult",
+    "Computer",
+    "ComputerOffline",
+    "Computers",
     "Conflict",
     "Connection",
     "ContextExceeded",
@@ -276,6 +284,7 @@ __all__ = [
     "InvalidConfig",
     "InvalidPath",
     "InvalidRequest",
+    "IssuedComputer",
     "IssuedToken",
     "Knowledge",
     "LimitReached",
@@ -386,6 +395,7 @@ __all__ = [
     "System",
     "TaskProgress",
     "Terminal",
+    "Terms",
     "Todo",
     "TodosChanged",
     "Token",

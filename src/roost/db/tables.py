@@ -339,6 +339,17 @@ secrets = sa.Table(
     sa.Column("updated_at", Time, nullable=False),
 )
 
+computers = sa.Table(
+    "computers",
+    metadata,
+    sa.Column("name", sa.String, primary_key=True),
+    sa.Column("digest", sa.String, nullable=False, unique=True),
+    sa.Column("terms", sa.JSON),
+    sa.Column("unwanted", sa.JSON, nullable=False),
+    sa.Column("created_at", Time, nullable=False),
+    sa.Column("last_seen_at", Time),
+)
+
 mcp_servers = sa.Table(
     "mcp_servers",
     metadata,

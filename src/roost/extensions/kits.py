@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from roost.catalog.catalog import Agent, Catalog, read_catalog
+from roost.catalog.catalog import read_catalog
 from roost.errors import McpServerError
 from roost.extensions.actions import action_tool
 from roost.extensions.offers import Extension, Offer, Scene
-from roost.tools.builtin import BUILTIN
+from roost.tools.aiming import builtin_tools
 from roost.tools.calls import Kit
 from roost.tools.tool import AnyTool
 from roost.worker.worker import Worker
@@ -19,7 +19,7 @@ class Kits:
 
     async def offer(self, scene: Scene) -> Offer:
         """All that there is. Where two tools have one name, the first keeps it."""
-        own = Offer(_own_tools(scene.catalog, scene.agent))
+        own = Offer(_own_tools(scene))
         if any(tool.name == scene.tool for tool in own.tools):
             return own
         return Offer.of_all([own, *[await each.offer(scene) for each in self._extensions]])
@@ -41,9 +41,10 @@ class Kits:
         return Kit.of(scene.workspace.id, offer.tools, scene.catalog.hooks)
 
 
-def _own_tools(catalog: Catalog, agent: Agent | None) -> list[AnyTool]:
-    builtin = [tool for tool in BUILTIN if agent is None or agent.tools is None or tool.name in agent.tools]
-    return [*builtin, *map(action_tool, catalog.offered(agent))]
+def _own_tools(scene: Scene) -> list[AnyTool]:
+    agent, every = scene.agent, builtin_tools(tuple(scene.workspace.settings.computers))
+    builtin = [tool for tool in every if agent is None or agent.tools is None or tool.name in agent.tools]
+    return [*builtin, *map(action_tool, scene.catalog.offered(agent))]
 
 
 def _explain_absence(tool: str, offer: Offer) -> None:

@@ -60,8 +60,9 @@ def _boot(boot: Json) -> Guest:
 
 def _serve(guest: Guest, channel: Channel, op: str, args: Json) -> None:
     """Run `module.function(guest, channel, **args)`, and answer with what it returns."""
-    module, function = op.split(".")
     try:
+        guest.admit(op)
+        module, function = op.split(".")
         operation = getattr(__import__(module, globals(), fromlist=[function], level=1), function)
         channel.finish(operation(guest, channel, **args))
     except Closed:

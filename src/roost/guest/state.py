@@ -28,6 +28,12 @@ class Guest:
         self.quota = Quota(self.tree, **boot["quota"])
         self._tracker: Tracker | None = None
         self.warden = Warden(self.quota, self.processes)
+        self._only: Json | None = boot.get("only")
+
+    def admit(self, op: str) -> None:
+        """Whoever starts a guest for a worker that it does not trust may allow only some operations."""
+        if self._only and op not in self._only["operations"]:
+            raise Fault(**self._only["refusal"])
 
     @property
     def tracker(self) -> Tracker:

@@ -22,6 +22,13 @@ class Rule(Input):
         | None
     ) = None
     """A pattern for the call's command, path or URL."""
+    computer: (
+        Annotated[
+            str, matching(r"[\w.*?-]{1,63}", "must be a computer's name, in which * stands for anything")
+        ]
+        | None
+    ) = None
+    """It is only for calls on these computers. No other rule allows a change there."""
     decision: Ruling
 
 

@@ -25,6 +25,8 @@ class BaseEvent(Model):
     workspace_id: str
     sandbox_id: str | None = None
     """The child workspace in which it happened. Null for the workspace's own sandbox."""
+    computer: str | None = None
+    """That on which a tool was called, or on which something followed from a call that was aimed there."""
     session_id: str | None = None
     run_id: str | None = None
 

@@ -16,7 +16,7 @@ from roost.schema.sessions import ModelName, RunLimits
 
 MAX_TTL_S = 3650 * 86400
 
-BackendName = Literal["bubblewrap", "docker", "host", "e2b"]
+BackendName = Literal["bubblewrap", "docker", "host", "e2b", "computer"]
 ImageName = Annotated[
     str,
     matching(
@@ -65,6 +65,10 @@ class Settings(Input):
     """Named settings, inherited live, that the rest override."""
     backend: BackendName | None = None
     """How the sandbox is isolated. The server's default when null."""
+    computer: Name | None = None
+    """With the backend `computer`: the one that the workspace lives on."""
+    computers: list[Name] = Field([], max_length=32)
+    """Those at whose roots the built-in tools may be aimed."""
     image: ImageName | None = None
     """What a container starts from. The server's default when null."""
     devices: list[str] = Field([], max_length=64)

@@ -35,6 +35,9 @@ class Audit:
             "tool": printable(call.name[:100]),
         }
 
+    def note_computer(self, name: str | None) -> None:
+        self._ids["computer"] = name and printable(name[:100])
+
     def started(self, arguments: Mapping[str, JsonValue]) -> None:
         if self._began is None:
             self._began = time.monotonic()

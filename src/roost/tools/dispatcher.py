@@ -12,6 +12,7 @@ from roost.sandbox.activity import acting
 from roost.schema.base import ErrorDetail, Input
 from roost.schema.hooks import HookEvent
 from roost.schema.tools import ToolResult
+from roost.tools import aiming
 from roost.tools.audit import Audit
 from roost.tools.calls import Call
 from roost.tools.clearance import Clearance
@@ -20,6 +21,7 @@ from roost.tools.tool import MAX_TEXT, AnyTool, Context
 from roost.tools.wording import cut
 from roost.worker.checkpoints import checkpoint
 from roost.worker.copies.saving import Occasion
+from roost.worker.errands import Errands
 from roost.worker.worker import Worker
 from roost.workspaces.events import EventLog
 
@@ -27,8 +29,11 @@ logger = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    def __init__(self, worker: Worker, log: EventLog, clearance: Clearance, hooks: Hooks) -> None:
+    def __init__(
+        self, worker: Worker, errands: Errands, log: EventLog, clearance: Clearance, hooks: Hooks
+    ) -> None:
         self._worker = worker
+        self._errands = errands
         self._log = log
         self._clearance = clearance
         self._hooks = hooks
@@ -57,15 +62,13 @@ class Dispatcher:
         Audit(self._log, call).finished(result, started_earlier=started)
 
     async def _pass(self, call: Call, audit: Audit) -> ToolResult:
-        tool, arguments = call.kit.check(call.name, call.arguments)
-        await self._clearance.clear(call, arguments)
+        tool, arguments = await self._admit(call, audit)
         before = await self._consult(call, "before_tool", {})
         if before.blocked:
             raise Blocked(before.blocked)
         if isinstance(rewritten := before.patch.get("tool_input"), dict):
             call = replace(call, arguments=rewritten)
-            tool, arguments = call.kit.check(call.name, rewritten)
-            await self._clearance.clear(call, arguments)
+            tool, arguments = await self._admit(call, audit)
 
         audit.started(call.arguments)  # first, so that a run's record of the start commits it too
         await call.attendant.starting()
@@ -73,13 +76,23 @@ class Dispatcher:
             return await self._execute(
                 call, tool, Context(call.id, call.kit.sandbox_id, None), arguments, before
             )
-        async with self._worker.use(call.kit.sandbox_id, patient=call.origin.via == "run") as sandbox:
+        aim = aiming.aim_of(arguments)
+        async with self._errands.use(call.kit.sandbox_id, aim, patient=call.origin.via == "run") as sandbox:
             context = Context(call.id, call.kit.sandbox_id, sandbox)
-            if tool.read_only or (copy := self._worker.copy_of(sandbox)) is None:
+            if aim:
+                aiming.check_network(arguments, (await self._worker.workspace(sandbox.id)).settings, sandbox)
+            if aim or tool.read_only or (copy := self._worker.copy_of(sandbox)) is None:
                 return await self._execute(call, tool, context, arguments, before)
             await checkpoint(copy, Occasion("change"))  # so that the next holds this call's work alone
             result = await self._execute(call, tool, context, arguments, before)
             return _noting(result, await checkpoint(copy, Occasion("tool_call")))
+
+    async def _admit(self, call: Call, audit: Audit) -> tuple[AnyTool, Input]:
+        tool, arguments = call.kit.check(call.name, call.arguments)
+        settings = (await self._worker.workspace(call.kit.sandbox_id)).settings
+        audit.note_computer(aiming.computer_of(tool, arguments, settings))
+        await self._clearance.clear(call, arguments)
+        return tool, arguments
 
     async def _execute(
         self, call: Call, tool: AnyTool, context: Context, arguments: Input, before: Verdict

@@ -42,6 +42,19 @@ class Judgement(NamedTuple):
     cause: str
 
 
+def in_force(policy: ApprovalPolicy, computer: str | None, *, changes: bool) -> ApprovalPolicy:
+    """For a call on `computer`, or on none. What was written for a sandbox allows no change on a computer."""
+    wary = computer is not None and changes
+
+    def holds(rule: Rule) -> bool:
+        if rule.computer is None:
+            return not (wary and rule.decision == "allow")
+        return computer is not None and fnmatchcase(computer, rule.computer)
+
+    default = "ask" if wary and policy.default == "allow" else policy.default
+    return policy.model_copy(update={"default": default, "rules": [*filter(holds, policy.rules)]})
+
+
 def paths_of(policy: ApprovalPolicy, tool: str, arguments: Mapping[str, JsonValue]) -> list[str]:
     """Those of the call on which the ruling depends, as the call spells them."""
     ruled = any(rule.match for rule in _rules_for(policy, tool))

@@ -276,7 +276,8 @@ class Life:
         if launched.environment.enforced["network"]:
             self.egress = Egress(sandbox, launched.proxy_port, self._dialer, self._emit, tasks)
         try:
-            await link.call("hello", Nothing, _BOOT_S, **launched.hello)
+            if launched.hello:
+                await link.call("hello", Nothing, _BOOT_S, **launched.hello)
             await self._apply(sandbox)
             if launched.guard:
                 await launched.guard()

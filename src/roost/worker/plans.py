@@ -16,6 +16,7 @@ from roost.workspaces.hostpaths import host_folder, overlap
 _ABILITIES = ("image", "devices")
 _LIVE = {
     "profile",
+    "computers",
     "env",
     "network",
     "idle_s",
@@ -79,6 +80,11 @@ class Planner:
             raise Unsupported(
                 f"the {backend.name} backend cannot honour {lacked[0]}",
                 hint=f"leave that out, or give the workspace one of the backends {', '.join(able)}",
+            )
+        if plan.settings.computer and backend.name != "computer":
+            raise Unsupported(
+                f"the {backend.name} backend cannot honour computer",
+                hint="give backend=computer with it, or take it out with computer=null",
             )
         backend.vet(plan)
         return plan

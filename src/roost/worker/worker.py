@@ -1,6 +1,7 @@
 """The sandboxes of this process. Any use of a workspace starts its sandbox."""
 
 import logging
+import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
@@ -12,7 +13,7 @@ from anyio.abc import TaskGroup
 from pydantic import JsonValue
 
 from roost.backends.base import RemoteBackend
-from roost.errors import NotFound, RoostError, SandboxFailed, SandboxLost, Unavailable
+from roost.errors import Conflict, NotFound, RoostError, SandboxFailed, SandboxLost, Unavailable
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail, now
 from roost.schema.events import SandboxFailure
@@ -25,7 +26,7 @@ from roost.schema.workspaces import State, Workspace
 from roost.worker.copies import whereabouts
 from roost.worker.copies.copies import Copies
 from roost.worker.copies.copy import Copy
-from roost.worker.copies.materializing import evict, recover
+from roost.worker.copies.materializing import abandon, evict, recover
 from roost.worker.copies.saving import Occasion
 from roost.worker.egress.dialer import Dialer
 from roost.worker.history import artifacts
@@ -174,6 +175,21 @@ class Worker:
         async with self.copies.locked(workspace_id) as copy:
             await evict(copy, reason)
 
+    async def abandon(self, ref: str) -> None:
+        """Give up the copies of a workspace and its children that are out of reach."""
+        workspace_id, abandoned = await self.id_of(ref), False
+        for each in (workspace_id, *await self._workspaces.children(workspace_id)):
+            async with self._turn(each), self.copies.holding(copy := await self.copies.get(each)):
+                if await abandon(copy):
+                    abandoned = True
+                    self._errors.pop(each, None)
+                    self._facilities.errors.pop(each, None)
+        if not abandoned:
+            raise Conflict(
+                "the workspace has no copy that is out of reach",
+                hint="to move it, change its backend; that loses nothing",
+            )
+
     async def change(self, ref: str, patch: Mapping[str, JsonValue]) -> Workspace:
         """Apply a merge patch to the workspace, and restart its sandbox if the new settings need that."""
         copy = await self.copies.get(ref)
@@ -250,7 +266,7 @@ class Worker:
                 self._facilities.errors.pop(workspace_id, None)
 
     async def close(self) -> None:
-        """Stop and flush every sandbox, and start no more. Remote copies, which cost money, are evicted."""
+        """Stop and flush every sandbox, and start no more. Remote copies that cost money are evicted."""
 
         async def bring_home(workspace_id: str) -> None:
             with suppress(RoostError), anyio.move_on_after(_LAST_EVICTION_S):
@@ -262,7 +278,8 @@ class Worker:
                 stopping.start_soon(life.stop, "the server shut down")
         async with anyio.create_task_group() as evicting:
             for workspace_id, record in self._facilities.records.all.items():
-                if record.remote:
+                keeper = record.remote and whereabouts.keeper(self._facilities, record.remote)
+                if keeper and math.isfinite(keeper.linger_s):
                     evicting.start_soon(bring_home, workspace_id)
 
     def _turn(self, workspace_id: str) -> anyio.Lock:

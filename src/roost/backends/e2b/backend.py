@@ -85,8 +85,11 @@ class E2b:
             yield replace(launched, expiring=expiring)
             tasks.cancel_scope.cancel()
 
-    async def make(self, workspace_id: str) -> str:
-        labels = self._labels | {"roost_workspace": workspace_id, "roost_process": self._process}
+    def suits(self, address: str, plan: SandboxPlan) -> bool:
+        return True
+
+    async def make(self, plan: SandboxPlan) -> str:
+        labels = self._labels | {"roost_workspace": plan.workspace_id, "roost_process": self._process}
         machine = await self._service.create(labels)
         try:
             # Only a sandbox in which nothing has run yet may speak for the template.

@@ -27,12 +27,14 @@ class Repository:
     """For a linked worktree, the main repository on the host, and where the worktree expects it."""
 
 
-def find(project: Path) -> Repository | None:
+def find(project: Path, *, alone: bool) -> Repository | None:
+    """With `alone`, nothing outside the project counts."""
     dot_git = project / ".git"
     if dot_git.is_dir():
         return Repository(_executed(dot_git, f"{WORKSPACE}/.git"), own=[])
     if pointer := _first_line(dot_git).removeprefix("gitdir: "):
-        return _worktree(project, pointer) or Repository([f"{WORKSPACE}/.git"], own=[])
+        linked = None if alone else _worktree(project, pointer)
+        return linked or Repository([f"{WORKSPACE}/.git"], own=[])
     return None
 
 

@@ -127,7 +127,9 @@ def lay_out(plan: SandboxPlan, folders: Folders, storage: Storage, *, in_image: 
         Bind(folders.tmp, TMP, True),
         Bind(folders.skills, PATHS.skills, False),
     ]
-    workspace = Bind(folders.workspace, WORKSPACE, True, foreign=folders.workspace == plan.attach)
+    workspace = Bind(
+        folders.workspace, WORKSPACE, plan.lent != "read_only", foreign=folders.workspace == plan.attach
+    )
     layout = Layout([workspace, *own], furnishing.usual_mounts(PATHS))
     for path, words in (
         ("/usr", "the image's programs" if in_image else "the host's programs"),
@@ -135,10 +137,12 @@ def lay_out(plan: SandboxPlan, folders: Folders, storage: Storage, *, in_image: 
         (TOOLKIT, "the toolkit"),
     ):
         layout.describe(path, "system", words, writable=False, kept=False)
+    if not workspace.writable:
+        layout.describe(WORKSPACE, "workspace", "offered read-only by the computer", writable=False)
     for mount in plan.settings.mounts:
         _add_mount(layout, mount, folders, storage)
-    if plan.attach and not plan.maintenance:
-        _add_git(layout, plan.attach, protect=plan.settings.protect_git)
+    if plan.attach and not plan.maintenance and workspace.writable:
+        _add_git(layout, plan.attach, protect=plan.settings.protect_git, alone=bool(plan.lent))
     for path in map(absolute, plan.settings.read_only):
         layout.guard(path, "read_only")
         layout.reserved_folders.append(path)
@@ -211,8 +215,8 @@ def _add_mount(layout: Layout, mount: Mount, folders: Folders, storage: Storage)
         layout.guard(path, "pinned")  # or a parent could be moved away, and a symlink left in its place
 
 
-def _add_git(layout: Layout, project: Path, *, protect: bool) -> None:
-    repository = git.find(project)
+def _add_git(layout: Layout, project: Path, *, protect: bool, alone: bool) -> None:
+    repository = git.find(project, alone=alone)
     if repository is None:
         return
     if repository.shared:

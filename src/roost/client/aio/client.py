@@ -4,6 +4,7 @@ from typing import Self
 
 from roost.client.aio.access import AsyncSecrets, AsyncTokens
 from roost.client.aio.approvals import AsyncApprovals
+from roost.client.aio.computers import AsyncComputers
 from roost.client.aio.http import AsyncHttp
 from roost.client.aio.mcp_servers import AsyncMcpServers
 from roost.client.aio.plugins import AsyncPlugins
@@ -33,6 +34,7 @@ class AsyncClient:
         self.volumes = AsyncVolumes(self._http)
         self.tokens = AsyncTokens(self._http)
         self.secrets = AsyncSecrets(self._http)
+        self.computers = AsyncComputers(self._http)
         self.runtimes = AsyncRuntimes(self._http)
         self.profiles = AsyncProfiles(self._http)
         self.skills = AsyncSkills(self._http)

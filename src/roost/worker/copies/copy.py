@@ -182,7 +182,8 @@ class Copy:
                 link = Link(launched.stream, files_may_go=bool(self.remote))
                 tasks.start_soon(link.run)
                 try:
-                    await _greet(link, launched.hello, launched.last_words)
+                    if launched.hello:
+                        await _greet(link, launched.hello, launched.last_words)
                     yield link
                 except RoostError as error:  # raised outside, or it would come out wrapped in a group
                     failure = error

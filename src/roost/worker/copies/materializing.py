@@ -1,13 +1,14 @@
 """From the store to a copy, and back to the store alone."""
 
 import logging
+from contextlib import suppress
 from functools import partial
 
 import anyio
 from anyio import from_thread
 
 from roost.db.database import Transaction
-from roost.errors import Conflict
+from roost.errors import Conflict, RoostError
 from roost.sandbox import trees as guest
 from roost.sandbox.link import Link
 from roost.schema.base import now
@@ -67,7 +68,7 @@ async def make_ready(copy: Copy) -> None:
     if await recover(copy):
         await _evict(copy, "it was about to expire")
     elif copy.record and not copy.in_use and whereabouts.is_misplaced(copy):
-        await _evict(copy, "its workspace has another backend")
+        await _evict(copy, "its workspace has moved")
     if copy.record is None:
         await _materialize(copy)
     elif copy.record.flushed and not copy.in_use:
@@ -79,6 +80,18 @@ async def evict(copy: Copy, reason: str) -> None:
     await recover(copy)
     if copy.record and not (copy.attached or copy.in_use):
         await _evict(copy, reason)
+
+
+async def abandon(copy: Copy) -> bool:
+    """Go on without a remote copy if it is out of reach. It is left there, for whoever can get at it."""
+    if (remote := copy.remote) is None or copy.in_use:
+        return False
+    with suppress(RoostError):
+        await whereabouts.condition(copy)
+        return False
+    where = f"it is left at {remote.backend} {remote.address}"
+    await copy.facilities.log.write(partial(_forget, copy, f"on request, {_LOST}; {where}"))
+    return True
 
 
 async def _evict(copy: Copy, reason: str) -> None:
@@ -177,16 +190,16 @@ def _empty(copy: Copy) -> None:
 
 async def _give_up(copy: Copy, *, lost: bool) -> None:
     """What is left on the worker's disk is set aside when the next copy is made."""
-
-    def change(tx: Transaction) -> None:
-        copy.facilities.records.drop(tx, copy.id)
-        if lost:
-            event = CopyLost(workspace_id=copy.id, message=_LOST)
-            heads.note_loss(tx, copy.id, event.time)
-            copy.facilities.log.append(tx, event)
-
     await whereabouts.release(copy)
-    await copy.facilities.log.write(change)
+    await copy.facilities.log.write(partial(_forget, copy, _LOST if lost else None))
+
+
+def _forget(copy: Copy, loss: str | None, tx: Transaction) -> None:
+    copy.facilities.records.drop(tx, copy.id)
+    if loss:
+        event = CopyLost(workspace_id=copy.id, message=loss)
+        heads.note_loss(tx, copy.id, event.time)
+        copy.facilities.log.append(tx, event)
 
 
 async def _remove(copy: Copy) -> None:

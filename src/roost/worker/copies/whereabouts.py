@@ -4,7 +4,7 @@ from functools import partial
 
 import anyio
 
-from roost.backends.base import Condition, RemoteBackend
+from roost.backends.base import Condition, RemoteBackend, SandboxPlan
 from roost.errors import Unsupported
 from roost.worker.copies.copy import Copy, Facilities
 from roost.worker.copies.records import Remote
@@ -15,7 +15,7 @@ async def make(copy: Copy) -> Remote | None:
     if (backend := copy.destination) is None:
         return None
     await anyio.to_thread.run_sync(partial(copy.folders.stat_index.parent.mkdir, parents=True, exist_ok=True))
-    return Remote(backend=backend.name, address=await backend.make(copy.id))
+    return Remote(backend=backend.name, address=await backend.make(_wish(copy)))
 
 
 async def condition(copy: Copy) -> Condition:
@@ -34,7 +34,9 @@ async def condition(copy: Copy) -> Condition:
 
 def is_misplaced(copy: Copy) -> bool:
     here, wanted = copy.remote, copy.destination
-    return (here.backend if here else None) != (wanted.name if wanted else None)
+    if here and wanted:
+        return here.backend != wanted.name or not wanted.suits(here.address, _wish(copy))
+    return bool(here or wanted)
 
 
 async def release(copy: Copy) -> None:
@@ -56,3 +58,7 @@ def keeper(facilities: Facilities, remote: Remote) -> RemoteBackend | None:
     """None if the server has been started without it."""
     backend = facilities.planner.backends.get(remote.backend)
     return backend if isinstance(backend, RemoteBackend) else None
+
+
+def _wish(copy: Copy) -> SandboxPlan:
+    return copy.facilities.planner.sketch(copy.workspace)

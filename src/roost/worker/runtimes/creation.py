@@ -117,6 +117,11 @@ def _admit(fixed: Settings, runtime: Runtime, connection: sa.Connection) -> None
     offered = layers.chosen(layers.effective(connection, Settings.model_validate(runtime.settings)))
     for name, value in offered.items():
         theirs = decided.get(name)
+        if theirs is None and value and name in ("computer", "computers"):
+            raise Forbidden(
+                f"the runtime sets {name}, and only the admin may point a workspace at a computer",
+                hint="ask the server's admin for a token that has the same setting",
+            )
         if theirs is None or theirs == value:
             continue
         if (
