@@ -6,6 +6,7 @@ from typing import Self
 from roost.client.endpoint import Endpoint
 from roost.client.sync.access import Secrets, Tokens
 from roost.client.sync.approvals import Approvals
+from roost.client.sync.computers import Computers
 from roost.client.sync.http import Http
 from roost.client.sync.mcp_servers import McpServers
 from roost.client.sync.plugins import Plugins
@@ -34,6 +35,7 @@ class Client:
         self.volumes = Volumes(self._http)
         self.tokens = Tokens(self._http)
         self.secrets = Secrets(self._http)
+        self.computers = Computers(self._http)
         self.runtimes = Runtimes(self._http)
         self.profiles = Profiles(self._http)
         self.skills = Skills(self._http)

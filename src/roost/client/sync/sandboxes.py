@@ -39,6 +39,10 @@ class SandboxHandle(Handle):
         """Stop it, and leave its files to the store alone. Any use brings them back."""
         return self._http.call(SandboxStatus, "DELETE", self._path)
 
+    def abandon(self) -> SandboxStatus:
+        """Give up a copy that is out of reach, as on a lost computer, and go on from the last checkpoint."""
+        return self._http.call(SandboxStatus, "POST", f"{self._path}/abandon")
+
     def environment(self) -> LiveEnvironment:
         """What commands find around them: user, mounts, what is writable, tools, limits and their use."""
         return self._http.call(LiveEnvironment, "GET", f"{self._path}/environment")
