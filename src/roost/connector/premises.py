@@ -61,6 +61,7 @@ class Premises:
         self.isolation = bubblewrap.examine().checks[0]
         isolated = bubblewrap.examine().usable
         self._backend: Backend = bubblewrap if isolated else Host(config, self.shelter, toolkit)
+        self._backend.name = "computer"  # as its sandboxes are told
         self.terms = Terms(
             root=str(self._root),
             system=f"{platform.system()} {platform.machine()}",
