@@ -4,7 +4,6 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import anyio
@@ -24,14 +23,15 @@ from roost.backends.mounting.layout import PATHS, Bind, Layout
 from roost.backends.storage import Folders, Storage, identity, remove
 from roost.backends.toolkit import Toolkit
 from roost.config import Config
-from roost.errors import Forbidden, RoostError, Unsupported
+from roost.errors import RoostError, Unsupported
 from roost.schema.limits import Limits
-from roost.schema.mounts import absolute
+from roost.schema.mounts import HostMount, absolute
 from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, User
 
 _GUESTS_OWN_LIMITS = ("disk_mb", "files")
 # An engine's limits cover the guest too, and a workspace's are for its commands.
 _GUESTS_SHARE = {"memory_mb": 24, "pids": 32}
+_RESERVE_THREADS = 8
 _TO_OVERRIDE_MODES = ("DAC_OVERRIDE", "SETUID", "SETGID", "SETPCAP")
 
 
@@ -63,7 +63,7 @@ class Containers:
         self._toolkit = toolkit
         ids = (config.sandbox_uid,) * 2 if os.geteuid() == 0 else (os.geteuid(), os.getegid())
         self._usual = _user(*ids)
-        self._images = Images(engine, toolkit, self._usual)
+        self._images = Images(engine, config, toolkit, self._usual)
         self._facts: Facts | None = None
         self._used = config.data.engines / self.name
         self._swept = False
@@ -74,7 +74,7 @@ class Containers:
 
     def vet(self, plan: SandboxPlan) -> None:
         self._probed()
-        self._image(plan)
+        self._images.choose(plan.settings.image)
         layouts.check(plan.settings)
         holds = self.enforced(plan)
         asked = [f"limits.{name}" for name in plan.settings.limits.given if not holds[name]]
@@ -100,7 +100,9 @@ class Containers:
             await anyio.to_thread.run_sync(self._probed)
         await self._sweep()
         usual = Limits().over(self._default_limits(), self.enforced(plan))
-        survey = await self._images.get(self._image(plan), _with_guest(usual), plan.on_progress)
+        survey = await self._images.get(
+            self._images.choose(plan.settings.image), _with_guest(usual), plan.on_progress
+        )
         folders = self._storage.folders(plan)
         try:
             prepared = await anyio.to_thread.run_sync(self._prepare, plan, folders, survey)
@@ -142,17 +144,6 @@ class Containers:
                 ) from error
         return self._facts
 
-    def _image(self, plan: SandboxPlan) -> str:
-        name, allowed = plan.settings.image, self._config.allowed_images
-        if name and name != self._config.image and not any(fnmatchcase(name, each) for each in allowed):
-            raise Forbidden(
-                f"the image {name} is not one of those allowed ({', '.join(allowed) or 'only the default'})",
-                hint="add it to allowed_images in roost.toml, or to ROOST_ALLOWED_IMAGES",
-            )
-        if chosen := name or self._config.image:
-            return chosen
-        raise Unsupported("no image is named", hint="set image, for the workspace or the server")
-
     def _default_limits(self) -> Limits:
         return allowance.defaults(self._config, self._probed().memory_bytes)
 
@@ -161,7 +152,7 @@ class Containers:
 
     def _prepare(self, plan: SandboxPlan, folders: Folders, survey: Survey) -> _Prepared:
         assert survey.python
-        user = self._user(plan, survey)
+        user = self._user(plan, folders, survey)
         layout = layouts.lay_out(plan, folders, self._storage, in_image=True)
         groundwork.lay(plan, layout, folders, self._storage, user, self._usual)
         _vet_owners(layout, user)
@@ -203,16 +194,21 @@ class Containers:
             identity=(user.uid, user.gid) if plan.overrides_modes else None,
             override_modes=plan.overrides_modes,
             seccomp=self._filter(plan, layout, survey),
+            reserve_threads=_RESERVE_THREADS,
         )
         return _Prepared(container, environment, hello, anchors)
 
-    def _user(self, plan: SandboxPlan, survey: Survey) -> User:
-        """The one who, seen from the host, is the server's user; for a root server, one without rights."""
+    def _user(self, plan: SandboxPlan, folders: Folders, survey: Survey) -> User:
+        """The server's user. Under root, the owner of the host's folder that it writes to, if any."""
         if os.geteuid() != 0:
             return _user(*survey.owner)
-        if plan.attach is None:
+        written = [
+            each.source for each in plan.settings.mounts if isinstance(each, HostMount) and not each.read_only
+        ]
+        in_use = folders.home if plan.maintenance and folders.home.exists() else None  # by a sandbox, perhaps
+        if (decisive := plan.attach or in_use or next(iter(written), None)) is None:
             return self._usual
-        owner = plan.attach.stat()
+        owner = os.stat(decisive)
         return _user(owner.st_uid, owner.st_gid or (self._usual.gid if owner.st_uid else 0))
 
     def _filter(self, plan: SandboxPlan, layout: Layout, survey: Survey) -> bytes:

@@ -1,4 +1,4 @@
-"""Images and containers, in the Engine API's words."""
+"""Containers, in the Engine API's words."""
 
 import json
 import logging
@@ -11,11 +11,13 @@ from typing import Any
 import anyio
 
 from roost.backends.containers import engine
+from roost.backends.containers.docker import images
 from roost.backends.containers.docker.api import Api
 from roost.backends.containers.docker.attachment import Attachment
 from roost.backends.containers.engine import Advance, Container, Facts, Image, Running
+from roost.backends.containers.recipe import Recipe
 from roost.config import Config
-from roost.errors import Conflict, NotFound, RoostError, SandboxFailed, Unsupported
+from roost.errors import Conflict, NotFound, RoostError, Unsupported
 from roost.schema.sandboxes import Check
 
 logger = logging.getLogger(__name__)
@@ -33,6 +35,8 @@ class Docker:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._api = Api(config.docker_host)
+        self._is_podman = True
+        """Until a probe says otherwise."""
 
     def probe(self) -> Facts:
         info, runtime = self._api.ask("/info"), self._config.docker_runtime
@@ -45,7 +49,8 @@ class Docker:
                 f"the engine has no runtime {runtime}",
                 hint=f"set docker_runtime to one of {', '.join(info['Runtimes'])}",
             )
-        product = "Podman" if "BuildahVersion" in info else "Docker"
+        self._is_podman = "BuildahVersion" in info
+        product = "Podman" if self._is_podman else "Docker"
         runtime = runtime or info["DefaultRuntime"]
         detail = f"{product} {info['ServerVersion']} at {self._api.socket}, with {runtime}"
         limits = frozenset(name for name, flag in _LIMITS.items() if info.get(flag))
@@ -53,30 +58,13 @@ class Docker:
         return Facts(checks, engine.machine(info["Architecture"]), info["MemTotal"], limits)
 
     async def find(self, name: str) -> Image | None:
-        try:
-            found = await self._api.call("GET", f"/images/{name}/json")
-        except NotFound:
-            return None
-        env = engine.variables((found.get("Config") or {}).get("Env"))
-        return Image(name, found["Id"], engine.machine(found["Architecture"]), env)
+        return await images.find(self._api, name)
 
     async def pull(self, name: str, advance: Advance) -> None:
-        tagged = name if ":" in name.rpartition("/")[2] else f"{name}:latest"  # or it would pull every tag
-        layers: dict[str, tuple[int, int]] = {}
-        try:
-            async with self._api.stream("POST", "/images/create", params={"fromImage": tagged}) as response:
-                async for line in response.aiter_lines():
-                    news = json.loads(line or "{}")
-                    if "error" in news:
-                        raise SandboxFailed(news["error"][:1000], hint=None)
-                    _note(layers, news)
-                    advance(
-                        sum(done for done, _ in layers.values()),
-                        sum(size for _, size in layers.values()) or None,
-                    )
-        except RoostError as error:
-            hint = "check its name; pull a private one yourself, with `docker pull`"
-            raise SandboxFailed(f"cannot pull {name}: {error.message}", hint=hint) from error
+        await images.pull(self._api, name, advance)
+
+    async def build(self, name: str, recipe: Recipe, advance: Advance) -> None:
+        await images.build(self._api, name, recipe, advance)
 
     @asynccontextmanager
     async def run(self, container: Container) -> AsyncIterator[Running]:
@@ -122,6 +110,10 @@ class Docker:
 
     def _describe(self, container: Container) -> dict[str, Any]:
         limits, memory = container.limits, dict(container.memory)
+        if self._is_podman:
+            _vet_for_podman(container)
+        # runc gives a file system in memory the mode of the folder beneath, so it must be the user's.
+        owner = "U" if self._is_podman else f"uid={container.uid},gid={container.gid}"
         host = {
             "Runtime": self._config.docker_runtime or "",
             "NetworkMode": "none",
@@ -142,7 +134,7 @@ class Docker:
                 for bind in container.binds
             ],
             "ShmSize": memory.pop("/dev/shm", 64) * _MB,
-            "Tmpfs": {path: f"exec,mode=1777,size={size_mb}m" for path, size_mb in memory.items()},
+            "Tmpfs": {path: f"exec,size={size_mb}m,{owner}" for path, size_mb in memory.items()},
             "Memory": (limits.memory_mb or 0) * _MB,
             "MemorySwap": (limits.memory_mb or 0) * _MB,
             "NanoCpus": round((limits.cpus or 0) * 1e9),
@@ -163,13 +155,12 @@ class Docker:
         }
 
 
-def _note(layers: dict[str, tuple[int, int]], news: dict[str, Any]) -> None:
-    """Keep each layer's bytes so far, and its size."""
-    layer, detail = news.get("id", ""), news.get("progressDetail") or {}
-    if news.get("status") == "Downloading":
-        layers[layer] = detail.get("current", 0), detail.get("total", 0)
-    elif news.get("status") == "Download complete" and layer in layers:
-        layers[layer] = (max(layers[layer]),) * 2
+def _vet_for_podman(container: Container) -> None:
+    """It joins a mount's fields with commas, and splits them again: a path could name any source."""
+    paths = [str(each) for bind in container.binds for each in (bind.path, bind.source)]
+    unsafe = [path for path in paths if set(path) & set(',"\r\n')]
+    if unsafe := unsafe + [path for path in container.memory if set(path) & set(',":')]:
+        raise Unsupported(f"Podman cannot mount {unsafe[0]!r}", hint="choose a path without , : or quotes")
 
 
 def _local_pid(inspected: dict[str, Any]) -> int | None:
