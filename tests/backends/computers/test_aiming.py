@@ -82,7 +82,8 @@ def test_its_commands_keep_to_the_workspaces_network_and_end_with_the_binding(se
 
 
 def test_hooks_see_and_can_block_it(server, workspace, aimed):
-    server.change(workspace, hooks=[{"event": "before_tool", "command": "! grep -q laptop || exit 2"}])
+    handler = {"type": "command", "command": "! grep -q laptop || exit 2"}
+    server.change(workspace, hooks=[{"name": "wary", "events": ["before_tool"], "handler": handler}])
     assert aimed("write", path="blocked", content="")["data"]["error"]["code"] == "blocked"
     assert server.tool(workspace, "write", path="blocked", content="")["ok"]
 
@@ -96,14 +97,15 @@ def test_a_change_asks_unless_a_rule_for_the_computer_allows_it(server, workspac
         {"tool": "exec", "match": "ls", "computer": "lap*", "decision": "allow"},
         {"tool": "*", "match": ".env", "decision": "deny"},
     ]
-    server.change(workspace, approval={"rules": rules}, **(server.computer.home if lives_there else {}))
+    server.change(workspace, approval={"rules": rules, "timeout_s": 30}, **(server.computer.home if lives_there else {}))
     tool = partial(server.tool, workspace, **({} if lives_there else {"computer": "laptop"}))
     assert tool("exec", command="ls")["ok"]
-    assert tool("glob", pattern="src/*")["ok"]
     assert tool("process", action="list")["ok"]
     assert tool("read", path=".env")["data"]["error"]["code"] == "denied"
     folder = server.copy_of(workspace) if lives_there else server.computer.root
     (folder / "shown").write_text("old\n")
+    (folder / "shown").chmod(0o666)
+    assert "old" in tool("read", path="shown")["text"]
     with ThreadPoolExecutor() as pool:
         for work, decision in (
             (partial(tool, "exec", command="touch denied"), "deny"),
