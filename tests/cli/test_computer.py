@@ -11,7 +11,7 @@ from tests.support.server import error_of
 from tests.support.waiting import wait_for
 
 
-def test_the_printed_line_connects_until_the_computer_is_removed(roost, server, client, tmp_path):
+def test_the_printed_line_connects_until_the_computer_is_removed(roost, server, client, workspace, tmp_path):
     variable, program, *arguments = shlex.split(roost.out("computer", "add", "desk"))
     assert (program, arguments) == ("roost", ["connect", server.url, "--root", "."])
     name, _, key = variable.partition("=")
@@ -32,9 +32,16 @@ def test_the_printed_line_connects_until_the_computer_is_removed(roost, server, 
     try:
         status, _, said = finish(first)
         assert (status, "has taken its place" in said) == (1, True)
+        wait_for(lambda: not client.computers.get("desk").terms.read_only)
+        roost.out("ws", "set", workspace, "backend=computer", "computer=desk")
+        assert (server.sh(workspace, "echo there"), len(second.copies(workspace))) == ("there\n", 1)
         roost.out("computer", "remove", "desk", "--yes")
         assert (second.process.wait(30), "its key was revoked" in second.log) == (1, True)
         assert (second.start().process.wait(30), "key is wrong, or was revoked" in second.log) == (1, True)
+        wait_for(lambda: server.status(workspace)["state"] == "stopped")
+        advice = roost.run("computer", "abandon", workspace, "--yes")[2]
+        roost.out(*shlex.split(advice.partition("server: roost ")[2]))
+        assert server.call("GET", f"/sandboxes/{workspace}/environment")["backend"] == "bubblewrap"
     finally:
         second.close()
 

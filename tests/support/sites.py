@@ -16,6 +16,7 @@ from tests.support.computers import Connected
 from tests.support.engines import Docker, Podman
 from tests.support.needs import need, need_root
 from tests.support.server import Server
+from tests.support.waiting import wait_for
 
 CHECKOUT = Path(__file__).parents[2]
 ORDINARY_UID = 61999
@@ -149,6 +150,7 @@ class Dialled(Site):
         if self.computer is None:
             self._command += ["--port", self.url.rpartition(":")[2]]  # where the computer will look again
             self.computer = Connected(self, "laptop").start()
+        wait_for(lambda: self.computer.listed["online"], "the computer to dial again")
         return self
 
     def create(self, settings=None, **body):

@@ -49,9 +49,9 @@ class Planner:
 
     def on_disk(self, workspace: Workspace) -> Backend:
         """The backend for a copy on the worker's disk, which the workspace's own may not be able to reach."""
-        own = self.backends.get(workspace.settings.backend or self._config.backend)
-        if own and not isinstance(own, RemoteBackend):
-            return own
+        for name in filter(None, (workspace.settings.backend, self._config.backend)):
+            if (backend := self.backends.get(name)) and not isinstance(backend, RemoteBackend):
+                return backend
         isolated = self.named("bubblewrap")
         return (
             self.named("host")

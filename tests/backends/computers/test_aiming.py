@@ -97,7 +97,9 @@ def test_a_change_asks_unless_a_rule_for_the_computer_allows_it(server, workspac
         {"tool": "exec", "match": "ls", "computer": "lap*", "decision": "allow"},
         {"tool": "*", "match": ".env", "decision": "deny"},
     ]
-    server.change(workspace, approval={"rules": rules, "timeout_s": 30}, **(server.computer.home if lives_there else {}))
+    server.change(
+        workspace, approval={"rules": rules, "timeout_s": 30}, **(server.computer.home if lives_there else {})
+    )
     tool = partial(server.tool, workspace, **({} if lives_there else {"computer": "laptop"}))
     assert tool("exec", command="ls")["ok"]
     assert tool("process", action="list")["ok"]
