@@ -20,6 +20,7 @@ from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, Use
 from roost.schema.settings import Settings
 
 NO_ISOLATION = "NO ISOLATION: commands run as the server's user, with all of its files and its network"
+NOTHING_ENFORCED = guarantees(False) | dict.fromkeys([*Limits.model_fields, "io_mbps_cached_writes"], False)
 
 _NEED_ISOLATION = ("read_only", "hidden", "mounts", "root")
 
@@ -68,7 +69,7 @@ class Host:
         )
 
     def enforced(self, plan: SandboxPlan) -> dict[str, bool]:
-        return guarantees(False) | dict.fromkeys([*Limits.model_fields, "io_mbps_cached_writes"], False)
+        return NOTHING_ENFORCED
 
     @asynccontextmanager
     async def launch(self, plan: SandboxPlan) -> AsyncIterator[Launched]:

@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 from roost.backends.base import Ability, Condition, Launched, SandboxPlan
 from roost.backends.computers.line import Line
 from roost.backends.computers.protocol import COPIES, Launch, Tend
-from roost.backends.computers.registry import NOTHING_ENFORCED, Address, Computers
-from roost.backends.host import needing_isolation
+from roost.backends.computers.registry import Address, Computers
+from roost.backends.host import NOTHING_ENFORCED, needing_isolation
 from roost.backends.mounting import layout
 from roost.errors import ComputerOffline, InvalidRequest, Unsupported
 from roost.schema.computers import Terms

@@ -10,17 +10,14 @@ from typing import NamedTuple
 import anyio
 import sqlalchemy as sa
 
-from roost.backends.base import guarantees
 from roost.backends.computers.line import Line, Socket
 from roost.backends.computers.protocol import Greeting, Tend
+from roost.backends.host import NOTHING_ENFORCED
 from roost.db.database import Database, Transaction
 from roost.db.tables import computers
 from roost.errors import AlreadyExists, ComputerOffline, NotFound, RoostError, Unauthorized
 from roost.schema.base import Model, now
 from roost.schema.computers import KEY_PREFIX, Computer, IssuedComputer, Terms
-from roost.schema.limits import Limits
-
-NOTHING_ENFORCED = guarantees(False) | dict.fromkeys([*Limits.model_fields, "io_mbps_cached_writes"], False)
 
 _COMEBACK_S = 8
 """How long calls wait for a computer whose line has just broken. It dials again more often than that."""
