@@ -33,10 +33,7 @@ def open_backends(config: Config, storage: Storage) -> dict[str, Backend]:
     engines = [containers.Containers(engine, config, storage, toolkit) for engine in _engines(config)]
     for each in engines:
         each.clear()
-    for leftover in storage.leftovers():
-        record.kill_survivor(leftover)
-        mountpoints.clear(leftover)
-        remove(leftover)
+    clear_leftovers(storage)
     limiter = Limiter(config)
     limiter.cgroups.clear()
     backends: list[Backend] = [
@@ -48,6 +45,13 @@ def open_backends(config: Config, storage: Storage) -> dict[str, Backend]:
     if _uses_e2b(config):
         backends.append(e2b.E2b(config))
     return {backend.name: backend for backend in backends}
+
+
+def clear_leftovers(storage: Storage) -> None:
+    for leftover in storage.leftovers():
+        record.kill_survivor(leftover)
+        mountpoints.clear(leftover)
+        remove(leftover)
 
 
 def settle(config: Config, is_usable: Callable[[str], bool]) -> Config:

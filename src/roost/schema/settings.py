@@ -17,7 +17,7 @@ from roost.schema.sessions import ModelName, RunLimits
 
 MAX_TTL_S = 3650 * 86400
 
-BackendName = Literal["bubblewrap", "nsjail", "docker", "containerd", "apple", "host", "e2b"]
+BackendName = Literal["bubblewrap", "nsjail", "docker", "containerd", "apple", "host", "e2b", "computer"]
 ImageName = Annotated[
     str,
     matching(
@@ -80,6 +80,10 @@ class Settings(Input):
     """Named settings, inherited live, that the rest override."""
     backend: BackendName | None = None
     """How the sandbox is isolated. The server's default when null."""
+    computer: Name | None = None
+    """With the backend `computer`: the one that the workspace lives on."""
+    computers: list[Name] = Field([], max_length=32)
+    """Those at whose roots the built-in tools may be aimed."""
     image: ImageName | None = None
     """What a container starts from. The server's default when null."""
     devices: _Devices = []

@@ -289,7 +289,8 @@ class Life:
         if launched.environment.enforced["network"]:
             self.egress = Egress(sandbox, launched.proxy_port, self._dialer, self._emit, tasks)
         try:
-            await link.call("hello", Nothing, _BOOT_S, **launched.hello)
+            if launched.hello:
+                await link.call("hello", Nothing, _BOOT_S, **launched.hello)
             if launched.confirm:
                 await launched.confirm(link)
             await self._apply(sandbox)

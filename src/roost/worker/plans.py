@@ -18,6 +18,7 @@ from roost.workspaces.hostpaths import host_folder, overlap
 _ABILITIES = ("image", "devices")
 _LIVE = {
     "profile",
+    "computers",
     "env",
     "network",
     "idle_s",
@@ -50,9 +51,9 @@ class Planner:
 
     def on_disk(self, workspace: Workspace) -> Backend:
         """The backend for a copy on the worker's disk, which the workspace's own may not be able to reach."""
-        own = self.backends.get(workspace.settings.backend or self._config.backend)
-        if own and not isinstance(own, RemoteBackend):
-            return own
+        for name in filter(None, (workspace.settings.backend, self._config.backend)):
+            if (backend := self.backends.get(name)) and not isinstance(backend, RemoteBackend):
+                return backend
         isolated = self.named("bubblewrap")
         return (
             self.named("host")
@@ -84,6 +85,11 @@ class Planner:
             )
         if plan.settings.devices:
             plan = replace(plan, devices=Registry(self._config).resolve(plan.settings.devices))
+        if plan.settings.computer and backend.name != "computer":
+            raise Unsupported(
+                f"the {backend.name} backend cannot honour computer",
+                hint="give backend=computer with it, or take it out with computer=null",
+            )
         backend.vet(plan)
         return plan
 
