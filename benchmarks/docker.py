@@ -12,8 +12,7 @@ from tests.support.server import Server
 
 
 def docker(_: Server) -> list[Row]:
-    engines.open_run()
-    try:
+    with engines.run():
         engine = engines.Docker.shared()
         transport = httpx2.HTTPTransport(uds=str(engine.socket), verify=False)
         with (
@@ -21,8 +20,6 @@ def docker(_: Server) -> list[Row]:
             httpx2.Client(transport=transport, base_url="http://engine") as peer,
         ):
             return [_warm(server, peer)]
-    finally:
-        engines.close_run()
 
 
 def _warm(server: Server, peer: httpx2.Client) -> Row:

@@ -1,5 +1,5 @@
 import gc
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 
 import pytest
@@ -20,8 +20,8 @@ from tests.support.sites import make_site  # noqa: E402
 
 def pytest_configure(config):
     if not hasattr(config, "workerinput"):
-        engines.open_run()
-        config.add_cleanup(engines.close_run)
+        (stack := ExitStack()).enter_context(engines.run())
+        config.add_cleanup(stack.close)
 
 
 @pytest.hookimpl(wrapper=True)

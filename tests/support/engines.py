@@ -1,7 +1,7 @@
 """Real container engines, each in a network and a mount namespace of its own.
 
 Starting one and giving it its images takes seconds, so all of a run's processes share it: the first to ask
-starts it, and the run's first process ends it.
+starts it, and it ends with the run.
 """
 
 import fcntl
@@ -12,6 +12,7 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 import tarfile
 import tempfile
 from contextlib import contextmanager, suppress
@@ -38,13 +39,25 @@ _REGISTRY = "127.0.0.1:5000"
 _ALONE = "mount -t tmpfs tmpfs /run && mount -t tmpfs tmpfs /var/lib && ip link set lo up"
 
 
-def open_run():
-    """Call this before the run's other processes start."""
-    os.environ[_VARIABLE] = tempfile.mkdtemp(prefix="roost-engines-")
-    os.chmod(os.environ[_VARIABLE], 0o755)
+@contextmanager
+def run():
+    """Enter this before the run's other processes start. The engines end even if this process is killed."""
+    top = os.environ[_VARIABLE] = tempfile.mkdtemp(prefix="roost-engines-")
+    os.chmod(top, 0o755)
+    afterwards = [
+        "sh",
+        "-c",
+        'read -r _; rmdir "$0" 2>/dev/null || exec "$@"',
+        top,
+        sys.executable,
+        "-m",
+        __name__,
+    ]
+    with subprocess.Popen(afterwards, cwd=CACHE.parent, stdin=subprocess.PIPE, start_new_session=True):
+        yield
 
 
-def close_run():
+def _end_all():
     top = Path(os.environ[_VARIABLE])
     for kind in Engine.kinds:
         if (top / kind.__name__.lower() / "pid").exists():
@@ -331,3 +344,7 @@ def _tree(group):
 def _mounts_of(pid):
     with suppress(OSError):
         return os.readlink(f"/proc/{pid}/ns/mnt")
+
+
+if __name__ == "__main__":
+    _end_all()
