@@ -10,7 +10,7 @@ def test_root_works_under_gvisor_and_its_system_lasts(site):
     workspace = server.create(settings={"root": True})
     server.sh(workspace, "sudo touch /etc/mark roots")
     server.call("POST", f"/sandboxes/{workspace}/stop")
-    assert server.sh(workspace, "stat -c %U /etc/mark roots") == "root\nuser\n"
+    assert server.sh(workspace, "find /etc/mark roots -printf %u,") == "root,user,"
     server.call("DELETE", f"/workspaces/{workspace}")
 
 
