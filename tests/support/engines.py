@@ -10,7 +10,6 @@ import io
 import json
 import os
 import shlex
-import signal
 import subprocess
 import sys
 import tarfile
@@ -153,10 +152,11 @@ class Engine:
         pids = {int(pid) for group in groups for pid in (group / "cgroup.procs").read_text().split()}
         if namespace := _mounts_of(self.pid):
             pids |= {pid for pid in psutil.pids() if _mounts_of(pid) == namespace}
-        for pid in pids:
+        processes = [each for each in psutil.process_iter() if each.pid in pids]
+        for process in processes:  # all first, since one that gVisor traces waits for its tracer
             with suppress(psutil.NoSuchProcess):
-                (process := psutil.Process(pid)).send_signal(signal.SIGKILL)
-                wait_for(lambda: not alive(process), "the engine to end")
+                process.kill()
+        wait_for(lambda: not any(map(alive, processes)), "the engine to end")
         for group in groups:
             with suppress(OSError):
                 group.rmdir()
