@@ -132,7 +132,9 @@ class Line:
     @asynccontextmanager
     async def launch(self, task: Launch | Errand) -> AsyncIterator[Launched]:
         with self._awaiting() as pending:
-            environment = (await self._ask(pending, task, _LAUNCH_S)).environment
+            # An order cannot be taken back. Left to itself, its guest would be in the way of the next one.
+            with anyio.CancelScope(shield=True):
+                environment = (await self._ask(pending, task, _LAUNCH_S)).environment
             if environment is None or (stream := pending.stream) is None:
                 raise SandboxFailed(f"the computer {self.name} sent no guest", hint="see what it has printed")
             environment = environment.model_copy(
