@@ -134,8 +134,8 @@ class Profiles:
         ]
         tx.execute(sa.update(workspaces).where(workspaces.c.id == sa.bindparam("which")), rows)
         if told := {which: effect for which, effect, _ in batch if effect.names}:
-            details = {which: f"{', '.join(each.names)} (profile {name})" for which, each in told.items()}
-            versions.add_to_each(tx, "settings", details)
+            changes = {which: versions.of_settings(each.names, name) for which, each in told.items()}
+            versions.add_to_each(tx, changes)
             self._log.append_to_each(
                 tx,
                 [

@@ -215,7 +215,7 @@ class Workspaces:
             if "settings" in changed:
                 self._vet(new)
                 names = layers.differing(old.settings, new.settings)
-                versions.add(tx, new.id, "image" if "image" in names else "settings", ", ".join(names))
+                versions.add(tx, new.id, *versions.of_settings(names))
             new = new.model_copy(update={"updated_at": now()})
             tx.execute(sa.update(workspaces).where(workspaces.c.id == new.id).values(_columns(new)))
             self._log.append(tx, WorkspaceChanged(workspace_id=new.id, fields=changed))

@@ -1,6 +1,6 @@
 """Versions: when and why a workspace's environment changed, numbered from 1."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
@@ -21,12 +21,21 @@ def add(
     return number
 
 
-def add_to_each(tx: Transaction, reason: VersionReason, details: Mapping[str, str]) -> None:
-    """For many workspaces at once, each with its own detail."""
+def of_settings(names: Sequence[str], profile: str | None = None) -> tuple[VersionReason, str]:
+    """The reason and the detail for a change of these settings, made in the workspace or in its profile."""
+    source = f" (profile {profile})" if profile else ""
+    return "image" if "image" in names else "settings", ", ".join(names) + source
+
+
+def add_to_each(tx: Transaction, changes: Mapping[str, tuple[VersionReason, str]]) -> None:
+    """For many workspaces at once, each with its own reason and detail."""
     last = sa.select(versions.c.workspace_id, sa.func.max(versions.c.number))
-    found = tx.execute(last.where(versions.c.workspace_id.in_(details)).group_by(versions.c.workspace_id))
-    alike = {"reason": reason, "snapshot_id": None, "created_at": now()}
-    rows = [{"workspace_id": each, "number": number + 1, "detail": details[each]} for each, number in found]
+    found = tx.execute(last.where(versions.c.workspace_id.in_(changes)).group_by(versions.c.workspace_id))
+    alike = {"snapshot_id": None, "created_at": now()}
+    rows = [
+        {"workspace_id": each, "number": number + 1, "reason": changes[each][0], "detail": changes[each][1]}
+        for each, number in found
+    ]
     tx.execute(sa.insert(versions), [row | alike for row in rows])
 
 
