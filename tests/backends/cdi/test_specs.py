@@ -22,7 +22,7 @@ devices:
 - name: 0
   containerEdits:
     env: [BOTH={}]
-- name: "1:0"
+- name: 1:0
 """
 
 
@@ -58,13 +58,26 @@ def test_json_and_yaml_are_read_and_a_later_folder_wins(registry, encoding):
     assert found.resolve(["a.test/gpu=0", "a.test/gpu=1:0"]).env == {"FROM": "common", "BOTH": "late"}
 
 
+@pytest.mark.parametrize("name", ["1.10", "010", "on", "2026-01-02"])
+def test_yaml_means_what_was_typed(registry, name):
+    edits = "{deviceNodes: [{path: /dev/zero, fileMode: 0640, gid: 44}]}"
+    text = f"{YAML.format(1)}- name: {name}\n  annotations: {{note: }}\n  containerEdits: {edits}"
+    [node] = registry({"late/a.yaml": text}).resolve([f"a.test/gpu={name}"]).nodes
+    assert (node.mode, node.gid) == (0o640, 44)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("x.json", "{", "Expecting"),
         ("x.json", b"\xff\xff\xff", "decode"),
-        ("x.yaml", "a: [", "expected"),
-        ("x.yaml", "", "dictionary"),
+        ("x.yaml", "a:\n\tb: c", "line 2, '\\tb: c'"),
+        ("x.yaml", "a:\xa0b\nc: d", "line 1 has a no-break space"),
+        ("x.yaml", "", "empty"),
+        ("x.yaml", YAML.format(1) + "  name: other", "name is given twice"),
+        ("x.json", '{"kind": "a/b", "kind": "a/c"}', "kind is given twice"),
+        ("x.yml", YAML, "rename"),
+        ("x.JSON", spec(), "rename"),
         ("x.json", spec(devicenodes=[]), "devicenodes"),
         ("x.json", spec(deviceNodes=[{"path": "dev/x"}]), "absolute"),
     ],

@@ -78,7 +78,7 @@ class Registry:
 
     def _read(self, folder: Path) -> Iterator[tuple[str, _Offer]]:
         try:
-            files = sorted(file for file in folder.iterdir() if file.suffix in spec.SUFFIXES)
+            files = sorted(filter(spec.is_meant, folder.iterdir()))
         except OSError as error:
             if not isinstance(error, FileNotFoundError):
                 self._problems.append(f"{folder} cannot be read: {error.strerror}")

@@ -1,14 +1,22 @@
 """A spec file. As in the engines, a field that is not known makes it invalid."""
 
-import json
 import posixpath
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import yaml
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
+from roost.backends.cdi.parsing import parse
 from roost.schema.base import explain, matching
 
 SUFFIXES = (".json", ".yaml")
@@ -19,7 +27,16 @@ _Path = Annotated[
     matching(r"/[^\0]*", "is not an absolute path"),
     AfterValidator(lambda path: posixpath.normpath("/" + path.lstrip("/"))),
 ]
-_Id = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+def _in_its_base(given: object) -> object:
+    """Such as a mode of 0660."""
+    if isinstance(given, str) and re.fullmatch(r"0o?[0-7]+|0x[0-9a-fA-F]+", given):
+        return int(given, 16 if "x" in given else 8)
+    return given
+
+
+_Id = Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_in_its_base)]
 
 
 class Broken(Exception):
@@ -87,28 +104,36 @@ class ContainerEdits(_Part):
 
 class Device(_Part):
     name: Annotated[str, matching(r"(?a)[^\W_]([\w.:-]*[^\W_])?", "is not a device's name")]
-    annotations: dict[str, str] = {}
+    annotations: dict[str, str | None] = {}
     container_edits: ContainerEdits = Field(default_factory=ContainerEdits)
 
 
 class Spec(_Part):
     cdi_version: Annotated[str, matching(r"v?[01]\.\d+\.\d+", "is not a version from 0.3.0 to 1.x")]
     kind: Annotated[str, matching(r"(?a)[\w.-]+/[\w.-]+", "is not VENDOR/CLASS")]
-    annotations: dict[str, str] = {}
+    annotations: dict[str, str | None] = {}
     devices: list[Device] = Field(min_length=1)
     container_edits: ContainerEdits = Field(default_factory=ContainerEdits)
     """For any of its devices."""
 
 
 def read(file: Path) -> Spec:
+    if file.suffix not in SUFFIXES:
+        raise Broken(f"engines read only files whose names end in {' or '.join(SUFFIXES)}; rename it")
     try:
         if not file.is_file() or file.stat().st_size > _MAX_BYTES:
             raise Broken("it is not a file of a spec's size")
-        content = file.read_bytes()  # either parser knows the encoding by its byte order mark
-        return Spec.model_validate(json.loads(content) if file.suffix == ".json" else yaml.safe_load(content))
+        if not (content := file.read_bytes()).strip():
+            raise Broken("it is empty")
+        return Spec.model_validate(parse(content, file.suffix))
     except OSError as error:
         raise Broken(error.strerror) from error
     except ValidationError as error:
         raise Broken(explain(error.errors())) from error
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
-        raise Broken(" ".join(str(error).split())[:300]) from error
+    except ValueError as error:
+        raise Broken(str(error)[:300]) from error
+
+
+def is_meant(file: Path) -> bool:
+    """Whether someone would take it for a spec."""
+    return file.suffix.lower() in (*SUFFIXES, ".yml")
