@@ -1,12 +1,15 @@
+import re
 import shlex
 
+import psutil
 import pytest
+import trustme
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import roost as package
 from tests.cli.command import finish, read_until
-from tests.support.computers import Machine
+from tests.support.computers import Connected, Machine
 from tests.support.server import error_of
 from tests.support.waiting import wait_for
 
@@ -23,6 +26,7 @@ def test_the_printed_line_connects_until_the_computer_is_removed(roost, server, 
     first = roost.start(*arguments[:-1], root, "--read-only", env=env)
     read_until(first.stderr, "connected to")
     wait_for(lambda: client.computers.get("desk").online)
+    assert "another `roost connect`" in roost.complaint(*arguments[:-1], str(root), env=env)
     [row] = [line.split() for line in roost.out("computer", "list").splitlines() if line.startswith("desk ")]
     assert (row[1], row[-3:]) == ("online", ["isolated", "read-only", str(root)])
     refusal = server.refusal(settings={"backend": "computer", "computer": "desk"})
@@ -46,6 +50,28 @@ def test_the_printed_line_connects_until_the_computer_is_removed(roost, server, 
         second.close()
 
 
+def test_over_tls_only_a_trusted_server_is_served(start_server, tmp_path):
+    authority, certificate = trustme.CA(), tmp_path / "certificate.pem"
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(certificate)
+    server = start_server(ROOST_TLS_CERT=certificate, ROOST_TLS_PORT=0)
+    [port] = {each.laddr.port for each in psutil.Process(server.pid).net_connections() if not each.raddr} - {
+        int(server.url.rpartition(":")[2])
+    }
+    computer = Connected(server, "far", files={"file": "over TLS"})
+    computer.url = f"https://127.0.0.1:{port}"
+    try:
+        Machine.start(computer)
+        wait_for(lambda: re.search("cannot reach .* certificate verify failed", computer.log))
+        computer.stop()
+        computer.env["SSL_CERT_FILE"] = str(tmp_path / "authority.pem")
+        computer.start()
+        workspace = server.create(settings={"computers": ["far"]})
+        assert "over TLS" in server.tool(workspace, "read", path="file", computer="far")["text"]
+    finally:
+        computer.close()
+
+
 def test_a_computers_key_opens_nothing_else_and_the_admins_token_no_line(server, client, workspace):
     key = client.computers.add("keyed").key
     error_of(server.api.get("/computers", headers={"Authorization": f"Bearer {key}"}), 401, "unauthorized")
@@ -64,6 +90,7 @@ def test_nothing_is_offered_that_would_give_away_the_key_or_the_program(roost, s
         return roost.complaint(*map(str, arguments), env={"ROOST_COMPUTER_KEY": key})
 
     assert "holds no computer's key" in complaint(root, key="")
+    assert "check --key-file" in complaint(root, "--key-file", root / "absent")
     assert "no folder" in complaint(root / "absent")
     assert "own state" in complaint(root, state=root / "state")
     assert "server's data" in complaint(server.data_dir)

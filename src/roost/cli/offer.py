@@ -50,7 +50,10 @@ def connect(
 def _key(file: Path | None) -> str:
     """Never an argument, which `ps` would show. It is also taken from what children would inherit."""
     given = os.environ.pop(KEY_VARIABLE, "")
-    key = (file.read_text("utf-8-sig", errors="replace") if file else given).strip()
+    try:
+        key = (file.read_text("utf-8-sig", errors="replace") if file else given).strip()
+    except OSError as error:
+        raise InvalidConfig(f"cannot read {file}: {error.strerror}", hint="check --key-file") from error
     if not key.startswith(KEY_PREFIX):
         raise InvalidConfig(
             f"{file or KEY_VARIABLE} holds no computer's key",

@@ -92,7 +92,7 @@ def _checked_url(url: str) -> str:
     except (httpx2.InvalidURL, UnicodeError):
         usable = False
     if not usable:
-        raise InvalidConfig(f"{url!r} is not a server's URL", hint="ROOST_URL looks like http://HOST:PORT")
+        raise InvalidConfig(f"{url!r} is not a server's URL", hint="it looks like http://HOST:PORT")
     return str(parsed).rstrip("/").removesuffix("/api/v1")
 
 

@@ -3,7 +3,7 @@
 import random
 import signal
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 
 import anyio
@@ -16,7 +16,7 @@ from roost.client.wire import websocket_errors
 from roost.config import Config
 from roost.connector.premises import Offer, Premises
 from roost.connector.shift import Shift
-from roost.errors import Forbidden, RoostError, Unauthorized
+from roost.errors import Busy, Forbidden, RoostError, ServerUnreachable, Unauthorized
 from roost.schema.computers import Terms
 
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.25, 5
@@ -33,7 +33,14 @@ Say = Callable[[str], None]
 
 def offer_computer(endpoint: Endpoint, config: Config, offer: Offer, say: Say) -> None:
     """Until a signal ends it. Raises if the server will not have this computer."""
-    with config.data.locked():
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(config.data.locked())
+        except Busy as error:
+            raise Busy(
+                f"another `roost connect` is using the state folder {config.data_dir}",
+                hint="end that one; or, to offer the folder to a second server, pass another --state-dir",
+            ) from error
         premises = Premises(config, offer)
         if not premises.terms.isolated:
             say(premises.isolation.detail)
@@ -84,6 +91,8 @@ async def _attempt(endpoint: Endpoint, premises: Premises, say: Say) -> tuple[st
             line = await _dial(endpoint, LINE_PATH, {})
     except (Unauthorized, Forbidden):
         raise
+    except ServerUnreachable as error:
+        return f"cannot reach {endpoint.url}: {str(error.__cause__) or 'it does not answer'}", False
     except RoostError as error:
         return error.message, False
     code = LEFT
