@@ -4,6 +4,7 @@ Starting one and giving it its images takes seconds, so all of a run's processes
 starts it, and it ends with the run.
 """
 
+import ctypes
 import fcntl
 import hashlib
 import io
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -22,6 +24,7 @@ import psutil
 
 from roost.backends.storage import remove
 from tests.support.needs import need, need_root
+from tests.support.origins import Listening
 from tests.support.server import alive
 from tests.support.waiting import wait_for
 
@@ -145,6 +148,17 @@ class Engine:
                 finally:
                     process.kill()
 
+    def listening(self, handler):
+        """A server on the engine's own loopback."""
+
+        def inside():
+            with open(f"/proc/{self.pid}/ns/net") as namespace:
+                assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
+            return Listening(handler, "127.0.0.1")
+
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(inside).result()
+
     def stop(self):
         """End all that is in its mount namespace or its cgroup."""
         groups = [path for top in Path("/sys/fs/cgroup").glob("*") for path in _tree(top / self.cgroup[1:])]
@@ -261,7 +275,20 @@ class Podman(Docker):
         )
         command = [prefix / "bin/podman", "--root", folder / "data", "--storage-driver", "overlay"]
         command += ["system", "service", "--time", "0", f"unix://{self.socket}"]
-        return f"CONTAINERS_CONF=$PWD/containers.conf exec {shlex.join(map(str, command))}"
+        serve = f"CONTAINERS_CONF=$PWD/containers.conf exec {shlex.join(map(str, command))}"
+        return f"{self._confinement()} && {serve}"
+
+    def _confinement(self):
+        """It has no setting for its parent cgroup, so it is shown its own as each hierarchy's top."""
+        tops = [Path(each.mountpoint) for each in psutil.disk_partitions(all=True) if "cgroup" in each.fstype]
+        for top in tops:
+            (own := top / self.cgroup[1:]).mkdir(exist_ok=True)
+            for name in ("cpuset.cpus", "cpuset.mems"):
+                if (top / name).exists():
+                    (own / name).write_text((top / name).read_text())
+        # runc goes by a hierarchy's first mount, so that must go and not only be covered.
+        swap = "mount --bind {0}{1} /run/own && umount {0} && mount --move /run/own {0}"
+        return " && ".join(["mkdir /run/own", *(swap.format(top, self.cgroup) for top in tops)])
 
 
 class Containerd(Engine):

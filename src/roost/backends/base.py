@@ -1,7 +1,7 @@
 """What every backend promises."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, get_args, runtime_checkable
@@ -58,6 +58,9 @@ class SandboxPlan:
     """What the host's specs say of `settings.devices`."""
     on_progress: Callable[[Progress], None] = field(default=lambda _: None, compare=False)
     """Hears of long work that the launch waits for, such as a pull."""
+    waiting: Callable[[str], AbstractContextManager[object]] = field(default=nullcontext, compare=False)
+    """Goes around such work, which it is told the name of. It cancels that and raises if the sandbox is no
+    longer wanted."""
     system: System | None = None
     """It takes the place of the one that the backend keeps, once the launch has succeeded."""
     on_discard: Callable[[str], None] = field(default=lambda _: None, compare=False)

@@ -86,7 +86,7 @@ class Life:
         try:
             async with self._occupying(), self._launching(backend, plan) as launched:
                 own = () if self.copy.remote else (self.copy.folders.home, self.copy.folders.workspace)
-                self._seals_skills = launched.seals_skills
+                self._seals_skills, self._flushed = launched.seals_skills, False
                 self._host_folders = {path: identity(path) for path in own} | self._host_folders
                 await self._serve(launched)
         except RoostError as error:
@@ -221,6 +221,7 @@ class Life:
         copy = self.copy
         async with self._copies.holding(copy):
             self._unsaved_at_launch = copy.attached or bool(copy.record and not copy.record.flushed)
+            self._flushed = not self._unsaved_at_launch  # and so it stays, if nothing comes to run
             await make_ready(copy)
             await mounts.fill(copy)
             copy.in_use = True

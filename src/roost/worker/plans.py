@@ -54,12 +54,9 @@ class Planner:
         for name in filter(None, (workspace.settings.backend, self._config.backend)):
             if (backend := self.backends.get(name)) and not isinstance(backend, RemoteBackend):
                 return backend
-        isolated = self.named("bubblewrap")
-        return (
-            self.named("host")
-            if self._config.allow_host_backend and not isolated.examine().usable
-            else isolated
-        )
+        if (usual := self.named("bubblewrap")).examine().usable:
+            return usual
+        return self.named("host" if self._config.allow_host_backend else "docker")
 
     def sketch(self, workspace: Workspace) -> SandboxPlan:
         """The plan as it is stored, unchecked: enough to describe a sandbox, not to start one."""

@@ -150,7 +150,7 @@ class Worker:
 
     async def stop(self, ref: str, reason: str = "it was stopped on request") -> None:
         workspace_id = await self.id_of(ref)
-        async with self._turn(workspace_id):
+        async with self._last_turn(workspace_id):
             await self._stop(workspace_id, reason)
 
     @asynccontextmanager
@@ -179,7 +179,7 @@ class Worker:
     async def evict(self, ref: str) -> None:
         """Stop the sandbox, and leave the workspace's files to the store. A lasting system is discarded."""
         workspace_id = await self.id_of(ref)
-        async with self._turn(workspace_id):
+        async with self._last_turn(workspace_id):
             await self._stop(workspace_id, "it was evicted on request")
             await self.evict_if_stopped(workspace_id, "on request")
             async with self.copies.locked(workspace_id) as copy:
@@ -258,7 +258,7 @@ class Worker:
 
         An attached folder is left as it is.
         """
-        async with self._turn(workspace_id):
+        async with self._last_turn(workspace_id):
             copy = await self.copies.get(workspace_id)
             if only_if_expired and not (copy.workspace.expires_at and copy.workspace.expires_at <= now()):
                 return
@@ -288,6 +288,7 @@ class Worker:
                 await self.evict_if_stopped(workspace_id, "the server shut down")
 
         self._closing = True
+        self._facilities.waits.close()
         async with anyio.create_task_group() as stopping:
             for life in self.roster.lives.values():
                 stopping.start_soon(life.stop, "the server shut down")
@@ -299,6 +300,13 @@ class Worker:
 
     def _turn(self, workspace_id: str) -> anyio.Lock:
         return self._turns.setdefault(workspace_id, anyio.Lock(fast_acquire=True))
+
+    @asynccontextmanager
+    async def _last_turn(self, workspace_id: str) -> AsyncIterator[None]:
+        """For ending its sandbox. A start that is ahead of it gives up waiting for an image."""
+        with self._facilities.waits.ending(workspace_id):
+            async with self._turn(workspace_id):
+                yield
 
     async def _take_on(self, copy: Copy, drastic: bool) -> None:
         if life := self.roster.lives.get(copy.id):

@@ -7,11 +7,18 @@ from pathlib import Path
 
 import pytest
 
+from roost.backends.base import SandboxPlan
 from roost.backends.containers.apple import arguments
-from roost.backends.containers.engine import Container, Image
+from roost.backends.containers.apple.engine import Apple
+from roost.backends.containers.backend import Containers
+from roost.backends.containers.engine import Container, Facts, Image
 from roost.backends.mounting.layout import Bind
+from roost.backends.storage import Storage
+from roost.backends.toolkit import Toolkit
+from roost.config import Config
 from roost.errors import Unsupported
 from roost.schema.limits import Limits
+from roost.schema.settings import Settings
 from tests.support.server import error_of
 
 PLAIN = Container("c", Image("python:3.13", "sha256:0", "aarch64", {}), ["true"], 501, 20, binds=[])
@@ -35,6 +42,18 @@ def test_away_from_a_mac_it_is_refused_and_reported_in_one_line(server):
     assert (report["usable"], check["fix"]) == (False, None)
     assert "needs macOS" in check["detail"]
     assert "untested" in check["detail"]
+
+
+def test_root_is_refused_by_name(tmp_path):
+    class OnAMac(Apple):
+        def probe(self):
+            return Facts([], "aarch64", 2**33, frozenset())
+
+    config = Config(data_dir=tmp_path, image="python")
+    backend = Containers(OnAMac(config), config, Storage(config.data), Toolkit(tmp_path, None, {}))
+    backend.vet(SandboxPlan("w", Settings(), None))
+    with pytest.raises(Unsupported, match="cannot honour root"):
+        backend.vet(SandboxPlan("w", Settings(root=True), None))
 
 
 def test_awkward_paths_stay_one_argument_each_and_the_confinement_is_asked_for():

@@ -8,11 +8,15 @@ import psutil
 import pytest
 from anyio.abc import SocketAttribute
 
+from roost.backends.containers import owners
 from roost.backends.containers.containerd.engine import Containerd
 from roost.backends.containers.containerd.images import Layers, reference
 from roost.backends.containers.engine import Container
+from roost.backends.containers.images import Images
+from roost.backends.toolkit import Toolkit
 from roost.config import Config
-from roost.errors import RoostError
+from roost.errors import RoostError, SandboxFailed
+from roost.schema.limits import Limits
 from tests.support.engines import BUSYBOX, DEBIAN, busybox
 from tests.support.server import alive
 from tests.support.waiting import wait_for
@@ -35,11 +39,16 @@ def server(site):
 
 
 @pytest.fixture
-def engine(server, tmp_path):
-    """One of another data folder, without a backend or a guest."""
+def config(server, tmp_path):
     variables = server.engine.variables.items()
     settings = {name[6:].lower(): str(value) for name, value in variables if "CONTAINERD" in name}
-    return Containerd(Config(data_dir=tmp_path, **settings))
+    return Config(data_dir=tmp_path, **settings)
+
+
+@pytest.fixture
+def engine(config):
+    """One of another data folder, without a backend or a guest."""
+    return Containerd(config)
 
 
 async def output(engine, container):
@@ -98,6 +107,20 @@ async def test_a_running_container_keeps_its_snapshot_when_the_lease_runs_out(se
         [root] = await anyio.to_thread.run_sync(lambda: list(tmp_path.glob("engines/*/c/root-*")))
         server.engine.ctr("leases", "delete", "--sync", root)
         assert str(root) in server.engine.ctr("snapshots", "list")
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("runtime", "message", "hint"),
+    [("io.containerd.runc.v2", "has no Python", "Python 3.9"), ("io.containerd.none.v1", "none", "'s log")],
+)
+async def test_an_image_is_blamed_only_for_what_it_lacks(config, tmp_path, runtime, message, hint):
+    (tmp_path / "toolkit/portable").mkdir(parents=True)  # it has no Python to lend
+    engine = Containerd(config.model_copy(update={"containerd_runtime": runtime}))
+    images = Images(engine, config, Toolkit(tmp_path / "toolkit", None, {}), owners.usual(config))
+    with pytest.raises(SandboxFailed, match=message) as caught:
+        await images.get(BUSYBOX, Limits(), None)
+    assert hint in caught.value.hint
 
 
 def test_awkward_paths_are_mounted_and_limits_hold(server, create):

@@ -1,10 +1,13 @@
 import io
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 from tests.support.engines import BUSYBOX, busybox
 from tests.support.server import error_of
+from tests.support.waiting import wait_for
 
 
 def failure(server, workspace):
@@ -27,6 +30,39 @@ def test_an_image_is_pulled_with_progress(site, kind):
     server.api.delete(f"/workspaces/{workspace}")
 
 
+def test_neither_a_stop_nor_a_deletion_nor_a_shutdown_waits_for_a_pull(another):
+    server = another(ROOST_IMAGE=BUSYBOX)
+
+    def stall(client, *_):
+        while client.recv(4096):
+            pass
+
+    def cut_short(workspace, end, request, **options):
+        waiting = pool.submit(request, **options)
+        wait_for(lambda: server.status(workspace)["progress"], "the pull to begin")
+        end()
+        return waiting.result()
+
+    with server.engine.listening(stall) as registry, ThreadPoolExecutor() as pool:
+        settings = {"image": f"{registry.place}/slow"}
+        workspace = server.create(settings=settings)
+        for method, path in (
+            ("POST", f"/sandboxes/{workspace}/stop"),
+            ("DELETE", f"/workspaces/{workspace}"),
+        ):
+            start = f"/sandboxes/{workspace}/start"
+            answer = cut_short(workspace, partial(server.call, method, path), server.api.post, url=start)
+            assert "slow was given up" in error_of(answer, 503, "unavailable")["message"]
+
+        server.sh(running := server.create(), "true")
+        change = {"url": f"/workspaces/{running}", "json": {"settings": settings}}
+        cut_short(running, server.process.terminate, server.api.patch, **change)
+        server.stop()
+    assert "was given up, since the server is shutting down" in str(
+        server.start().events(running, "sandbox.")
+    )
+
+
 def test_an_image_without_python_or_a_c_library_gets_the_toolkits(server, create):
     workspace = create(image=BUSYBOX)
     server.put(workspace, "a.txt", "needle\n")
@@ -36,6 +72,15 @@ def test_an_image_without_python_or_a_c_library_gets_the_toolkits(server, create
     assert "needle" in server.tool(workspace, "grep", pattern="need")["text"]
     toolkit = server.call("GET", f"/sandboxes/{workspace}/environment")["toolkit"]
     assert (bool(toolkit["python"]), toolkit["git"]) == (True, None)
+
+
+def test_an_images_python_finds_the_shared_packages_whatever_its_pythonpath(server, create):
+    server.call("PUT", "/profiles/package-installs", json={"settings": {"env": {"UV_OFFLINE": "1"}}})
+    (volume := server.data.volumes / "roost-packages").mkdir(parents=True)
+    (volume / "shared.py").touch()
+    mounts = [{"type": "volume", "name": volume.name, "path": "/opt/packages", "read_only": True}]
+    for image in (None, BUSYBOX):
+        server.sh(create(image=image, mounts=mounts), "PYTHONPATH=src python -c 'import shared'")
 
 
 def test_an_images_variables_apply_and_its_entry_point_and_user_do_not(server, create):

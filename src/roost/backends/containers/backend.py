@@ -1,45 +1,34 @@
 """From a plan to a running container. The files stay on the worker's disk, and are mounted."""
 
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import anyio
 
-from roost.backends import allowance, furnishing, hierarchy, seccomp
-from roost.backends.base import Ability, Launched, SandboxPlan, System, guarantees
+from roost.backends import allowance, hierarchy
+from roost.backends.base import Ability, Launched, SandboxPlan, System
 from roost.backends.cdi import inspection
 from roost.backends.cdi.edits import Edits
 from roost.backends.cgroups import Group
-from roost.backends.child import guest_command
-from roost.backends.containers import binds, interior, root
-from roost.backends.containers.engine import Container, Engine, Facts, Running, Shipping
+from roost.backends.containers import limits, owners, root
+from roost.backends.containers.engine import Engine, Facts, Running, Shipping
 from roost.backends.containers.handback import Handback
 from roost.backends.containers.images import Images
+from roost.backends.containers.preparing import Prepared, Preparer
 from roost.backends.containers.survey import Survey
 from roost.backends.containers.systems import Systems
-from roost.backends.etc import TOOLKIT
-from roost.backends.mounting import groundwork, mountpoints
 from roost.backends.mounting import layout as layouts
-from roost.backends.mounting.layout import PATHS, Bind, Layout
-from roost.backends.storage import Folders, Storage, identity, remove
+from roost.backends.mounting import mountpoints
+from roost.backends.mounting.layout import PATHS
+from roost.backends.storage import Folders, Storage, remove
 from roost.backends.toolkit import Toolkit
 from roost.config import Config
 from roost.errors import RoostError, Unavailable, Unsupported
 from roost.sandbox.link import Link
 from roost.schema.limits import Limits
-from roost.schema.mounts import HostMount, absolute
-from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, User
-from roost.schema.snapshots import Progress
-
-_GUESTS_OWN_LIMITS = ("disk_mb", "files")
-# An engine's limits cover the guest too, and a workspace's are for its commands.
-_GUESTS_SHARE = {"memory_mb": 24, "pids": 32}
-_RESERVE_THREADS = 8
-_TO_OVERRIDE_MODES = ("DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "SETPCAP")
+from roost.schema.sandboxes import BackendReport, Check, Paths
 
 
 def examine(engine: Engine) -> BackendReport:
@@ -48,14 +37,6 @@ def examine(engine: Engine) -> BackendReport:
     except RoostError as error:
         failure = Check(name="engine", status="failed", detail=error.message, fix=error.hint)
         return BackendReport.of(engine.name, [failure])
-
-
-@dataclass(frozen=True)
-class _Prepared:
-    container: Container
-    environment: Environment
-    hello: dict[str, object]
-    anchors: dict[Path, tuple[int, int] | None]
 
 
 class Containers:
@@ -69,10 +50,8 @@ class Containers:
         self._engine = engine
         self._config = config
         self._storage = storage
-        self._toolkit = toolkit
-        ids = (config.sandbox_uid,) * 2 if os.geteuid() == 0 else (os.geteuid(), os.getegid())
-        self._usual = _user(*ids)
-        self._images = Images(engine, config, toolkit, self._usual)
+        self._preparer = Preparer(self.name, config, storage, toolkit.folder)
+        self._images = Images(engine, config, toolkit, owners.usual(config))
         notes = config.data.systems / self.name
         self._systems = Systems(engine, notes / "kept")
         self._handback = Handback(engine, notes / "owed", toolkit.folder, self._survey)
@@ -85,19 +64,21 @@ class Containers:
         return examine(self._engine)
 
     def vet(self, plan: SandboxPlan) -> None:
-        self._probed()
+        facts = self._probed()
         self._images.choose(plan.settings.image)
         layouts.check(plan.settings)
         for path in plan.devices.paths:
             layouts.check_device(path, plan)
         holds = self.enforced(plan)
         asked = [f"limits.{name}" for name in plan.settings.limits.given if not holds[name]]
+        if plan.root and "root" not in self.abilities:
+            asked.append("root")
         if asked:
             raise Unsupported(
                 f"the {self.name} backend cannot honour {', '.join(asked)}",
-                hint="leave that out, or give the workspace the bubblewrap backend",
+                hint="leave that out, or give the workspace another backend",
             )
-        allowance.vet_memory_mounts(plan, self._limits(plan))
+        allowance.vet_memory_mounts(plan, limits.for_commands(plan.settings.limits, self._config, facts))
         if plan.root:
             root.vet(plan)
 
@@ -105,7 +86,7 @@ class Containers:
         return PATHS
 
     def enforced(self, plan: SandboxPlan) -> dict[str, bool]:
-        return _holding(self._facts)
+        return limits.enforced(self._facts)
 
     @asynccontextmanager
     async def launch(self, plan: SandboxPlan) -> AsyncIterator[Launched]:
@@ -113,7 +94,7 @@ class Containers:
             await anyio.to_thread.run_sync(self._probed)
         await self._sweep()
         await self._handback.pay(plan.workspace_id)
-        survey = await self._survey(self._images.choose(plan.settings.image), plan.on_progress)
+        survey = await self._survey(self._images.choose(plan.settings.image), plan)
         folders = self._storage.folders(plan)
         try:
             async with AsyncExitStack() as stack:
@@ -164,26 +145,30 @@ class Containers:
         self._swept = True
         await self._handback.pay_all()
 
-    async def _survey(self, image: str, on_progress: Callable[[Progress], None] = lambda _: None) -> Survey:
+    async def _survey(self, image: str, plan: SandboxPlan | None = None) -> Survey:
         facts = self._facts or await anyio.to_thread.run_sync(self._probed)
-        usual = Limits().over(self._default_limits(), _holding(facts))
-        return await self._images.get(image, _with_guest(usual), on_progress)
+        usual = limits.with_guest(limits.for_commands(Limits(), self._config, facts))
+        return await self._images.get(image, usual, plan)
 
     async def _start(
         self, stack: AsyncExitStack, plan: SandboxPlan, folders: Folders, survey: Survey
-    ) -> tuple[_Prepared, Running]:
+    ) -> tuple[Prepared, Running]:
         if not plan.root:
-            prepared = await anyio.to_thread.run_sync(
-                self._prepare, plan, folders, survey, folders.scratch.name
-            )
+            prepared = await self._prepare(plan, survey, folders.scratch.name)
             return prepared, await stack.enter_async_context(self._engine.run(prepared.container))
         async with self._systems.starting(plan, self.image(plan), survey) as kept:
-            prepared = await anyio.to_thread.run_sync(self._prepare, plan, folders, kept.survey, kept.name)
+            prepared = await self._prepare(plan, kept.survey, kept.name)
             container, user = prepared.container, prepared.environment.user
             await stack.enter_async_context(
                 self._handback.owing(plan.workspace_id, container, survey.image.name, user)
             )
             return prepared, await stack.enter_async_context(self._engine.run(container))
+
+    async def _prepare(self, plan: SandboxPlan, survey: Survey, name: str) -> Prepared:
+        at_work = plan.workspace_id in self._handback.at_work
+        return await anyio.to_thread.run_sync(
+            lambda: self._preparer.prepare(plan, self._probed(), survey, name, root_at_work=at_work)
+        )
 
     def _probed(self) -> Facts:
         if self._facts is None:
@@ -196,129 +181,10 @@ class Containers:
                 ) from error
         return self._facts
 
-    def _default_limits(self) -> Limits:
-        return allowance.defaults(self._config, self._probed().memory_bytes)
-
-    def _limits(self, plan: SandboxPlan) -> Limits:
-        return plan.settings.limits.over(self._default_limits(), self.enforced(plan))
-
-    def _prepare(self, plan: SandboxPlan, folders: Folders, survey: Survey, name: str) -> _Prepared:
-        assert survey.python
-        user = self._user(plan, folders, survey)
-        layout = layouts.lay_out(plan, folders, self._storage, in_image=True)
-        groundwork.lay(plan, layout, folders, self._storage, user, self._usual)
-        _vet_owners(layout, user)
-        if plan.root:
-            root.open_up(layout)
-        environment = Environment(
-            backend=self.name,
-            image=survey.image.name,
-            devices=list(plan.devices.names),
-            cwd=PATHS.workspace,
-            paths=PATHS,
-            user=user,
-            mounts=layout.mounts,
-            writable=[mount.path for mount in layout.mounts if mount.writable],
-            toolkit=survey.versions,
-            enforced=self.enforced(plan),
-            limits=self._limits(plan),
-            lasting=plan.root,
-        )
-        anchors = {path: identity(path) for path in binds.anchors(layout)}
-        capabilities = root.CAPABILITIES if plan.root else _TO_OVERRIDE_MODES if plan.overrides_modes else ()
-        starts_as = _user(0, 0) if capabilities else user
-        container = Container(
-            name,
-            survey.image,
-            guest_command(survey.python, TOOLKIT),
-            starts_as.uid,
-            starts_as.gid,
-            binds=[
-                Bind(self._toolkit.folder, TOOLKIT, writable=False),
-                *interior.furnish(folders.metadata, environment, survey, plan.attach),
-                Bind(folders.tmp, "/var/tmp", writable=True),
-                *binds.of(layout, folders.metadata),
-            ],
-            capabilities=capabilities,
-            memory={"/dev/shm": allowance.shared_memory_mb(environment.limits)}
-            | {absolute(mount.path): mount.size_mb for mount in layout.memory},
-            owner=(user.uid, user.gid),
-            limits=_with_guest(environment.limits),
-            lasting=plan.root,
-            devices=plan.devices,
-        )
-        env = {**interior.variables(environment, survey), **plan.devices.env}
-        hello = furnishing.hello(
-            environment,
-            env,
-            self._config,
-            identity=(user.uid, user.gid, *plan.devices.groups) if capabilities else None,
-            root=root.furnish(folders.metadata, environment, survey, env) if plan.root else None,
-            override_modes=plan.overrides_modes,
-            seccomp=self._filter(plan, layout, survey),
-            reserve_threads=_RESERVE_THREADS,
-        )
-        return _Prepared(container, environment, hello, anchors)
-
-    def _user(self, plan: SandboxPlan, folders: Folders, survey: Survey) -> User:
-        """The server's user. Under root, the owner of the host's folder that it writes to, if any."""
-        if os.geteuid() != 0:
-            return _user(*survey.owner)
-        if plan.workspace_id in self._handback.at_work:  # the owner of its home says nothing
-            return self._usual
-        written = [
-            each.source for each in plan.settings.mounts if isinstance(each, HostMount) and not each.read_only
-        ]
-        in_use = folders.home if plan.maintenance and folders.home.exists() else None  # by a sandbox, perhaps
-        if (decisive := plan.attach or in_use or next(iter(written), None)) is None:
-            return self._usual
-        owner = os.stat(decisive)
-        return _user(owner.st_uid, owner.st_gid or (self._usual.gid if owner.st_uid else 0))
-
-    def _filter(self, plan: SandboxPlan, layout: Layout, survey: Survey) -> bytes:
-        """On top of the engine's own, which knows nothing of the host's folders."""
-        machine = survey.image.machine
-        if machine == self._probed().machine and machine in seccomp.MACHINES:
-            # Packages have set-id files. All that root shares is volumes, and it hands those back.
-            return seccomp.program(machine) if plan.root else seccomp.for_layout(machine, layout, root=False)
-        if layout.shared and not plan.maintenance:
-            raise Unsupported(
-                f"{layout.shared[0].source} cannot be writable without a system call filter, and Roost has "
-                f"none for {survey.image.name}, an image for {machine}",
-                hint="use an image for the engine's own kind of machine",
-            )
-        return b""
-
-
-def _holding(facts: Facts | None) -> dict[str, bool]:
-    held = {*_GUESTS_OWN_LIMITS, *(facts.limits if facts else ())}
-    return guarantees(True) | {name: name in held for name in (*Limits.model_fields, "io_mbps_cached_writes")}
-
 
 async def _confirm(devices: Edits, link: Link) -> None:
     hint = "the engine ignored the request: see that it supports CDI, and reads the specs in cdi_dirs"
     await inspection.confirm(link, devices.nodes, [each.container_path for each in devices.mounts], hint=hint)
-
-
-def _user(uid: int, gid: int) -> User:
-    return User(name="user", uid=uid, gid=gid)
-
-
-def _with_guest(limits: Limits) -> Limits:
-    given = limits.given
-    return limits.model_copy(
-        update={name: given[name] + more for name, more in _GUESTS_SHARE.items() if name in given}
-    )
-
-
-def _vet_owners(layout: Layout, user: User) -> None:
-    for bind in layout.shared if os.geteuid() == 0 else ():
-        if bind.source.stat().st_uid != user.uid:
-            raise Unsupported(
-                f"{bind.source} belongs to another user than the sandbox's (uid {user.uid}), and a container "
-                "cannot map owners",
-                hint="mount it read-only, give it to that user, or run Roost as its owner",
-            )
 
 
 def _tidy(folders: Folders) -> None:

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 import anyio
 
+from roost.backends.base import SandboxPlan
 from roost.backends.containers import portable, recipe, survey
 from roost.backends.containers.engine import Advance, Builder, Engine, Image
 from roost.backends.containers.recipe import Recipe
@@ -49,25 +50,25 @@ class Images:
             hint="set image, for the workspace or the server",
         )
 
-    async def get(self, name: str, limits: Limits, on_progress: Callable[[Progress], None]) -> Survey:
+    async def get(self, name: str, limits: Limits, plan: SandboxPlan | None) -> Survey:
         """The engine is asked each time, since someone may have removed the image or moved its tag."""
-        image = await self._engine.find(name) or await self._obtain(name, on_progress)
+        image = await self._engine.find(name) or await self._obtain(name, plan)
         async with self._turn(image.digest):
             if (key := (name, image.digest)) not in self._surveys:
                 self._surveys[key] = await self._survey(image, limits)
         return self._surveys[key]
 
-    async def _obtain(self, name: str, on_progress: Callable[[Progress], None]) -> Image:
+    async def _obtain(self, name: str, plan: SandboxPlan | None) -> Image:
         engine = self._engine
         if name == self._own and isinstance(engine, Builder):
-            with _telling("build", on_progress) as advance:
+            with _awaiting("build", name, plan) as advance:
                 async with self._turn(name):
                     if not await engine.find(name):
                         await engine.build(
                             name, await anyio.to_thread.run_sync(Recipe.of, self._config), advance
                         )
         else:
-            with _telling("pull", on_progress) as advance:
+            with _awaiting("pull", name, plan) as advance:
                 await engine.pull(name, advance)
         if image := await engine.find(name):
             return image
@@ -92,6 +93,15 @@ class Images:
 
     def _turn(self, key: str) -> anyio.Lock:
         return self._turns.setdefault(key, anyio.Lock(fast_acquire=True))
+
+
+@contextmanager
+def _awaiting(task: Task, name: str, plan: SandboxPlan | None) -> Iterator[Advance]:
+    if plan is None:
+        yield lambda *_: None
+        return
+    with plan.waiting(f"the {task} of {name}"), _telling(task, plan.on_progress) as advance:
+        yield advance
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from roost.schema.network import PROXY_PORT
 from roost.schema.sandboxes import Environment
 
 _IN_ETC = {"passwd": "/etc/passwd", "group": "/etc/group", "ssh_config": "/etc/ssh/ssh_config.d/roost.conf"}
+_SHARED = "roost-shared.pth"  # and not PYTHONPATH, which commands replace with their own
 
 
 def furnish(metadata: Path, environment: Environment, survey: Survey, attach: Path | None) -> list[Bind]:
@@ -23,21 +24,21 @@ def furnish(metadata: Path, environment: Environment, survey: Survey, attach: Pa
     (programs := metadata / "bin").mkdir()
     programs.chmod(0o755)
     furnishing.write(programs, {"sudo": toolkit.sudo(survey.python)}, 0o755)
+    places = {"ssh_config": _IN_ETC["ssh_config"]} if environment.lasting else dict(_IN_ETC)  # apt adds users
     if not survey.python.startswith(portable.PATH):
         (programs / "python").symlink_to(survey.python)  # Debian has only `python3`
-    mounted = ["ssh_config"] if environment.lasting else _IN_ETC  # packages add users
-    in_etc = (Bind(metadata / name, _IN_ETC[name], writable=False) for name in mounted)
-    return [Bind(metadata, METADATA, writable=False), *in_etc]
+        if survey.site and any(mount.path == PACKAGES for mount in environment.mounts):
+            furnishing.write(metadata, {_SHARED: f"{PACKAGES}\n"})
+            places[_SHARED] = f"{survey.site}/{_SHARED}"
+    files_there = (Bind(metadata / name, place, writable=False) for name, place in places.items())
+    return [Bind(metadata, METADATA, writable=False), *files_there]
 
 
 def variables(environment: Environment, survey: Survey) -> dict[str, str]:
     path = f"{METADATA}/bin:{survey.image.env.get('PATH', SYSTEM_PATH)}:{portable.PATH}"
-    libraries = [PACKAGES] * any(mount.path == PACKAGES for mount in environment.mounts)
-    libraries += filter(None, [survey.image.env.get("PYTHONPATH")])
     return {
         "PIP_BREAK_SYSTEM_PACKAGES": "1",  # pip cannot write to the system, and so installs in the home
         **survey.image.env,
-        **({"PYTHONPATH": ":".join(libraries)} if libraries else {}),
         **furnishing.plain_variables(environment, metadata=METADATA, path=path),
         **furnishing.keeping_path(METADATA),
         **furnishing.trusting(f"{TOOLKIT}/etc/{etc.CA_BUNDLE}"),

@@ -13,6 +13,7 @@ from roost.backends.etc import TOOLKIT
 from roost.backends.programs import SYSTEM_PATH
 from roost.backends.storage import remove
 from roost.backends.toolkit import Toolkit, open_to_all, share
+from roost.schema.mounts import PACKAGES
 
 _NAME = "portable"
 _TOP = f"{TOOLKIT}/{_NAME}"
@@ -33,6 +34,7 @@ def provide(toolkit: Toolkit) -> None:
     library = Path(_output(ask).strip()).resolve()
     copy = draft / library.relative_to(python.prefix)
     shutil.copytree(library, copy, ignore=shutil.ignore_patterns(*_UNWANTED), copy_function=_add)
+    (copy / "sitecustomize.py").write_text(f"import site\nsite.addsitedir({PACKAGES!r})\n")
     _add_libraries(draft, *library.glob("lib-dynload/*.so"))
     for name in ("python3", "rg", "uv"):
         if (program := toolkit.folder / "bin" / name).exists():

@@ -19,13 +19,16 @@ from roost.schema.sandboxes import User
 
 NEEDS = "an image needs /bin/sh, and Python 3.9 or later with its standard library"
 
+_SHELL = "/bin/sh"
+_FOREIGN = "exec format error"
 _PATIENCE_S = 120
 _MAX_ANSWER = 2**20
 _PYTHON = f"""
-import ctypes, os, sys, tarfile
+import ctypes, os, site, sys, tarfile
 assert sys.version_info >= (3, 9)
 seen = os.stat("{TOOLKIT}/guest")
 print("guest=%s\\nrelease=%d.%d.%d\\nowner=%d" % (sys.executable, *sys.version_info[:3], seen.st_uid))
+print("site=" + site.getsitepackages()[0])
 """
 _SCRIPT = f"""
 for python in python3 python {portable.PATH}/python3
@@ -48,6 +51,8 @@ class Survey:
     passwd: list[str]
     group: list[str]
     versions: dict[str, str | None]
+    site: str | None
+    """The folder in which that Python looks for `.pth` files."""
 
     def accounts(self, user: User, home: str) -> dict[str, str]:
         """The image's `passwd` and `group`, in which the sandbox's user comes first."""
@@ -64,7 +69,7 @@ class Survey:
 
 async def take(engine: Engine, image: Image, toolkit: Path, user: User, limits: Limits) -> Survey:
     name, binds = f"survey-{secrets.token_hex(4)}", [Bind(toolkit, TOOLKIT, writable=False)]
-    container = Container(name, image, ["/bin/sh", "-c", _SCRIPT], user.uid, user.gid, binds, limits=limits)
+    container = Container(name, image, [_SHELL, "-c", _SCRIPT], user.uid, user.gid, binds, limits=limits)
     answer = b""
     try:
         async with engine.run(container) as running:
@@ -73,15 +78,20 @@ async def take(engine: Engine, image: Image, toolkit: Path, user: User, limits: 
                     answer += await running.stdio.receive()
             complaint = running.last_words()
     except SandboxFailed as error:
+        if not any(path in error.message for path in (_SHELL, str(toolkit))):
+            raise  # the engine's own trouble, which another image would not mend
         complaint = error.message
+    if answer.endswith(b"end=\n"):
+        return _parse(image, answer.decode(errors="replace"), user)
     if str(toolkit) in complaint:
         hint = "the engine must see the data folder at the same path, as by Docker Desktop's file sharing"
         raise SandboxFailed(f"cannot mount Roost's folders in a container: {complaint}", hint=hint)
-    if not answer.endswith(b"end=\n"):
-        raise SandboxFailed(
-            f"cannot run a shell in {image.name}: {complaint or 'it gave no answer'}", hint=NEEDS
-        )
-    return _parse(image, answer.decode(errors="replace"), user)
+    hint = (
+        f"it is made for {image.machine}; use one for the engine's machine"
+        if _FOREIGN in complaint
+        else NEEDS
+    )
+    raise SandboxFailed(f"cannot run a shell in {image.name}: {complaint or 'it gave no answer'}", hint=hint)
 
 
 def _parse(image: Image, answer: str, user: User) -> Survey:
@@ -93,6 +103,7 @@ def _parse(image: Image, answer: str, user: User) -> Survey:
     said["python"] = said.get("release", "")
     # The image speaks for itself, so it is believed only as far as the two kinds of engine go.
     owner = (0, 0) if said.get("owner") == "0" else (user.uid, user.gid)
+    versions = programs.versions_in(said)
     return Survey(
-        image, said.get("guest"), owner, lines["passwd"], lines["group"], programs.versions_in(said)
+        image, said.get("guest"), owner, lines["passwd"], lines["group"], versions, said.get("site")
     )

@@ -25,6 +25,7 @@ from roost.store.store import Store
 from roost.worker.copies.progress import Progresses
 from roost.worker.copies.records import CopyRecord, CopyRecords, Remote
 from roost.worker.copies.scanner import Scanner
+from roost.worker.copies.waits import Waits
 from roost.worker.copies.watches import Watches
 from roost.worker.failures import unprepared
 from roost.worker.plans import Planner
@@ -58,6 +59,7 @@ class Facilities:
     """By workspace, who was at work when the server was killed."""
     errors: dict[str, RoostError] = field(default_factory=dict)
     """By workspace, why it could not be saved."""
+    waits: Waits = field(default_factory=Waits)
     tending: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(1))
     """The thread of collections and checks. They wait for writers, and so must not take those' threads."""
     _threads: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(_THREADS))
@@ -126,8 +128,12 @@ class Copy:
         return backend if isinstance(backend, RemoteBackend) and not self.attached else None
 
     def located(self, plan: SandboxPlan) -> SandboxPlan:
-        tell = partial(self.facilities.progresses.tell, self.id)
-        return replace(plan, address=self.remote.address if self.remote else None, on_progress=tell)
+        return replace(
+            plan,
+            address=self.remote.address if self.remote else None,
+            on_progress=partial(self.facilities.progresses.tell, self.id),
+            waiting=partial(self.facilities.waits.of, self.id),
+        )
 
     @property
     def attached(self) -> bool:

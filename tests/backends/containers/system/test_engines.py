@@ -20,7 +20,7 @@ def test_podman_changes_a_container_and_rolls_it_back(site):
     server.sh(workspace, "sudo sh -c 'echo a > /etc/mark; chown 7 /etc/mark; touch roots'")
     server.call("POST", f"/workspaces/{workspace}/snapshots", json={"name": "a", "system": True})
     server.change(workspace, mounts=[{"type": "memory", "path": "/mnt/fast", "size_mb": 1}])
-    look = "stat -c %U roots /mnt/fast; cat /etc/mark; sudo rm /etc/mark"
+    look = "touch /dev/shm/a /mnt/fast/a && stat -c %U roots /mnt/fast; cat /etc/mark; sudo rm /etc/mark"
     assert server.sh(workspace, look).split() == ["user", "user", "a"]
     server.restore(workspace, "a")
     assert server.sh(workspace, "cat /etc/mark; stat -c %u /etc/mark") == "a\n7\n"

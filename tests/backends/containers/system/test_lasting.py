@@ -1,8 +1,12 @@
 import json
 
+import anyio
 import pytest
 
 import roost
+from roost.backends.containers.docker.engine import Docker
+from roost.config import Config
+from tests.cli.command import Roost
 from tests.support.engines import BUSYBOX, busybox
 from tests.support.server import error_of
 from tests.support.waiting import wait_for
@@ -51,6 +55,34 @@ def test_a_system_outlasts_changes_and_goes_only_when_it_must(server, create):
         "its container was removed, and so the sandbox starts from the image",
         "its sandbox was deleted on request",
     ]
+
+
+def test_a_system_is_no_image_for_others_and_a_commit_of_it_is_not_ours(server, create):
+    engine, workspace = server.engine, create(root=True)
+    mark(server, workspace, "a")
+    server.change(workspace, limits={"pids": 200})
+    [system], [container] = images(server), engine.containers(server)
+    assert anyio.run(Docker(Config(docker_host=str(engine.socket))).find, system["Id"][7:19]) is None
+
+    engine.call("POST", "/commit", params={"container": container["Id"], "repo": "localhost/mine"}, json={})
+    mine = engine.call("POST", "/containers/create", json={"Image": "localhost/mine"}).json()["Id"]
+    server.stop()
+    server.start()
+    engine.call("DELETE", f"/containers/{mine}")
+    server.call("DELETE", f"/workspaces/{workspace}")
+    engine.call("DELETE", "/images/localhost/mine")
+    assert images(server) == []
+
+
+def test_the_commands_take_and_leave_a_system(server, create, tmp_path):
+    workspace, env = create(root=True), {"ROOST_URL": server.url, "ROOST_TOKEN": server.token}
+    with Roost(tmp_path / "data", tmp_path) as command:
+        assert command.json("snapshot", "create", workspace, "with", "--system", env=env)["system"]
+        for flags, taken in (((), True), (["--no-system"], False)):
+            assert (
+                command.json("snapshot", "restore", workspace, "with", "-y", *flags, env=env)["system"]
+                == taken
+            )
 
 
 def test_a_change_that_was_cut_short_and_the_janitor_cost_no_system(server, create):

@@ -24,6 +24,7 @@ from roost.schema.sandboxes import Check
 logger = logging.getLogger(__name__)
 
 _MB = 2**20
+_PERIOD_US = 100_000
 _LIMITS = {"cpus": "CpuCfsQuota", "memory_mb": "MemoryLimit", "pids": "PidsLimit"}
 _UPGRADE = {"Connection": "Upgrade", "Upgrade": "tcp"}
 _STDIO = dict.fromkeys(("stream", "stdin", "stdout", "stderr"), "1")
@@ -110,7 +111,9 @@ class Docker:
     async def sweep(self, keep: Collection[str]) -> None:
         ours, kept = json.dumps({"label": [f"{OWNER}={self._owner}"]}), set(map(self._named, keep))
         for each in await self._api.call("GET", "/containers/json", all="1", filters=ours):
-            await (self._lasting.end if each["Labels"].get(SYSTEM) in kept else self._delete)(each["Id"])
+            # Labels pass to whatever is run from a container that someone has committed.
+            if any(name.lstrip("/").startswith(self._named("")) for name in each["Names"]):
+                await (self._lasting.end if each["Labels"].get(SYSTEM) in kept else self._delete)(each["Id"])
         await self._lasting.sweep_images(kept)
 
     def _named(self, name: str) -> str:
@@ -166,7 +169,8 @@ class Docker:
             "Tmpfs": {path: f"exec,size={size_mb}m,{owner}" for path, size_mb in memory.items()},
             "Memory": (limits.memory_mb or 0) * _MB,
             "MemorySwap": (limits.memory_mb or 0) * _MB,
-            "NanoCpus": round((limits.cpus or 0) * 1e9),
+            "CpuPeriod": _PERIOD_US if limits.cpus else 0,  # NanoCpus would refuse more than the machine has
+            "CpuQuota": round((limits.cpus or 0) * _PERIOD_US),
             "PidsLimit": limits.pids,
             "DeviceRequests": [{"Driver": "cdi", "DeviceIDs": devices}] if devices else None,
         }

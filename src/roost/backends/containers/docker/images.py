@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from roost.backends.containers import engine
 from roost.backends.containers.docker.api import Api
+from roost.backends.containers.docker.lasting import SYSTEM, is_nameless
 from roost.backends.containers.engine import Advance, Image
 from roost.backends.containers.recipe import Recipe
 from roost.errors import NotFound, RoostError, SandboxFailed
@@ -21,7 +22,10 @@ async def find(api: Api, name: str) -> Image | None:
         found = await api.call("GET", f"/images/{name}/json")
     except NotFound:
         return None
-    env = engine.variables((found.get("Config") or {}).get("Env"))
+    config = found.get("Config") or {}
+    if SYSTEM in (config.get("Labels") or {}) and is_nameless(found):
+        return None  # a workspace's system, which the engine also finds by the start of its id
+    env = engine.variables(config.get("Env"))
     return Image(name, found["Id"], engine.machine(found["Architecture"]), env)
 
 

@@ -25,6 +25,11 @@ _COPYING_S = 3600
 _ENDING_S = 60
 
 
+def is_nameless(image: dict[str, Any]) -> bool:
+    """Ours are. One that someone has made with `docker commit` has our labels too, and is theirs."""
+    return set(image.get("RepoTags") or ()) <= {"<none>:<none>"}
+
+
 class Lasting:
     """Names are the engine's own."""
 
@@ -118,9 +123,8 @@ class Lasting:
             await self._api.call("DELETE", f"/containers/{name}", force="1", v="1")
 
     async def _images(self, label: str) -> list[dict[str, Any]]:
-        return list(
-            await self._api.call("GET", "/images/json", all="1", filters=json.dumps({"label": [label]}))
-        )
+        found = await self._api.call("GET", "/images/json", all="1", filters=json.dumps({"label": [label]}))
+        return [each for each in found if is_nameless(each)]
 
     async def _delete_images(self, name: str, but: str = "") -> None:
         """One that another is built on is refused, so this goes round until it gets no further."""
