@@ -104,10 +104,8 @@ def serve(config: Config, *, background: bool = False) -> None:
 def check(config: Config, *, rebuild: bool) -> Checked:
     """For a data folder on which no server runs."""
 
-    async def work() -> Checked | RoostError:
+    async def work(config: Config, backends: dict[str, Backend]) -> Checked | RoostError:
         async with open_database(config.data.database) as db, open_event_log(db) as log:
-            storage = Storage(config.data)
-            backends = open_backends(config, storage) if rebuild else {}
             planner = await _planner(config, db, backends, await Computers.open(db))
             try:
                 facilities = await _facilities(config, db, open_store(config, db), log, storage, planner)
@@ -120,7 +118,10 @@ def check(config: Config, *, rebuild: bool) -> Checked:
     if not config.data.database.exists():
         raise InvalidConfig(f"{config.data_dir} holds no Roost database", hint="check --data-dir")
     with config.data.locked():
-        if isinstance(outcome := anyio.run(work), RoostError):
+        storage = Storage(config.data)
+        backends = open_backends(config, storage) if rebuild else {}
+        settled = settle(config, lambda name: backends[name].examine().usable) if rebuild else config
+        if isinstance(outcome := anyio.run(work, settled, backends), RoostError):
             raise outcome
         return outcome
 
@@ -266,6 +267,7 @@ async def _run(
             with anyio.move_on_after(GRACE_S):
                 while traffic.busy:  # noqa: ASYNC110 - once, at shutdown
                     await anyio.sleep(0.02)
+            services.worker.copies.facilities.waits.close()  # a change of settings cannot be interrupted
             traffic.interrupt()
 
 

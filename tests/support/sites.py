@@ -37,6 +37,13 @@ def make_site(kind, shared):
     return Contained(kind) if kind in CONTAINED else Site(kind)
 
 
+def without_bubblewrap(folder):
+    """A PATH on which it cannot run."""
+    (folder / "bwrap").write_text("#!/bin/sh\necho ' --perms'; echo no namespaces >&2; exit 1\n")
+    (folder / "bwrap").chmod(0o755)
+    return f"{folder}:/usr/bin:/bin"
+
+
 class Site(Server):
     nursery = None  # a forked server would not have the secret in /proc/PID/environ
     starts_slowly = False
@@ -125,6 +132,7 @@ class Contained(Site):
     def __init__(self, kind, **variables):
         self.engine = {"podman": Podman, "containerd": Containerd}.get(kind, Docker).shared()
         runtime = {"ROOST_DOCKER_RUNTIME": "runsc"} if kind == "gvisor" else {}
+        self.lacks = frozenset({"holes", "Ctrl-C"} if kind == "gvisor" else ())
         super().__init__(kind, **self.engine.variables | runtime | variables)
 
     def twin(self, **variables):

@@ -1,20 +1,18 @@
 """The toolkit image, built for real. That downloads packages, so only `scripts/test toolkit` runs this."""
 
-import ctypes
 import os
 import re
 import select
 import socket
-from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
 
 from tests.support.engines import CACHE, Docker
-from tests.support.origins import Listening
-from tests.support.sites import Contained
+from tests.support.sites import Contained, without_bubblewrap
 
 BASE = "localhost/base"
+TOOLS = ["python", "pip", "uv", "node", "npm", "git", "rg", "ssh"]
 
 
 def pass_on(client, *_):
@@ -31,29 +29,28 @@ def pass_on(client, *_):
             (origin if ready is client else client).sendall(data)
 
 
-def listening_beside(engine):
-    def inside():
-        with open(f"/proc/{engine.pid}/ns/net") as namespace:
-            assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
-        return Listening(pass_on, "127.0.0.1")
-
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(inside).result()
-
-
 @pytest.mark.timeout(1800)
-def test_it_is_built_on_first_use_and_has_the_tools():
+def test_without_bubblewrap_docker_is_chosen_and_builds_the_image_on_first_use(tmp_path):
     engine = Docker.shared()
     engine.add_image(BASE, (CACHE / "images/base.tar").read_bytes())
-    with listening_beside(engine) as proxy:
-        settings = {"IMAGE": "", "TOOLKIT_BASE": BASE, "UPSTREAM_PROXY": f"http://{proxy.place}"}
+    with engine.listening(pass_on) as proxy:
+        settings = {
+            "BACKEND": "",
+            "IMAGE": "",
+            "TOOLKIT_BASE": BASE,
+            "UPSTREAM_PROXY": f"http://{proxy.place}",
+        }
         settings["EXTRA_CAS"] = os.environ.get("SSL_CERT_FILE", "")
-        server = Contained("docker", **{f"ROOST_{name}": value for name, value in settings.items()}).start()
+        variables = {f"ROOST_{name}": value for name, value in settings.items()}
+        server = Contained("docker", **variables, PATH=without_bubblewrap(tmp_path)).start()
         try:
+            assert "Sandboxes will be Docker's containers" in server.log
             server.api.timeout = 1700
             workspace = server.create()
-            found = server.sh(workspace, "command -v python pip uv node npm git rg ssh").split()
-            assert [path for path in found if path.startswith("/opt/")] == []
+            found = server.sh(workspace, f"command -v {' '.join(TOOLS)}")
+            assert [
+                path.rpartition("/")[2] for path in found.split() if not path.startswith("/opt/")
+            ] == TOOLS
             assert all(server.call("GET", f"/sandboxes/{workspace}/environment")["toolkit"].values())
             assert re.fullmatch(r"localhost/roost-toolkit:\w+", server.status(workspace)["image"])
             assert {event["task"] for event in server.events(workspace, "progress")} == {"build"}

@@ -1,8 +1,11 @@
 import re
+import shutil
 import signal
 
+from tests.cli.command import Roost
 from tests.support.engines import BUSYBOX, DEBIAN
 from tests.support.server import alive, error_of
+from tests.support.sites import without_bubblewrap
 from tests.support.waiting import wait_for
 
 
@@ -14,12 +17,12 @@ def test_removing_the_container_or_changing_image_or_backend_loses_nothing(serve
     sh("echo 2 >> f")
     assert server.status(workspace)["image"] == DEBIAN
 
-    server.change(workspace, image=BUSYBOX)
+    server.change(workspace, image=BUSYBOX, limits={"cpus": 1000})
     sh("busybox echo 3 >> f")
     assert server.call("GET", f"/workspaces/{workspace}/versions")["items"][-1]["reason"] == "image"
     response = server.api.patch(f"/workspaces/{workspace}", json={"settings": {"backend": "bubblewrap"}})
     assert "cannot honour image" in error_of(response, 400, "unsupported")["message"]
-    server.change(workspace, backend="bubblewrap", image=None)
+    server.change(workspace, backend="bubblewrap", image=None, limits=None)
     assert sh("cat f ~/h") == "1\n2\n3\nhome\n"
     assert not any(workspace in each["Name"] for each in server.engine.containers(server))
 
@@ -49,11 +52,16 @@ def test_an_engine_that_is_away_is_an_error_and_may_come_later(server, start_ser
 
 
 def test_docker_is_chosen_and_announced_only_where_bubblewrap_cannot_run(server, start_server, tmp_path):
-    (tmp_path / "bwrap").write_text("#!/bin/sh\necho ' --perms'; echo no namespaces >&2; exit 1\n")
-    (tmp_path / "bwrap").chmod(0o755)
     engine = server.engine.variables | {"ROOST_BACKEND": ""}
     assert start_server(**engine).call("GET", "/system")["default_backend"] == "bubblewrap"
-    own = start_server(**engine, PATH=f"{tmp_path}:/usr/bin:/bin")
-    assert own.sh(workspace := own.create(), "echo hi") == "hi\n"
+    own = start_server(**engine, PATH=without_bubblewrap(tmp_path))
+    assert own.sh(workspace := own.create(), "echo hi | tee file") == "hi\n"
     assert own.status(workspace)["backend"] == "docker"
     assert re.search(r"Docker's containers: .*\(no namespaces\)", own.log)
+
+    own.stop()
+    shutil.rmtree(own.data_dir / "store/packs")
+    with Roost(
+        own.data_dir, tmp_path
+    ) as roost:  # a repair, without the server, reads the copy in a container
+        roost.out("check", "--rebuild-index", env=own.env)
