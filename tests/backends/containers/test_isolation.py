@@ -35,7 +35,9 @@ def test_it_has_no_privileges_no_network_and_no_sight_of_the_host(site, kind):
             in server.run(workspace, f"echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]}")["stderr"]
         )
     assert (server.sh(workspace, "uname -r").strip() == os.uname().release) == (kind != "gvisor")
-    server.run(workspace, "kill -INT 1; kill -9 -1")
+    server.run(
+        workspace, "kill -9 -1" if kind == "gvisor" else "kill -INT 1; kill -9 -1"
+    )  # it shields no PID 1
     server.sh(workspace, "true")
     assert len(server.events(workspace, "sandbox.")) == 1
     server.api.delete(f"/workspaces/{workspace}")

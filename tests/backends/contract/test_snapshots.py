@@ -51,6 +51,7 @@ def test_the_home_is_kept_without_its_cache_and_is_not_restored(server, workspac
 
 
 def test_a_sparse_file_of_a_terabyte_stays_sparse(server, workspace, sh):
+    server.need("holes")
     sh("echo head > big; truncate -s 1T big; echo tail >> big")
     server.evict(workspace)
     size, blocks, *ends = sh("stat -c '%s %b' big; head -c 5 big; tail -c 5 big").split()

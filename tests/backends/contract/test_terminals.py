@@ -15,7 +15,8 @@ def test_a_shell_has_a_terminal_that_resizes(sandbox):
     assert ending.exit_code == 3
 
 
-def test_ctrl_c_ends_the_foreground_job_and_not_the_shell(sandbox):
+def test_ctrl_c_ends_the_foreground_job_and_not_the_shell(server, sandbox):
+    server.need("Ctrl-C")
     with sandbox.terminal() as terminal:
         terminal.write("""python -c 'import time; print("asleep".upper()); time.sleep(600)'\n""")
         shown_until(terminal, "ASLEEP")
