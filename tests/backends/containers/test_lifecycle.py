@@ -19,6 +19,7 @@ def test_removing_the_container_or_changing_image_or_backend_loses_nothing(serve
 
     server.change(workspace, image=BUSYBOX, limits={"cpus": 1000})
     sh("busybox echo 3 >> f")
+    assert sh("cd /sys/fs/cgroup; cat cpu/cpu.cfs_quota_us || cat cpu.max").split()[0] == "100000000"
     assert server.call("GET", f"/workspaces/{workspace}/versions")["items"][-1]["reason"] == "image"
     response = server.api.patch(f"/workspaces/{workspace}", json={"settings": {"backend": "bubblewrap"}})
     assert "cannot honour image" in error_of(response, 400, "unsupported")["message"]
