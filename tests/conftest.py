@@ -11,9 +11,11 @@ from roost.loading import loading  # noqa: E402
 from tests.cli.command import Roost  # noqa: E402
 from tests.support import engines  # noqa: E402
 from tests.support.chat import Chat  # noqa: E402
+from tests.support.cluster import Cluster  # noqa: E402
 from tests.support.minio import Minio  # noqa: E402
 from tests.support.model import ScriptedModel  # noqa: E402
 from tests.support.nursery import Nursery  # noqa: E402
+from tests.support.postgres import Postgres  # noqa: E402
 from tests.support.server import Server, clean_environment  # noqa: E402
 from tests.support.sites import make_site  # noqa: E402
 
@@ -45,10 +47,30 @@ def _nurseries():
         yield
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cluster", action="store_true", help="have a cluster take each server's place")
+
+
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def new_server(request):
+    """Makes a `Server`, or with `--cluster` two servers and three workers that stand for one."""
+    if not request.config.getoption("cluster"):
+        return Server
+    postgres, minio = request.getfixturevalue("postgres"), request.getfixturevalue("minio")
+    return lambda folder, *arguments, **variables: Cluster(folder, postgres, minio, *arguments, **variables)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One that tests share. One that stops it starts its own."""
+    with Postgres() as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def server(new_server, tmp_path_factory):
     """A server that tests share. It has no model, and may attach any test's `tmp_path`."""
-    shared = Server(
+    shared = new_server(
         tmp_path_factory.mktemp("shared") / "data", ROOST_ALLOWED_ROOTS=tmp_path_factory.getbasetemp()
     )
     yield shared.start()
@@ -130,12 +152,12 @@ def get(server, workspace):
 
 
 @pytest.fixture
-def start_server(tmp_path):
+def start_server(new_server, tmp_path):
     """Starts a server of the test's own: `start_server("--backend", "host", ROOST_MODEL=...)`."""
     started = []
 
     def start(*arguments, **options):
-        started.append(Server(tmp_path / f"data{len(started)}", *arguments, **options))
+        started.append(new_server(tmp_path / f"data{len(started)}", *arguments, **options))
         return started[-1].start()
 
     yield start
@@ -156,13 +178,15 @@ def model(scripted):
 
 
 @pytest.fixture(scope="session")
-def server_for(scripted, tmp_path_factory):
+def server_for(new_server, scripted, tmp_path_factory):
     """The shared server whose model speaks `api`."""
     servers = {}
 
     def get(api):
         if api not in servers:
-            servers[api] = Server(tmp_path_factory.mktemp(api) / "data", **scripted.environment(api)).start()
+            servers[api] = new_server(
+                tmp_path_factory.mktemp(api) / "data", **scripted.environment(api)
+            ).start()
         return servers[api]
 
     yield get

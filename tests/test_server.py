@@ -38,6 +38,6 @@ def test_a_taken_data_folder_or_port_and_a_missing_bubblewrap_are_one_line(serve
 
 def test_the_slowest_libraries_are_not_imported_before_they_are_needed():
     script = "import sys, roost.server; print(*sys.modules)"
-    assert not {"mcp", "pydantic_ai"} & set(
+    assert not {"mcp", "pydantic_ai", "psycopg"} & set(
         subprocess.check_output([sys.executable, "-c", script], text=True).split()
     )

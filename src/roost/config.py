@@ -6,7 +6,7 @@ import json
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote, urlsplit
 from urllib.request import getproxies_environment
 
@@ -27,6 +27,7 @@ from roost.schema.base import S3_URL, S3Url, explain, matching
 from roost.schema.destinations import PatternText
 from roost.schema.limits import Limits
 from roost.schema.settings import BackendName, ImageName
+from roost.schema.workers import WorkerId
 
 
 def _listed(separator: str) -> BeforeValidator:
@@ -55,6 +56,12 @@ def _is_a_proxy(secret: SecretStr) -> SecretStr:
     if url.scheme not in ("http", "https", "socks5", "socks5h") or not url.hostname or url.port == 0:
         raise ValueError("must be an http://, https:// or socks5:// URL; HTTPS_PROXY is its default")
     return SecretStr(url.geturl())
+
+
+def _is_postgresql(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("postgresql://", "postgres://")):
+        raise ValueError("must be postgresql://USER:PASSWORD@HOST/NAME")
+    return url
 
 
 def _usual_proxy() -> SecretStr | None:
@@ -96,13 +103,24 @@ class Config(BaseSettings):
     tls_host: str | None = None
     tls_port: int = Field(8443, ge=0, le=65535)
 
-    provider: Literal["embedded", "e2b"] = "embedded"
+    provider: Literal["embedded", "self_hosted", "e2b"] = "embedded"
     backend: BackendName = "bubblewrap"
     # Otherwise any token could name the backend without isolation, and `allowed_roots` would mean nothing.
     allow_host_backend: bool = False
     sandbox_python: HostPath | None = None
     # In a range that neither distributions nor systemd hand out.
     sandbox_uid: int = Field(61000, gt=0)
+
+    database_url: Annotated[SecretStr, AfterValidator(_is_postgresql)] | None = None
+    worker_id: WorkerId | None = None
+    worker_host: str | None = None
+    worker_port: int = Field(0, ge=0, le=65535)
+    worker_url: HttpUrl | None = None
+    lease_s: float = Field(8, ge=2, le=3600)
+    drain_s: float = Field(60, ge=0, le=_DAY_S)
+    cluster_cert: HostPath | None = None
+    cluster_key: HostPath | None = None
+    cluster_ca: HostPath | None = None
 
     image: ImageName | None = None
     allowed_images: Words = ["*"]
@@ -182,10 +200,21 @@ class Config(BaseSettings):
             given[key] for key in ("provider", "backend") if key in given and isinstance(given[key], str)
         }
         if "e2b" not in named:
-            return given
+            return ({"provider": "self_hosted"} if given.get("database_url") else {}) | given
         if len(named) > 1:
             raise ValueError("provider and backend disagree; e2b is both, so give only one")
         return given | {"provider": "e2b", "backend": "e2b"}
+
+    @model_validator(mode="after")
+    def _a_cluster_has_what_it_shares(self) -> Self:
+        if self.database_url and self.provider == "embedded":
+            raise ValueError("provider is embedded, and database_url is for self_hosted")
+        shared = ("database_url", "store_url", "token", "secret_key")
+        if (self.database_url or self.provider == "self_hosted") and (
+            lacking := [name for name in shared if getattr(self, name) is None]
+        ):
+            raise ValueError(f"every process of a cluster needs the same {' and '.join(lacking)}")
+        return self
 
     @field_validator("backend")
     @classmethod

@@ -150,6 +150,10 @@ class DataDir:
 
         return hashlib.sha256(f"{self.secret('installation')}{self.path}".encode()).hexdigest()[:32]
 
+    def worker_id(self) -> str:
+        """Of the worker that has this folder, unless it is given one."""
+        return f"worker-{self.owner()[:8]}"
+
     def _unusable(self, error: OSError) -> InvalidConfig:
         return InvalidConfig(
             f"cannot use {self.path} as the data folder: {error.strerror}",

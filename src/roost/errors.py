@@ -159,6 +159,24 @@ class StoreUnavailable(Unavailable):
     code = "store_unavailable"
 
 
+class DatabaseUnavailable(Unavailable):
+    """A cluster's database did not answer in time."""
+
+    code = "database_unavailable"
+
+
+class WorkerLost(Unavailable):
+    """No worker could serve the workspace, or its worker ended during the request."""
+
+    code = "worker_lost"
+
+
+class Misplaced(Unavailable):
+    """The workspace is another worker's, or on its way to one. Servers follow it without being asked."""
+
+    code = "misplaced"
+
+
 class ComputerOffline(Unavailable):
     """The computer is not connected. Nothing is done elsewhere in its place."""
 

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from roost.access import tokens
 from roost.access.grants import covers, within
-from roost.db.database import open_database
+from roost.db.sqlite import open_sqlite
 from roost.db.tables import workspaces
 from roost.schema.access import NewToken
 from roost.schema.base import now
@@ -20,7 +20,7 @@ async def test_a_child_has_its_parents_tokens(tmp_path, scope):
         common | {"id": name, "name": name, "parent_id": parent, "labels": {} if parent else {"team": name}}
         for name, parent in parents.items()
     ]
-    async with open_database(tmp_path / "roost.db") as db:
+    async with open_sqlite(tmp_path / "roost.db") as db:
         await db.write(lambda tx: tx.execute(sa.insert(workspaces), rows))
         issued = await db.write(partial(tokens.issue, request=NewToken(permissions=["read"], **scope)))
         grant = await db.read(partial(tokens.authenticate, bearer=issued.token))

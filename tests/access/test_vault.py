@@ -5,7 +5,7 @@ import pytest
 from roost import masking
 from roost.access.vault import Vault
 from roost.config import Config
-from roost.db.database import open_database
+from roost.db.sqlite import open_sqlite
 from roost.errors import InvalidRequest
 from roost.schema.settings import SecretRef
 
@@ -15,7 +15,7 @@ ENV = {"KEY": SecretRef(secret="key")}
 @pytest.mark.anyio
 async def test_after_a_restart_a_secret_opens_with_its_key_alone(tmp_path, monkeypatch):
     config, key = Config(data_dir=tmp_path), tmp_path / "secret-key"
-    async with open_database(config.data.database) as db:
+    async with open_sqlite(config.data.database) as db:
         monkeypatch.setattr(masking, "_spellings", ())
         await (await Vault.open(db, config)).set("key", "first value")
         assert stat.S_IMODE(key.stat().st_mode) == 0o600

@@ -2,7 +2,7 @@ import anyio
 import pytest
 import sqlalchemy as sa
 
-from roost.db.database import open_database
+from roost.db.sqlite import open_sqlite
 from roost.errors import NoSpace
 
 pytestmark = pytest.mark.anyio
@@ -12,7 +12,7 @@ ADD = sa.text("INSERT INTO notes VALUES (:text)")
 
 @pytest.fixture
 async def db(tmp_path):
-    async with open_database(tmp_path / "roost.db") as database:
+    async with open_sqlite(tmp_path / "roost.db") as database:
         await database.write(lambda tx: tx.execute(sa.text("CREATE TABLE notes (text)")))
         yield database
 

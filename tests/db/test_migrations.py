@@ -3,7 +3,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from roost.db.database import open_database
+from roost.db.sqlite import open_sqlite
 from roost.db.tables import metadata
 from roost.errors import InvalidConfig
 
@@ -20,7 +20,7 @@ def keys(connection):
 
 
 async def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path):
-    async with open_database(tmp_path / "roost.db") as db:
+    async with open_sqlite(tmp_path / "roost.db") as db:
         differences = await db.read(lambda c: compare_metadata(MigrationContext.configure(c), metadata))
         migrated_keys = await db.read(keys)
     assert differences == []
@@ -30,10 +30,10 @@ async def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path):
 
 
 async def test_a_database_from_a_newer_release_is_refused(tmp_path):
-    async with open_database(tmp_path / "roost.db") as db:
+    async with open_sqlite(tmp_path / "roost.db") as db:
         await db.write(lambda tx: tx.execute(sa.text("UPDATE alembic_version SET version_num = '9999'")))
     with pytest.raises(InvalidConfig, match="newer release"):
-        async with open_database(tmp_path / "roost.db"):
+        async with open_sqlite(tmp_path / "roost.db"):
             pass
 
 
@@ -41,6 +41,6 @@ async def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
     file = tmp_path / "roost.db"
     file.write_text("not a database\n" * 100)
     with pytest.raises(InvalidConfig, match=r"cannot open .*roost\.db"):
-        async with open_database(file):
+        async with open_sqlite(file):
             pass
     assert file.read_text() == "not a database\n" * 100

@@ -21,7 +21,10 @@ PRELOADED = {
     "server": (
         "roost.cli.main",
         "roost.cli.serve",
+        "roost.cli.worker",
         "roost.server",
+        "roost.server.membership",
+        "roost.api.routing.rules",
         "roost.api.mcp",
         "roost.engine.workflows",
         "roost.engine.models.declared",

@@ -3,17 +3,14 @@
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from roost.access.vault import Vault
+from roost.backends.computers.registry import Computers
 from roost.backends.local import open_backends
 from roost.backends.storage import Storage
 from roost.config import Config
-from roost.db.database import open_database
+from roost.db.sqlite import open_sqlite
 from roost.schema.workspaces import NewWorkspace
-from roost.server import _facilities
-from roost.store.store import open_store
-from roost.worker.copies.copies import Copies
+from roost.server.parts import Site, open_copies
 from roost.worker.egress.dialer import Dialer
-from roost.worker.plans import Planner
 from roost.worker.worker import Worker, open_worker
 from roost.workspaces.events import EventLog, open_event_log
 from roost.workspaces.records import Workspaces
@@ -39,9 +36,8 @@ async def open_inside(data_dir, **settings):
     config = Config(data_dir=data_dir, **{"upstream_proxy": None, **settings})
     with config.data.locked():
         storage, dialer = Storage(config.data), Dialer(config)
-        async with open_database(config.data.database) as db, open_event_log(db) as log:
-            planner = Planner(config, open_backends(config, storage), await Vault.open(db, config))
-            workspaces = Workspaces(db, log, config, planner.vet)
-            facilities = await _facilities(config, db, open_store(config, db), log, storage, planner)
-            async with open_worker(workspaces, Copies(facilities, workspaces), dialer) as worker:
+        async with open_sqlite(config.data.database) as db, open_event_log(db) as log:
+            site = Site(config, db, storage, open_backends(config, storage))
+            copies, workspaces = await open_copies(site, log, await Computers.open(db))
+            async with open_worker(workspaces, copies, dialer) as worker:
                 yield Inside(worker, workspaces, log, dialer)

@@ -9,13 +9,13 @@ from roost.api.gate import Keys
 from roost.backends.local import open_backends
 from roost.backends.storage import Storage
 from roost.config import Config
-from roost.db.database import open_database
+from roost.db.sqlite import open_sqlite
 from roost.errors import Conflict, NotFound
 from roost.schema.base import new_id
 from roost.schema.commands import Command
 from roost.schema.settings import Settings
 from roost.schema.workspaces import NewWorkspace
-from roost.server import _open_services
+from roost.server.parts import Site, open_embedded
 from roost.workspaces import artifacts
 
 pytestmark = pytest.mark.anyio
@@ -27,9 +27,9 @@ async def family(folder, **settings):
     with config.data.locked():
         storage = Storage(config.data)
         async with (
-            open_database(config.data.database) as db,
-            _open_services(
-                config, db, storage, open_backends(config, storage), Keys("token", "key"), tls_port=None
+            open_sqlite(config.data.database) as db,
+            open_embedded(
+                Site(config, db, storage, open_backends(config, storage)), Keys("token", "key"), tls_port=None
             ) as parts,
         ):
 

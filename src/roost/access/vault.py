@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Self
 
 import sqlalchemy as sa
@@ -32,17 +33,22 @@ class Vault:
     async def open(cls, db: Database, config: Config) -> Self:
         given = config.secret_key
         seal = Seal(lambda: given.get_secret_value() if given else config.data.secret("secret-key"))
-        values = await db.read(
-            lambda connection: {
-                row.name: seal.open(row.name, row.sealed) for row in connection.execute(sa.select(secrets))
-            }
-        )
-        masking.conceal(*filter(None, values.values()))
+        values = await db.read(partial(_read, seal))
         if lost := [name for name, value in values.items() if value is None]:
             logger.warning(
                 "the secret key does not open %s; restore the key, or set them again", ", ".join(lost)
             )
         return cls(db, seal, values)
+
+    async def reread(self) -> list[str]:
+        """The names of those that another process has set since."""
+
+        def change(tx: Transaction) -> list[str]:
+            values = _read(self.seal, tx.connection)
+            tx.after_commit(lambda: setattr(self, "_values", values))
+            return [name for name, value in values.items() if self._values.get(name) != value]
+
+        return await self._db.write(change)
 
     def resolve(self, env: Mapping[str, str | SecretRef]) -> dict[str, str]:
         """A workspace's variables as its commands get them."""
@@ -98,6 +104,12 @@ class Vault:
         raise InvalidRequest(
             f"{named_by} names the secret {name}, which {fault}", hint=f"set it: roost secret set {name}"
         )
+
+
+def _read(seal: Seal, connection: sa.Connection) -> dict[str, str | None]:
+    values = {row.name: seal.open(row.name, row.sealed) for row in connection.execute(sa.select(secrets))}
+    masking.conceal(*filter(None, values.values()))
+    return values
 
 
 def _users(connection: sa.Connection, name: str) -> Iterator[str]:

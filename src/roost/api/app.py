@@ -22,6 +22,7 @@ from roost.api.rest import (
     mcp_servers,
     network,
     plugins,
+    probes,
     profiles,
     runs,
     runtimes,
@@ -35,6 +36,7 @@ from roost.api.rest import (
     tokens,
     tools,
     volumes,
+    workers,
     workspaces,
 )
 from roost.api.services import Services
@@ -71,6 +73,7 @@ _ROUTES = (
     tokens,
     secrets,
     computers,
+    workers,
     store,
     system,
 )
@@ -89,6 +92,15 @@ class _Api(FastAPI):
 
 
 def create_app(services: Services, keys: Keys) -> FastAPI:
+    middleware = [
+        Middleware(Front, services),
+        Middleware(PreviewRelay, services),
+        Middleware(Gate, services.config, keys, Guard(services.db, services.visits)),
+    ]
+    if services.relay:
+        from roost.api.routing.rules import Routing  # an embedded server does without PostgreSQL's driver
+
+        middleware.append(Middleware(Routing, services))
     app = _Api(
         title="Roost",
         version=services.system.version,
@@ -98,15 +110,20 @@ def create_app(services: Services, keys: Keys) -> FastAPI:
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # or each request looks for providers
         exception_handlers=HANDLERS,
-        middleware=[
-            Middleware(Front, services),
-            Middleware(PreviewRelay, services),
-            Middleware(Gate, services.config, keys, Guard(services.db, services.visits)),
-        ],
+        middleware=middleware,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.services = services
     for module in _ROUTES:
         app.include_router(module.router, prefix="/api/v1", responses=_FAILURES)
     app.include_router(system.public)
+    app.include_router(probes.router)
+    return app
+
+
+def create_probes(services: Services) -> FastAPI:
+    """All that a worker says to anyone but a server."""
+    app = FastAPI(openapi_url=None, exception_handlers=HANDLERS)
+    app.state.services = services
+    app.include_router(probes.router)
     return app

@@ -1,10 +1,11 @@
-"""The server's ports: the plain one, and one with TLS if the operator has given a certificate."""
+"""The ports: a server's plain one, one with TLS if the operator has given a certificate, and a worker's."""
 
 import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -14,6 +15,8 @@ from roost.errors import InvalidConfig
 from roost.schema.base import MAX_JSON_BYTES
 
 GRACE_S = 2
+
+_LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,24 @@ class Listener:
         return int(self.socket.getsockname()[1])
 
     @property
+    def is_on_every_address(self) -> bool:
+        return self.socket.getsockname()[0] in _LOOPBACK_OF
+
+    @property
     def url(self) -> str:
-        host = self.socket.getsockname()[0]
-        host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-        return f"{'https' if self.tls else 'http'}://{host}:{self.port}"
+        return self.url_at(None)
+
+    def url_at(self, host: str | None) -> str:
+        bound = self.socket.getsockname()[0]
+        host = host or _LOOPBACK_OF.get(bound, bound)
+        return f"{'https' if self.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+
+@contextmanager
+def listen_as_a_worker(config: Config) -> Iterator[Listener]:
+    tls = _tls("cluster", config.cluster_cert, config.cluster_key)
+    with _bind(config.worker_host or config.host, config.worker_port, "worker_port or worker_host") as bound:
+        yield Listener(bound, tls)
 
 
 @contextmanager
@@ -37,7 +54,7 @@ def listen(config: Config) -> Iterator[list[Listener]]:
     """The plain one comes first."""
     with ExitStack() as stack:
         found = [Listener(stack.enter_context(_bind(config.host, config.port, "--port or --host")))]
-        if tls := _tls(config):
+        if tls := _tls("tls", config.tls_cert, config.tls_key):
             bound = _bind(config.tls_host or config.host, config.tls_port, "tls_port or tls_host")
             found.append(Listener(stack.enter_context(bound), tls))
         yield found
@@ -81,14 +98,14 @@ def _bind(host: str, port: int, settings: str) -> socket.socket:
         ) from error
 
 
-def _tls(config: Config) -> ssl.SSLContext | None:
-    if config.tls_cert is None:
-        if config.tls_key:
-            raise InvalidConfig("tls_key is set, and tls_cert is not", hint="name the certificate too")
+def _tls(kind: str, cert: Path | None, key: Path | None) -> ssl.SSLContext | None:
+    if cert is None:
+        if key:
+            raise InvalidConfig(f"{kind}_key is set, and {kind}_cert is not", hint="name the certificate too")
         return None
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
-        context.load_cert_chain(config.tls_cert, config.tls_key, password="")  # or it would ask for one
+        context.load_cert_chain(cert, key, password="")  # or it would ask for one
     except OSError as error:
         cause = (
             error.reason or "it is not PEM, or lacks the key"
@@ -96,7 +113,7 @@ def _tls(config: Config) -> ssl.SSLContext | None:
             else error.strerror
         )
         raise InvalidConfig(
-            f"cannot use the certificate {config.tls_cert} with the key {config.tls_key or 'in it'}: {cause}",
-            hint="tls_cert is a PEM chain, and tls_key its PEM key, without a passphrase",
+            f"cannot use the certificate {cert} with the key {key or 'in it'}: {cause}",
+            hint=f"{kind}_cert is a PEM chain, and {kind}_key its PEM key, without a passphrase",
         ) from error
     return context

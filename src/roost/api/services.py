@@ -1,11 +1,15 @@
 """The parts of the server that routes call."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from starlette.types import Scope
 
 from roost.access.vault import Vault
 from roost.api.access.visits import Visits
 from roost.api.e2b.parts import E2b
 from roost.api.previews.access import Previews
+from roost.api.routing.hops import HOP
 from roost.backends.computers.registry import Computers
 from roost.config import Config
 from roost.db.database import Database
@@ -27,6 +31,9 @@ from roost.worker.worker import Worker
 from roost.workspaces.events import EventLog
 from roost.workspaces.profiles import Profiles
 from roost.workspaces.records import Workspaces
+
+if TYPE_CHECKING:
+    from roost.api.routing.relay import Relay
 
 
 @dataclass(frozen=True)
@@ -56,3 +63,9 @@ class Services:
     vault: Vault
     computers: Computers
     system: System
+    relay: "Relay | None"
+    """In a cluster."""
+
+    def forwarding(self, scope: Scope) -> "Relay | None":
+        """None if the request is to be served in this process."""
+        return None if HOP in scope else self.relay

@@ -20,6 +20,9 @@ def serve(
     data_dir: Annotated[Path | None, Option(help="Where workspaces and the database are kept.")] = None,
     backend: Annotated[str | None, Option(help="How sandboxes are isolated. [default: bubblewrap]")] = None,
     config: Annotated[Path | None, Option(help="A settings file in place of DATA_DIR/roost.toml.")] = None,
+    no_worker: Annotated[
+        bool, Option("--no-worker", help="In a cluster: only serve the API, and leave sandboxes to workers.")
+    ] = False,
     background: Annotated[bool, Option("--background", hidden=True)] = False,
 ) -> None:
     """Run the server."""
@@ -32,4 +35,4 @@ def serve(
 
     if not background:
         retire(settings.data)
-    roost.server.serve(settings, background=background)
+    roost.server.serve(settings, worker=not no_worker, background=background)

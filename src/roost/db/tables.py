@@ -36,6 +36,10 @@ def _sparse_index(name: str) -> sa.Index:
     return sa.Index(None, name, sqlite_where=given, postgresql_where=given)
 
 
+def _term() -> sa.Column[str]:
+    return sa.Column("term", sa.String, sa.ForeignKey("writers.id", ondelete="SET NULL"), index=True)
+
+
 def _flag(name: str) -> sa.Column[bool]:
     return sa.Column(name, sa.Boolean, nullable=False, server_default=sa.false())
 
@@ -62,6 +66,7 @@ workspaces = sa.Table(
     sa.Column("sets_up", sa.String),
     _sparse_index("parent_id"),
     _sparse_index("profile"),
+    _sparse_index("sets_up"),
     sa.Index(None, "created_at", "id"),
 )
 
@@ -250,6 +255,7 @@ copies = sa.Table(
     sa.Column("restore", sa.JSON),
     sa.Column("remote", sa.JSON),
     sa.Column("target_system", sa.LargeBinary),
+    sa.Column("disk", sa.String),
 )
 
 snapshots = sa.Table(
@@ -423,4 +429,49 @@ e2b_snapshots = sa.Table(
     sa.Column("sandbox_id", sa.String, nullable=False),
     sa.Column("named", sa.Boolean, nullable=False),
     sa.Column("created_at", Time, nullable=False),
+)
+
+# A row for each process that writes to a shared database. A worker's is its term.
+writers = sa.Table(
+    "writers",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("commits", sa.BigInteger, nullable=False),
+    sa.Column("used_at", Time, nullable=False),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    _term(),
+    sa.Column("disk", sa.String, nullable=False),
+    sa.Column("url", sa.String, nullable=False),
+    sa.Column("state", sa.String, nullable=False),
+    sa.Column("offer", sa.JSON, nullable=False),
+    sa.Column("sandboxes", sa.Integer, nullable=False),
+    sa.Column("started_at", Time, nullable=False),
+    sa.Column("expires_at", Time, nullable=False),
+)
+
+# One without a term is held by nobody, and then its worker is where the copies were left.
+leases = sa.Table(
+    "leases",
+    metadata,
+    sa.Column("key", sa.String, primary_key=True),
+    sa.Column("worker_id", sa.String, index=True),
+    _term(),
+    sa.Column("epoch", sa.BigInteger, nullable=False),
+    sa.Column("wanted_at", Time),
+    _flag("active"),  # the workspace's sandbox runs
+    _sparse_index("wanted_at"),
+)
+
+# Copies on a worker's disk whose workspaces have gone on elsewhere.
+strays = sa.Table(
+    "strays",
+    metadata,
+    sa.Column("disk", sa.String, primary_key=True),
+    sa.Column("workspace_id", sa.String, primary_key=True),
+    sa.Column("saved", sa.Boolean, nullable=False),
 )

@@ -1,7 +1,7 @@
 """Executing the calls of a reply, each at most once unless repeating it is safe."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, AsyncExitStack
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from roost.catalog.catalog import Policy
 from roost.engine.directives import DELEGATE, Directives
 from roost.engine.history import OpenCall
+from roost.engine.pace import Pace
 from roost.engine.transcript import Transcript
 from roost.errors import RoostError
 from roost.schema.tools import ToolResult
@@ -34,6 +35,7 @@ _CUT = (
 class Caller:
     dispatcher: Dispatcher
     transcript: Transcript
+    pace: Pace
     directives: Directives | None = None
 
     async def call_next(self, kit: Kit, agent: str | None, policy: Policy) -> None:
@@ -59,6 +61,13 @@ class Caller:
         return None
 
     async def _call(self, pending: OpenCall, kit: Kit, agent: str | None, policy: Policy) -> None:
+        async with AsyncExitStack() as until_recorded:
+            await self._answer(
+                _Attendant(self.transcript, pending, self.pace, until_recorded), kit, agent, policy
+            )
+
+    async def _answer(self, attendant: "_Attendant", kit: Kit, agent: str | None, policy: Policy) -> None:
+        pending = attendant.pending
         wanted, arguments, refusal = pending.call, {}, _refusal(pending, kit)
         if not refusal:
             try:
@@ -72,7 +81,7 @@ class Caller:
             self.transcript.ticket.origin(agent),
             wanted.id,
             None if wanted.name == DELEGATE else policy.tool_timeout_seconds,
-            _Attendant(self.transcript, pending),
+            attendant,
         )
         if refusal:
             self.dispatcher.decline(
@@ -89,6 +98,8 @@ class Caller:
 class _Attendant(Attendant):
     transcript: Transcript
     pending: OpenCall
+    pace: Pace
+    until_recorded: AsyncExitStack
 
     def may_have_asked(self) -> bool:
         return self.pending.call.id in self.transcript.found_open
@@ -97,6 +108,8 @@ class _Attendant(Attendant):
         return self.transcript.budget.waiting()
 
     async def starting(self) -> None:
+        if self.pending.call.name != DELEGATE:  # whose steps are the subagent's
+            await self.until_recorded.enter_async_context(self.pace.step())
         await self.transcript.record(self.pending.draft)  # a crash past this line must not run the call twice
 
     async def warn(self, message: str) -> None:

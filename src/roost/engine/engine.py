@@ -4,10 +4,11 @@ import logging
 import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import anyio
-from anyio.abc import TaskStatus
+from anyio.abc import TaskGroup
 
 from roost.catalog.catalog import Catalog, read_catalog
 from roost.config import Config
@@ -22,6 +23,7 @@ from roost.errors import NoSpace, NotFound, RoostError
 from roost.extensions.actions import find_direct
 from roost.loading import load
 from roost.schema.sessions import Accepted, NewActionRun, NewMessage, NewSession, Run, Session
+from roost.workspaces.leases import Among
 
 if TYPE_CHECKING:
     from roost.engine.workflows import Workflows
@@ -32,14 +34,15 @@ _DISK_RETRY_S = 5
 
 
 class Engine:
-    def __init__(self, config: Config, db: Database, parts: Parts) -> None:
+    def __init__(self, config: Config, db: Database, parts: Parts, chores: TaskGroup) -> None:
         self._has_model = config.model is not None
         self.sessions = Sessions(db, parts.log)
         self.runs = Runs(db, parts.log, parts.approvals)
         self.intake = Intake(parts.log, has_model=self._has_model, admit=self._admit, steer=self._steer)
         self._parts = parts
         self._runner = Runner(parts, self.sessions, self.runs, self.intake, self._execute_within)
-        self._queue_file = config.data.workflows
+        self._config = config
+        self._chores = chores
         self._jobs: dict[str, Job] = {}
         self._admitted, self._arrivals = anyio.create_memory_object_stream[Job](math.inf)
 
@@ -100,32 +103,53 @@ class Engine:
         """Return once the workspace's runs have ended."""
         await self._cancel(lambda ticket: workspace_id in (ticket.workspace_id, ticket.sandbox_id))
 
-    async def serve(self, *, task_status: TaskStatus[None]) -> None:
-        """Have runs executed, first those left unfinished. One task enqueues all, to keep their order."""
-        await self._parts.approvals.abandon()
-        for row in await self.runs.unfinished():
+    def has_work_in(self, workspace_id: str) -> bool:
+        return any(job.ticket.workspace_id == workspace_id for job in self._jobs.values())
+
+    async def take_up(self, among: Among) -> None:
+        """Go on with what earlier processes have left unfinished in these workspaces."""
+        await self._parts.log.write(partial(self._parts.approvals.abandon_all, among=among))
+        for row in await self.runs.unfinished(among):
             if row.interrupted:
                 await self.runs.finish(row.id, CANCELLED)
             else:
                 # As when a command has started this server after a crash; a later one can do the work.
                 self._admit(Ticket.of(row), parked=row.had_model and not self._has_model)
-        abandoned = await self.sessions.abandoned_forks()
-        task_status.started()
+        for sandbox_id, run_id in await self.sessions.abandoned_forks(among):
+            self._chores.start_soon(self._drop_fork, sandbox_id, run_id)
+
+    async def part_with(self, workspace_id: str, deadline: float) -> None:
+        """Leave its runs unfinished: each after the step that it is in, or else at `deadline`."""
+
+        async def halt(job: Job) -> None:
+            with anyio.CancelScope(deadline=deadline):
+                await job.pace.halt()
+            if job.work:
+                job.work.cancel()
+                await job.ended.wait()
+
+        async with anyio.create_task_group() as tasks:
+            for job in list(self._jobs.values()):
+                if job.ticket.workspace_id == workspace_id and not job.ticket.parent:
+                    job.parted = True
+                    if job.work:
+                        tasks.start_soon(halt, job)
+                    else:
+                        self._forget(job)
+
+    async def serve(self) -> None:
+        """Have runs executed. One task enqueues all, to keep their order."""
         workflows: Workflows | None = None
-        async with (
-            self._admitted,
-            self._arrivals,
-            anyio.create_task_group() as chores,
-            AsyncExitStack() as stack,
-        ):
-            for sandbox_id, run_id in abandoned:
-                chores.start_soon(self._drop_fork, sandbox_id, run_id)
+        async with self._admitted, self._arrivals, AsyncExitStack() as stack:
+            if self._parts.worker.tenure.worker_id:  # a takeover has no time for this
+                workflows = await stack.enter_async_context(await self._workflows())
             async for job in self._arrivals:
                 try:
                     workflows = workflows or await stack.enter_async_context(await self._workflows())
-                    await workflows.enqueue(job.ticket)
+                    await workflows.enqueue(job.workflow_id, job.ticket)
                 except RoostError as error:
-                    await self._finish(job, Outcome.failed(error))
+                    if not job.parted:
+                        await self._finish(job, Outcome.failed(error))
 
     async def _catalog(self, workspace_id: str) -> Catalog:
         async with self._parts.worker.use(workspace_id) as sandbox:
@@ -136,10 +160,10 @@ class Engine:
         await anyio.to_thread.run_sync(load, "dbos")
         from roost.engine.workflows import open_workflows
 
-        return open_workflows(self._queue_file, self._take_turn)
+        return open_workflows(self._config, self._parts.worker.tenure.worker_id, self._take_turn)
 
     def _admit(self, ticket: Ticket, *, parked: bool = False) -> None:
-        self._jobs[ticket.run_id] = Job(ticket)
+        self._jobs[ticket.run_id] = Job(ticket, epoch=self._parts.worker.tenure.epoch(ticket.workspace_id))
         self._admitted.send_nowait(self._jobs[ticket.run_id])
         for job in () if parked else self._jobs.values():  # no run overtakes an earlier one of its session
             if job.ticket.session_id == ticket.session_id:
@@ -149,8 +173,8 @@ class Engine:
         if job := self._jobs.get(run_id):
             job.steered = True
 
-    async def _take_turn(self, run_id: str) -> None:
-        if job := self._jobs.get(run_id):
+    async def _take_turn(self, workflow_id: str) -> None:
+        if (job := self._jobs.get(workflow_id.partition(".")[0])) and job.workflow_id == workflow_id:
             await self._execute(job)
 
     async def _execute_within(self, job: Job) -> None:
@@ -160,8 +184,7 @@ class Engine:
         try:
             await self._execute(job)
         finally:
-            self._jobs.pop(job.ticket.run_id, None)
-            job.ended.set()
+            self._forget(job)
 
     async def _execute(self, job: Job) -> None:
         outcome = CANCELLED
@@ -169,7 +192,10 @@ class Engine:
             with anyio.CancelScope() as job.work:
                 await job.released.wait()
                 outcome = await self._runner.run(job)
-        await self._finish(job, outcome)
+        if job.parted and outcome is CANCELLED and not job.cancelled:
+            self._forget(job)
+        else:
+            await self._finish(job, outcome)
 
     async def _cancel(self, wanted: Callable[[Ticket], bool], *, wait: bool = True) -> None:
         # Not through DBOS, which would start the session's next run while this one's tool still ran.
@@ -198,8 +224,11 @@ class Engine:
                 with suppress(NotFound):
                     if (await self.sessions.get(ticket.session_id)).scope == "run":
                         await self._drop_fork(ticket.sandbox_id, ticket.run_id)
-            self._jobs.pop(ticket.run_id, None)
-            job.ended.set()
+            self._forget(job)
+
+    def _forget(self, job: Job) -> None:
+        self._jobs.pop(job.ticket.run_id, None)
+        job.ended.set()
 
     async def _drop_fork(self, sandbox_id: str, run_id: str | None) -> None:
         try:
@@ -211,9 +240,9 @@ class Engine:
 
 @asynccontextmanager
 async def open_engine(config: Config, db: Database, parts: Parts) -> AsyncIterator[Engine]:
-    """An engine that takes up the unfinished runs. On exit it stops its runs, and leaves them unfinished."""
-    engine = Engine(config, db, parts)
+    """On exit it stops its runs, and leaves them unfinished."""
     async with anyio.create_task_group() as tasks:
-        await tasks.start(engine.serve)
+        engine = Engine(config, db, parts, tasks)
+        tasks.start_soon(engine.serve)
         yield engine
         tasks.cancel_scope.cancel()

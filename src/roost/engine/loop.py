@@ -14,6 +14,7 @@ from roost.engine.budget import Stop
 from roost.engine.calling import Caller
 from roost.engine.compaction import Compactor
 from roost.engine.consulting import Consultant
+from roost.engine.pace import Pace
 from roost.engine.roles import Role, Roles
 from roost.engine.transcript import Transcript
 from roost.errors import Blocked, ContextExceeded
@@ -35,6 +36,7 @@ class Loop:
     asker: Asker
     caller: Caller
     compactor: Compactor
+    pace: Pace
     auto_compact: bool
     session_began: datetime
     is_steered: Callable[[], bool]
@@ -58,7 +60,8 @@ class Loop:
                 await transcript.take_steering()
             await attachments.deliver(self.worker, transcript)
             transcript.budget.check(transcript.replies)
-            await self._ask(role)
+            async with self.pace.step():
+                await self._ask(role)
 
     async def compact(self) -> str:
         """The whole of a run that was asked to compact its session."""

@@ -18,12 +18,13 @@ from roost.engine.directives import Directives
 from roost.engine.intake import Intake
 from roost.engine.loop import Loop
 from roost.engine.models.model import Models
+from roost.engine.pace import Pace
 from roost.engine.roles import Roles, Stage
 from roost.engine.runs import CANCELLED, Outcome, Runs
 from roost.engine.sessions import Sessions
 from roost.engine.tickets import Ticket
 from roost.engine.transcript import Transcript
-from roost.errors import ActionFailed, LimitReached, RoostError
+from roost.errors import ActionFailed, LimitReached, Misplaced, RoostError
 from roost.extensions.actions import action_tool
 from roost.extensions.kits import Kits
 from roost.sandbox.activity import acting
@@ -51,13 +52,23 @@ class Job:
 
     ticket: Ticket
     parent: Budget | None = None
+    pace: Pace = field(default_factory=Pace)
+    epoch: int | None = None
+    """Of its workspace's lease."""
     cancelled: bool = False
+    parted: bool = False
+    """It is left unfinished, for another worker."""
     steered: bool = True
     released: anyio.Event = field(default_factory=anyio.Event)
     """It may go ahead."""
     work: anyio.CancelScope | None = None
     """Set while it executes."""
     ended: anyio.Event = field(default_factory=anyio.Event)
+
+    @property
+    def workflow_id(self) -> str:
+        """Each grant of a lease has its own, so that a worker that lost it cannot end the next one's."""
+        return self.ticket.run_id if self.epoch is None else f"{self.ticket.run_id}.{self.epoch}"
 
     def take_steered(self) -> bool:
         steered, self.steered = self.steered, False
@@ -118,8 +129,9 @@ class Runner:
             if outcome.status != "completed":
                 await self._break_off(job, consult, actor, outcome)
         if outcome.status == "completed":
-            await _tell_hooks(consult, actor, outcome)
-            await self._save(transcript, actor)
+            async with job.pace.step():
+                await _tell_hooks(consult, actor, outcome)
+                await self._save(transcript, actor)
         return outcome
 
     async def _stage(self, ticket: Ticket) -> Stage:
@@ -135,7 +147,7 @@ class Runner:
         parts, ticket, catalog = self.parts, job.ticket, stage.catalog
         if ticket.kind == "action":
             transcript.budget.hold_to(consult.workspace.settings.runs)
-            return await self._act(catalog, transcript)
+            return await self._act(catalog, transcript, job.pace)
         if not ticket.parent:
             for warning in _warnings(catalog):
                 await transcript.warn(warning)
@@ -145,14 +157,14 @@ class Runner:
             model = None if agent.model else stage.session.model or (role.agent.model if role.agent else None)
             child = await self.intake.task(ticket, call_id, agent.name, model, task)
             if (await self.runs.get(child.run_id)).finished_at is None:
-                await self.execute(Job(child, transcript.budget))
+                await self.execute(Job(child, transcript.budget, job.pace))
             return await self.runs.get(child.run_id)
 
         directives = Directives(ticket, catalog, delegate)
         roles = Roles(stage, parts.models, parts.kits, directives.tools, transcript.warn)
         asker = Asker(transcript, consult, parts.models.retries)
         caller, compactor = (
-            Caller(parts.dispatcher, transcript, directives),
+            Caller(parts.dispatcher, transcript, job.pace, directives),
             Compactor(transcript, asker, consult),
         )
         loop = Loop(
@@ -163,6 +175,7 @@ class Runner:
             asker,
             caller,
             compactor,
+            job.pace,
             catalog.auto_compact,
             stage.session.created_at,
             job.take_steered,
@@ -171,11 +184,11 @@ class Runner:
             "completed", output=await (loop.compact() if ticket.kind == "compaction" else loop.run())
         )
 
-    async def _act(self, catalog: Catalog, transcript: Transcript) -> Outcome:
+    async def _act(self, catalog: Catalog, transcript: Transcript, pace: Pace) -> Outcome:
         tools = (action_tool(each) for each in catalog.actions.values() if each.direct)
         if transcript.open_calls:
             kit = Kit.of(transcript.ticket.sandbox_id, tools, catalog.hooks)
-            await Caller(self.parts.dispatcher, transcript).call_next(kit, None, Policy())
+            await Caller(self.parts.dispatcher, transcript, pace).call_next(kit, None, Policy())
         if not (result := transcript.own[-1]).ok:
             raise ActionFailed(
                 f"the action failed: {result.content[-2000:]}", hint="its steps have all its output"
@@ -215,6 +228,9 @@ async def _outcome_of(work: Callable[[], Awaitable[Outcome]]) -> Outcome:
     except Stop as stop:
         hint = "the work so far is kept; retry the run or send another message to go on"
         return Outcome.failed(LimitReached(str(stop), hint=hint), stop.reason)
+    except Misplaced:  # the hand-over that is under way cancels this, and the next worker goes on
+        await anyio.sleep_forever()
+        raise
     except RoostError as error:
         return Outcome.failed(error)
     except Exception:

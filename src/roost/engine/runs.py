@@ -20,6 +20,7 @@ from roost.schema.sessions import Message, Run, StopReason, Usage
 from roost.schema.tools import ToolResult
 from roost.tools.approvals import Approvals
 from roost.workspaces.events import EventLog
+from roost.workspaces.leases import Among
 
 UNFINISHED = runs.c.status.in_(["queued", "running", "waiting_approval"])
 
@@ -71,9 +72,10 @@ class Runs:
         """End the run, and its subagents' with it, unless it has ended or is deleted."""
         await self._log.write(lambda tx: self._finish(tx, run_id, outcome))
 
-    async def unfinished(self) -> list[sa.Row[Any]]:
+    async def unfinished(self, among: Among) -> list[sa.Row[Any]]:
         """In the order of their sessions. A subagent's is taken up by its parent."""
-        query = sa.select(runs).where(UNFINISHED, runs.c.parent_run_id.is_(None)).order_by(runs.c.number)
+        wanted = UNFINISHED, runs.c.parent_run_id.is_(None), among(runs.c.workspace_id)
+        query = sa.select(runs).where(*wanted).order_by(runs.c.number)
         return await self._db.read(lambda connection: list(connection.execute(query)))
 
     async def has_subagents_at_work(self, run_id: str) -> bool:

@@ -17,6 +17,7 @@ from roost.schema.base import Page, new_id, now
 from roost.schema.events import Event, SessionDeleted
 from roost.schema.sessions import Message, NewSession, Session
 from roost.workspaces.events import EventLog
+from roost.workspaces.leases import Among
 
 
 class Sessions:
@@ -82,15 +83,18 @@ class Sessions:
 
         await self._log.write(change)
 
-    async def abandoned_forks(self) -> list[tuple[str, str | None]]:
+    async def abandoned_forks(self, among: Among) -> list[tuple[str, str | None]]:
         """Child workspaces that a crash has left behind, each with the run that it was made for, if any."""
-        needed = sa.union(
-            sa.select(sessions.c.sandbox_id).where(sessions.c.parent_run_id.is_(None)),
-            sa.select(runs.c.sandbox_id).where(runs.c.finished_at.is_(None)),
+        kin = sessions.c.workspace_id == workspaces.c.parent_id, sessions.c.parent_run_id.is_(None)
+        its_runs = (*kin, runs.c.session_id == sessions.c.id, runs.c.sandbox_id == workspaces.c.id)
+        query = sa.select(
+            workspaces.c.id, sa.select(runs.c.id).where(*its_runs).limit(1).scalar_subquery()
+        ).where(
+            workspaces.c.parent_id.is_not(None),
+            among(workspaces.c.id),
+            ~sa.exists().where(*kin, sessions.c.sandbox_id == workspaces.c.id),
+            ~sa.exists().where(*its_runs, runs.c.finished_at.is_(None)),
         )
-        run = sa.select(runs.c.id).where(runs.c.sandbox_id == workspaces.c.id, runs.c.parent_run_id.is_(None))
-        query = sa.select(workspaces.c.id, run.limit(1).scalar_subquery())
-        query = query.where(workspaces.c.parent_id.is_not(None), workspaces.c.id.not_in(needed))
         return await self._db.read(lambda connection: [(row[0], row[1]) for row in connection.execute(query)])
 
 

@@ -3,6 +3,8 @@
 DBOS keeps the queue, one run at a time in each session, and starts the unfinished workflows again after a
 restart. A run's steps are on record in Roost's own tables alone: that saves a commit for each, and a new
 release can resume the runs of an older one whatever has changed in the loop.
+
+In a cluster each worker has a queue of its own, in which it puts the runs of the leases that it gains.
 """
 
 import asyncio
@@ -10,7 +12,7 @@ import logging
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 
 import anyio
@@ -18,37 +20,45 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetEnqueueOptions, SetWorkflowID
 from dbos import error as dbos_error
 
+from roost.config import Config
 from roost.engine.tickets import Ticket
 from roost.errors import Unavailable
 
-_QUEUE = "runs"
 _THREADS = 8
+_CONNECTIONS = 4
 _SWEEP_BATCH = 500
+_SWEEP_EVERY = 1000
 
 Execute = Callable[[str], Awaitable[None]]
-"""Takes the run with this id to its end."""
+"""Takes the run of the workflow with this id to its end."""
 
 
 class Workflows:
-    def __init__(self, file: Path, execute: Execute) -> None:
-        self._file = file
+    def __init__(self, place: str, queue: str, execute: Execute) -> None:
+        self._place = place
+        self._queue = queue
+        self._enqueued = 0
         self._execute = execute
         self._stopping = False
         self._running: dict[asyncio.Task[object], anyio.CancelScope] = {}
 
         @DBOS.workflow(name="run", max_recovery_attempts=None)
-        async def run(run_id: str) -> None:
-            await self._host(run_id)
+        async def run(workflow_id: str) -> None:
+            await self._host(workflow_id)
 
         self._workflow = run
 
-    async def enqueue(self, ticket: Ticket) -> None:
+    async def enqueue(self, workflow_id: str, ticket: Ticket) -> None:
         """Have the run executed after those before it in its session. Asking twice does no harm."""
         # Without a priority the order is that of timestamps, which an old SQLite keeps in whole seconds.
         place = SetEnqueueOptions(queue_partition_key=ticket.session_id, priority=ticket.number)
-        with _translating(self._file), SetWorkflowID(ticket.run_id), place:
-            await DBOS.enqueue_workflow_async(_QUEUE, self._workflow, ticket.run_id)
+        with _translating(self._place), SetWorkflowID(workflow_id), place:
+            await DBOS.enqueue_workflow_async(self._queue, self._workflow, workflow_id)
         self._wake()
+        self._enqueued += 1
+        if not self._enqueued % _SWEEP_EVERY:
+            with suppress(Unavailable), _translating(self._place):
+                await anyio.to_thread.run_sync(_sweep)
 
     async def stop(self) -> None:
         """Stop the runs where they are. They stay pending, and so go on at the next start."""
@@ -58,14 +68,14 @@ class Workflows:
         if self._running:
             await asyncio.wait(self._running)
 
-    async def _host(self, run_id: str) -> None:
+    async def _host(self, workflow_id: str) -> None:
         task = asyncio.current_task()
         assert task is not None
         task.add_done_callback(self._ended)
         with anyio.CancelScope() as scope:
             self._running[task] = scope
             if not self._stopping:
-                return await self._execute(run_id)
+                return await self._execute(workflow_id)
         raise asyncio.CancelledError  # the one way out that DBOS does not record as the workflow's end
 
     def _ended(self, task: asyncio.Task[object]) -> None:
@@ -75,33 +85,42 @@ class Workflows:
     def _wake(self) -> None:
         """Spare the next run the wait for the queue's poll."""
         if not self._stopping:
-            DBOS.wake_queue(_QUEUE)
+            DBOS.wake_queue(self._queue)
 
 
 @asynccontextmanager
-async def open_workflows(file: Path, execute: Execute) -> AsyncIterator[Workflows]:
+async def open_workflows(config: Config, worker_id: str | None, execute: Execute) -> AsyncIterator[Workflows]:
     """Start DBOS, which allows one instance in a process."""
-    url = sa.URL.create("sqlite", database=str(file)).render_as_string()
-    config = DBOSConfig(
+    file, queue = config.data.workflows, f"runs-{worker_id}" if worker_id else "runs"
+    if config.database_url:
+        url, place = config.database_url.get_secret_value(), "the database"
+    else:
+        url, place = sa.URL.create("sqlite", database=str(file)).render_as_string(), str(file)
+    settings = DBOSConfig(
         name="roost",
         system_database_url=url,
         # Fixed, since DBOS resumes only the workflows of the same version and executor.
         application_version="1",
-        executor_id="embedded",
+        executor_id=worker_id or "embedded",
+        sys_db_pool_size=_CONNECTIONS if worker_id else None,
+        use_listen_notify=False,
         serializer=DBOSPortableJSONSerializer(),
         max_executor_threads=_THREADS,
         run_migrations=False,
         log_level="ERROR",
     )
-    workflows = Workflows(file, execute)
+    workflows = Workflows(place, queue, execute)
     try:
-        with _translating(file):
-            await anyio.to_thread.run_sync(_prepare, file, url)
+        with _translating(place):
+            if not config.database_url:
+                await anyio.to_thread.run_sync(_prepare, file)
+            await anyio.to_thread.run_sync(DBOS.migrate, url)
             # Or DBOS writes its log by itself, past the masking of secrets.
             logging.getLogger("dbos").addHandler(logging.NullHandler())
-            DBOS(config=config)
+            DBOS(config=settings)
+            DBOS.listen_queues([queue])
             DBOS.launch()  # on the event loop, because that is how DBOS learns to run the workflows there
-            await DBOS.register_queue_async(_QUEUE, partition_concurrency=1)
+            await DBOS.register_queue_async(queue, partition_concurrency=1)
             await anyio.to_thread.run_sync(_sweep)
         yield workflows
     finally:
@@ -113,21 +132,20 @@ async def open_workflows(file: Path, execute: Execute) -> AsyncIterator[Workflow
 
 
 @contextmanager
-def _translating(file: Path) -> Iterator[None]:
+def _translating(place: str) -> Iterator[None]:
     try:
         yield
     except (dbos_error.DBOSException, sa.exc.SQLAlchemyError, sqlite3.Error, OSError) as error:
         raise Unavailable(
-            f"cannot queue runs in {file}: {error}",
-            hint="check the disk; with the server stopped, that file can be deleted without loss",
+            f"cannot queue runs in {place}: {error}",
+            hint="check the disk; with the server stopped, workflows.db can be deleted without loss",
         ) from error
 
 
-def _prepare(file: Path, url: str) -> None:
+def _prepare(file: Path) -> None:
     file.touch(0o600)
     with closing(sqlite3.connect(file)) as connection:
         connection.execute("PRAGMA journal_mode=WAL")
-    DBOS.migrate(url)
 
 
 def _sweep() -> None:

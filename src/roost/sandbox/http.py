@@ -1,4 +1,4 @@
-"""HTTP/1.1 on a byte stream, for passing messages into and out of a sandbox."""
+"""HTTP/1.1 on a byte stream, for passing messages on."""
 
 from collections.abc import AsyncIterator, Iterable
 
@@ -17,7 +17,7 @@ _FRAMING = {b"content-length", b"transfer-encoding", b"host"}
 
 
 class Peer:
-    """The other end of one exchange. One task may send while another receives."""
+    """The other end of an exchange. One task may send while another receives."""
 
     def __init__(self, stream: ByteStream, *, is_client: bool, heard: bytes = b"") -> None:
         self.stream = stream
@@ -29,6 +29,12 @@ class Peer:
     def surplus(self) -> bytes:
         """What it has said beyond HTTP, once a tunnel or another protocol has begun."""
         return self._http.trailing_data[0]
+
+    def go_again(self) -> bool:
+        """Get ready for another exchange, and say whether the last one has ended so as to allow that."""
+        if done := self._http.states == {h11.CLIENT: h11.DONE, h11.SERVER: h11.DONE}:
+            self._http.start_next_cycle()
+        return done
 
     async def send(self, *events: h11.Event) -> None:
         if data := b"".join(self._http.send(event) or b"" for event in events):

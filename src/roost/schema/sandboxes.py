@@ -89,6 +89,8 @@ class SandboxStatus(Model):
     state: State
     provider: str
     backend: str
+    worker: str | None = None
+    """In a cluster, the one that owns it."""
     image: str | None = None
     """That of a running container; else the one that the settings name."""
     devices: list[str] = []

@@ -26,14 +26,14 @@ _READ_AT_ONCE = 8 * 2**20
 _TREES_AT_ONCE = 256
 
 
-def open_store(config: Config, db: Database) -> "Store":
+def open_store(config: Config, db: Database, holds: Holds | None = None) -> "Store":
     if folder := config.store_folder:
         # Half the reserve, so that a sandbox which has used up its room can still be saved and evicted.
-        return Store(Disk(folder, keep_free=config.reserve_mb * 2**19), Index(db))
+        return Store(Disk(folder, keep_free=config.reserve_mb * 2**19), Index(db), holds)
 
     from roost.store.s3 import S3
 
-    return Store(S3(str(config.store_url), config), Index(db))
+    return Store(S3(str(config.store_url), config), Index(db), holds)
 
 
 def key_of(pack_id: str) -> str:
@@ -41,11 +41,11 @@ def key_of(pack_id: str) -> str:
 
 
 class Store:
-    def __init__(self, bucket: Bucket, index: Index) -> None:
+    def __init__(self, bucket: Bucket, index: Index, holds: Holds | None = None) -> None:
         self._bucket = bucket
         self.url = bucket.url
         self.index = index
-        self.holds = Holds()
+        self.holds = holds or Holds()
         self.tending = threading.Lock()
         """Held by a collection or a check. Writers and readers never wait for it."""
         self._ours = False

@@ -20,6 +20,7 @@ from roost.schema.approvals import Approval, ApprovalStatus, Decision
 from roost.schema.base import Page, now
 from roost.schema.events import ApprovalDecided, ApprovalRequested
 from roost.workspaces.events import EventLog
+from roost.workspaces.leases import Among
 
 _PENDING = approvals.c.status == "pending"
 
@@ -34,6 +35,7 @@ class Approvals:
         self._db = db
         self._log = log
         self._news: WeakValueDictionary[str, anyio.Event] = WeakValueDictionary()
+        db.listen("approvals", self._hear)
 
     async def get(self, approval_id: str) -> Approval:
         return await self._db.read(partial(_get, approval_id=approval_id))
@@ -102,10 +104,13 @@ class Approvals:
             )
         return approval
 
-    async def abandon(self, approval_id: str | None = None) -> None:
-        """Nobody waits for this one any more; or, after a restart, for any that is not a run's."""
-        which = approvals.c.id == approval_id if approval_id else approvals.c.run_id.is_(None)
-        await self._log.write(lambda tx: self.close(tx, [which], "cancelled"))
+    async def abandon(self, approval_id: str) -> None:
+        """Nobody waits for it any more."""
+        await self._log.write(lambda tx: self.close(tx, [approvals.c.id == approval_id], "cancelled"))
+
+    def abandon_all(self, tx: Transaction, among: Among) -> None:
+        """Those that are not a run's, since their callers went with the process that had them."""
+        self.close(tx, [approvals.c.run_id.is_(None), among(approvals.c.workspace_id)], "cancelled")
 
     def cancel_for(self, tx: Transaction, run_ids: Sequence[str]) -> None:
         self.close(tx, [approvals.c.asker_id.in_(run_ids)], "cancelled")
@@ -130,6 +135,11 @@ class Approvals:
             tx.execute(sa.update(runs).where(*waiting).values(status="running"))
             self._log.append(tx, ApprovalDecided(**_ids(_approval(row)), status=status, reason=reason))
             tx.after_commit(partial(self._wake, row.id))
+            tx.announce("approvals", row.id)
+
+    def _hear(self, approval_id: str | None) -> None:
+        for each in list(self._news) if approval_id is None else [approval_id]:
+            self._wake(each)
 
     def _wake(self, approval_id: str) -> None:
         if news := self._news.pop(approval_id, None):

@@ -15,6 +15,7 @@ from roost.worker import upkeep
 from roost.worker.copies import whereabouts
 from roost.worker.life import Life
 from roost.worker.worker import Worker
+from roost.workspaces.leases import STEWARD
 from roost.workspaces.records import Workspaces
 
 logger = logging.getLogger(__name__)
@@ -75,8 +76,10 @@ class Janitor:
                 tasks.start_soon(stop_if_idle, life, idle_s)
 
     async def _expire(self, tasks: TaskGroup) -> None:
+        expired = partial(self._workspaces.expired, self._worker.tenure.mine)
+
         async def delete(workspace_id: str) -> None:
-            if workspace_id in await self._workspaces.expired():  # it may have been extended meanwhile
+            if workspace_id in await expired():  # it may have been extended meanwhile
                 await self._end_runs(workspace_id)
                 await self._worker.delete(workspace_id, only_if_expired=True)
 
@@ -86,7 +89,7 @@ class Janitor:
             )
             self._expiring.remove(workspace_id)
 
-        for workspace_id in await self._workspaces.expired():
+        for workspace_id in await expired():
             if (
                 workspace_id not in self._expiring
                 and len(self._expiring) < _EXPIRING_AT_ONCE
@@ -147,7 +150,7 @@ class Janitor:
             self._config.gc_every_s,
             _COLLECTION_WHEN_SHORT_S if self._short_of_space() else self._config.gc_every_s,
         )
-        if time.monotonic() - self._collected_at >= every_s:
+        if time.monotonic() - self._collected_at >= every_s and self._worker.tenure.holds(STEWARD):
             await self._attempt("collect", "the store", self._collect_now)
 
     async def _collect_now(self) -> None:

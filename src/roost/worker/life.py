@@ -225,6 +225,7 @@ class Life:
             await mounts.fill(copy)
             copy.in_use = True
         try:
+            await copy.facilities.tenure.note_sandbox(self.workspace, active=True)
             yield
         finally:
             with anyio.CancelScope(shield=True):
@@ -238,6 +239,7 @@ class Life:
                         await copy.facilities.db.write(
                             partial(copy.update_record, flushed=flushed, used_at=now())
                         )
+                        await copy.facilities.tenure.note_sandbox(self.workspace, active=False)
 
     @asynccontextmanager
     async def _launching(self, backend: Backend, plan: SandboxPlan) -> AsyncIterator[Launched]:

@@ -7,7 +7,7 @@ import anyio
 from roost.config import Config
 from roost.errors import TooManySandboxes
 from roost.worker.life import Life
-from roost.workspaces.records import houses_a_plugin
+from roost.workspaces.ids import houses_a_plugin
 
 _GLANCE_S = 0.05
 

@@ -31,7 +31,7 @@ async def usage(copies: Copies) -> StoreUsage:
         return StoreUsage(
             url=facilities.store.url,
             format=FORMAT,
-            bytes=connection.scalar(sa.select(sa.func.sum(tables.packs.c.size))) or 0,
+            bytes=int(connection.scalar(sa.select(sa.func.sum(tables.packs.c.size))) or 0),
             packs=count(tables.packs),
             snapshots=count(tables.snapshots, requested),
             checkpoints=count(tables.snapshots, ~requested),
@@ -87,13 +87,11 @@ async def _check_store(facilities: Facilities, *, rebuild: bool) -> Checked:
     db, store = facilities.db, facilities.store
 
     def work() -> Checked:
-        findings = db.read_now(
-            lambda connection: list(connection.exec_driver_sql("PRAGMA integrity_check(20)").scalars())
-        )
+        findings = db.problems()
         checked = checking.check(
             store, partial(db.read_now, roots), from_thread.check_cancelled, rebuild=rebuild
         )
-        problems = [f"the database: {each}" for each in findings if each != "ok"] + checked.problems
+        problems = [f"the database: {each}" for each in findings] + checked.problems
         return checked.model_copy(update={"ok": not problems, "problems": problems})
 
     return await anyio.to_thread.run_sync(work, limiter=facilities.tending)

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from functools import partial
@@ -12,17 +12,13 @@ import anyio
 from anyio.abc import TaskGroup
 from pydantic import JsonValue
 
-from roost.backends.base import RemoteBackend
 from roost.errors import Conflict, NotFound, RoostError, SandboxFailed, SandboxLost, Unavailable
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail, now
 from roost.schema.events import SandboxFailure
-from roost.schema.limits import ResourceUsage
 from roost.schema.mounts import S3Mount
-from roost.schema.network import NetworkStatus
-from roost.schema.sandboxes import SandboxStatus
 from roost.schema.settings import SecretRef, Settings
-from roost.schema.workspaces import State, Workspace
+from roost.schema.workspaces import Workspace
 from roost.worker.copies import systems, whereabouts
 from roost.worker.copies.copies import Copies
 from roost.worker.copies.copy import Copy
@@ -33,9 +29,12 @@ from roost.worker.history import artifacts
 from roost.worker.life import Life
 from roost.worker.objects import mounts
 from roost.worker.plans import needs_restart
+from roost.worker.reports import Reports
 from roost.worker.roster import Roster
-from roost.workspaces import heads
-from roost.workspaces.records import Workspaces, houses_a_plugin
+from roost.workspaces import footprints, heads
+from roost.workspaces.ids import houses_a_plugin
+from roost.workspaces.leases import Among
+from roost.workspaces.records import Workspaces
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +47,8 @@ class Worker:
         self.copies = copies
         self._facilities = copies.facilities
         self.roster = Roster(self._facilities.config)
+        self.tenure = self._facilities.tenure
+        self.reports = Reports(self._facilities, workspaces, self.roster)
         self.before_start: list[Callable[[Settings], Awaitable[None]]] = []
         """Those who have something to put in place for a sandbox with such settings."""
         self._workspaces = workspaces
@@ -55,10 +56,15 @@ class Worker:
         self._planner = self._facilities.planner
         self._dialer = dialer
         self._tasks = tasks
-        self._errors: dict[str, RoostError] = {}
         # Starting, stopping, changing and deleting a workspace take turns.
         self._turns: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
         self._closing = False
+
+    async def take_up(self, among: Among) -> None:
+        """Learn what earlier processes have left of these workspaces."""
+        facilities = self._facilities
+        await facilities.db.write(partial(facilities.records.load, among=among))
+        facilities.interrupted.update(await facilities.db.read(partial(footprints.interrupted, among=among)))
 
     @asynccontextmanager
     async def use(self, ref: str, *, patient: bool = False) -> AsyncIterator[Sandbox]:
@@ -100,36 +106,6 @@ class Worker:
         life = self.roster.lives.get(workspace_id)
         return life.workspace if life and life.sandbox else await self._workspaces.get(workspace_id)
 
-    def state(self, workspace: Workspace) -> State:
-        if life := self.roster.lives.get(workspace.id):
-            return "active" if life.ready.is_set() else "starting"
-        record = self._facilities.records.all.get(workspace.id)
-        return (
-            "stopped" if workspace.attach or (record and record.state in ("ready", "restoring")) else "stored"
-        )
-
-    async def status(self, ref: str) -> SandboxStatus:
-        """Asking does not start it, nor keep it awake."""
-        workspace = await self._workspaces.get(ref)
-        backend, plan = self._planner.backend(workspace), self._planner.sketch(workspace)
-        life, error = self.roster.lives.get(workspace.id), self._errors.get(workspace.id)
-        unsaved = self._facilities.errors.get(workspace.id)
-        return SandboxStatus(
-            id=workspace.id,
-            state=self.state(workspace),
-            provider=backend.name if isinstance(backend, RemoteBackend) else "embedded",
-            backend=backend.name,
-            image=life.image if life else workspace.settings.image,
-            devices=life.devices if life else [],
-            paths=backend.paths(plan),
-            enforced=backend.enforced(plan),
-            usage=life.usage() if life else ResourceUsage(),
-            started_at=life.started_at if life else None,
-            error=ErrorDetail.of(error) if error else None,
-            checkpoint_error=ErrorDetail.of(unsaved) if unsaved else None,
-            progress=self._facilities.progresses.current.get(workspace.id),
-        )
-
     async def lost_at(self, workspace_id: str) -> datetime | None:
         """When its copy was last lost. One whose sandbox has ended unsaved is looked for first."""
         life, record = self.roster.lives.get(workspace_id), self._facilities.records.all.get(workspace_id)
@@ -140,13 +116,6 @@ class Worker:
                 async with self.copies.locked(workspace_id):
                     pass
         return await self._facilities.db.read(partial(heads.lost_at, workspace_id=workspace_id))
-
-    async def network(self, ref: str) -> NetworkStatus:
-        workspace = await self._workspaces.get(ref)
-        enforced = self._planner.backend(workspace).enforced(self._planner.sketch(workspace))["network"]
-        life = self.roster.lives.get(workspace.id)
-        connections = life.egress.connections if life and life.egress else []
-        return NetworkStatus(settings=workspace.settings.network, enforced=enforced, connections=connections)
 
     async def stop(self, ref: str, reason: str = "it was stopped on request") -> None:
         workspace_id = await self.id_of(ref)
@@ -196,7 +165,7 @@ class Worker:
             async with self._turn(each), self.copies.holding(copy := await self.copies.get(each)):
                 if await abandon(copy):
                     abandoned = True
-                    self._errors.pop(each, None)
+                    self.reports.errors.pop(each, None)
                     self._facilities.errors.pop(each, None)
         if not abandoned:
             raise Conflict(
@@ -239,6 +208,16 @@ class Worker:
         users = [each for each, life in lives.items() if wanted in life.workspace.settings.env.values()]
         await self.catch_up(dict.fromkeys(users, False))
 
+    async def renew_settings(self) -> None:
+        """Give the running sandboxes the changes that another process has made to their profiles."""
+        await self._facilities.db.write(self._facilities.records.reload)
+        changed = await self._workspaces.changed_at(list(self.roster.lives))
+        lives = self.roster.lives
+        behind = [
+            each for each, at in changed.items() if each in lives and lives[each].workspace.updated_at != at
+        ]
+        await self.catch_up(dict.fromkeys(behind, False))
+
     async def renew_skills(self) -> None:
         """Give the running sandboxes that bind skills those that are installed now."""
         users = [
@@ -276,24 +255,33 @@ class Worker:
                     await whereabouts.release(copy)
                     await anyio.to_thread.run_sync(self._facilities.storage.destroy_copy, workspace_id)
                     await self._workspaces.delete(copy.workspace)
-                    self._facilities.records.forget(workspace_id)
-                self._errors.pop(workspace_id, None)
-                self._facilities.errors.pop(workspace_id, None)
+                    self.forget(workspace_id)
+
+    def forget(self, workspace_id: str) -> None:
+        """All that is kept in memory of a workspace that is deleted, or another worker's from now on."""
+        self._facilities.records.forget(workspace_id)
+        for known in (self.reports.errors, self._facilities.errors, self._facilities.interrupted):
+            known.pop(workspace_id, None)
 
     async def close(self) -> None:
-        """Stop and flush every sandbox, and start no more. Remote copies that cost money are evicted."""
+        """Wind up every sandbox, and start no more."""
+        self._closing = True
+        await self.wind_up({*self.roster.lives, *self._facilities.records.all}, "the server shut down")
+
+    async def wind_up(self, workspace_ids: Collection[str], reason: str) -> None:
+        """Stop and flush their sandboxes. Remote copies that cost money are evicted."""
 
         async def bring_home(workspace_id: str) -> None:
             with suppress(RoostError), anyio.move_on_after(_LAST_EVICTION_S):
-                await self.evict_if_stopped(workspace_id, "the server shut down")
+                await self.evict_if_stopped(workspace_id, reason)
 
-        self._closing = True
         async with anyio.create_task_group() as stopping:
-            for life in self.roster.lives.values():
-                stopping.start_soon(life.stop, "the server shut down")
+            for life in filter(None, map(self.roster.lives.get, workspace_ids)):
+                stopping.start_soon(life.stop, reason)
         async with anyio.create_task_group() as evicting:
-            for workspace_id, record in self._facilities.records.all.items():
-                keeper = record.remote and whereabouts.keeper(self._facilities, record.remote)
+            for workspace_id in workspace_ids:
+                record = self._facilities.records.all.get(workspace_id)
+                keeper = record and record.remote and whereabouts.keeper(self._facilities, record.remote)
                 if keeper and math.isfinite(keeper.linger_s):
                     evicting.start_soon(bring_home, workspace_id)
 
@@ -301,6 +289,7 @@ class Worker:
         return self._turns.setdefault(workspace_id, anyio.Lock(fast_acquire=True))
 
     async def _take_on(self, copy: Copy, drastic: bool) -> None:
+        self.tenure.review(copy.workspace)
         if life := self.roster.lives.get(copy.id):
             await self._reconfigure(life, copy.workspace)
         elif drastic:  # other paths may be in sight now
@@ -335,13 +324,15 @@ class Worker:
             return await self._start(await self._workspaces.get(workspace_id), patient)
 
     async def _start(self, workspace: Workspace, patient: bool) -> Life:
+        await self.tenure.require(workspace)
+        self.tenure.confirm(workspace, to_start=True)
         for prepare in self.before_start:
             await prepare(workspace.settings)
         try:
             plan = await anyio.to_thread.run_sync(self._planner.plan, workspace)
         except RoostError as cause:
             error = SandboxFailed(f"the sandbox cannot start: {cause.message}", hint=cause.hint)
-            self._errors[workspace.id] = error
+            self.reports.errors[workspace.id] = error
             self._log.emit(SandboxFailure(workspace_id=workspace.id, error=ErrorDetail.of(error)))
             raise error from cause
         copy = self.copies.of(workspace)
@@ -349,15 +340,16 @@ class Worker:
             await self.roster.make_room(patient=patient)
         if self._closing:
             raise Unavailable("the server is shutting down", hint="try again once it is back")
+        self.tenure.confirm(workspace, to_start=True)
         life = Life(self.copies, copy, workspace, self._dialer, partial(self.roster.used_at, workspace.id))
         self.roster.add(life)
-        self._errors.pop(workspace.id, None)
+        self.reports.errors.pop(workspace.id, None)
 
         async def live() -> None:
             await life.live(self._planner.backend(workspace), plan)
             self.roster.remove(life)
             if life.error:
-                self._errors[workspace.id] = life.error
+                self.reports.errors[workspace.id] = life.error
 
         self._tasks.start_soon(live)
         await life.ready.wait()

@@ -17,6 +17,7 @@ from roost.db.tables import e2b_sandboxes, workspaces
 from roost.errors import NotFound
 from roost.schema.base import Model, Page, now
 from roost.schema.settings import MAX_TTL_S, Settings
+from roost.workspaces.leases import Among, everywhere
 
 Pause = Literal["processes", "files"]
 """What a pause keeps."""
@@ -93,13 +94,14 @@ def find(connection: sa.Connection, sandbox_id: str) -> Record:
     return _record(row)
 
 
-def ids(connection: sa.Connection, *, only_running: bool = False) -> list[str]:
-    query = sa.select(_OWN.workspace_id)
+def ids(connection: sa.Connection, among: Among = everywhere, *, only_running: bool = False) -> list[str]:
+    query = sa.select(_OWN.workspace_id).where(among(_OWN.workspace_id))
     return list(connection.scalars(query.where(_OWN.pause.is_(None)) if only_running else query))
 
 
-def due_to_pause(connection: sa.Connection) -> list[str]:
-    return list(connection.scalars(sa.select(_OWN.workspace_id).where(_OWN.pauses_at <= now())))
+def due_to_pause(connection: sa.Connection, among: Among) -> list[str]:
+    due = _OWN.pauses_at <= now(), among(_OWN.workspace_id)
+    return list(connection.scalars(sa.select(_OWN.workspace_id).where(*due)))
 
 
 def page(

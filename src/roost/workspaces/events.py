@@ -20,7 +20,7 @@ from pydantic import TypeAdapter
 
 from roost.db.database import Database, Transaction
 from roost.db.tables import events, workspaces
-from roost.errors import NoSpace, NotFound
+from roost.errors import DatabaseUnavailable, NoSpace, NotFound
 from roost.masking import mask
 from roost.schema.base import MAX_PAGE
 from roost.schema.events import Event
@@ -78,6 +78,7 @@ class EventLog:
         self._news: WeakValueDictionary[str, _News] = WeakValueDictionary()
         self.observer: Callable[[Transaction, str, Sequence[Event] | None], None] | None = None
         """Told of a workspace's new events within their transaction, and with None of its deletion."""
+        db.listen("events", self._hear)
 
     def emit(self, event: Event) -> None:
         """Log `event` soon. A crash before then loses it, and leaves no gap."""
@@ -160,6 +161,7 @@ class EventLog:
         return last is not None
 
     def _observe(self, tx: Transaction, workspace_id: str, batch: Sequence[Event] | None) -> None:
+        tx.announce("events", workspace_id)
         if self.observer:
             self.observer(tx, workspace_id, batch)
 
@@ -198,19 +200,23 @@ class EventLog:
 
     def _wake(self, workspace_id: str, batch: Sequence[Event] | None) -> None:
         if news := self._news.get(workspace_id):
-            news.add(batch)
+            news.add(None if self._db.is_shared else batch)  # another process's events may lie before these
+
+    def _hear(self, workspace_id: str | None) -> None:
+        for each in list(self._news) if workspace_id is None else [workspace_id]:
+            self._wake(each, None)
 
     async def commit_batches(self) -> None:
         while True:
             await self._due.wait()
             for _ in range(_UNWATCHED_BATCHES):  # a read takes them along, so only a follower is in a hurry
                 await anyio.sleep(_BATCH_S)
-                if self._news:
+                if self._news or self._db.is_shared:
                     break
             self._due = anyio.Event()
             try:
                 await self.flush()
-            except (NoSpace, sa.exc.OperationalError) as error:
+            except (NoSpace, DatabaseUnavailable, sa.exc.OperationalError) as error:
                 logger.error("some events could not be logged: %s", error)
 
 

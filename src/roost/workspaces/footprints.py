@@ -17,6 +17,7 @@ from roost.errors import Busy, Conflict, NotFound
 from roost.schema.base import now
 from roost.schema.snapshots import Actor
 from roost.store.trees import Id
+from roost.workspaces.leases import Among
 
 _AT_WORK = ("running", "waiting_approval")
 _OF_RUN = footprints.c.run_id == sa.bindparam("run")
@@ -91,8 +92,8 @@ def mark_undone(tx: Transaction, run_ids: Sequence[str]) -> None:
     tx.execute(sa.update(footprints).where(footprints.c.run_id.in_(run_ids)).values(undone=True))
 
 
-def interrupted(connection: sa.Connection) -> dict[str, list[Actor]]:
-    """At a server's start: by workspace, the runs whose last changes a crash kept out of the store.
+def interrupted(connection: sa.Connection, among: Among) -> dict[str, list[Actor]]:
+    """By workspace, the runs whose last changes a crash kept out of the store.
 
     One that waited for a person had none, unless a subagent of its was at work meanwhile.
     """
@@ -103,7 +104,7 @@ def interrupted(connection: sa.Connection) -> dict[str, list[Actor]]:
     query = query.join(copies, copies.c.workspace_id == runs.c.sandbox_id)
     found: dict[str, list[Actor]] = {}
     for workspace_id, session_id, run_id in connection.execute(
-        query.where(working, runs.c.parent_run_id.is_(None), ~copies.c.flushed)
+        query.where(working, runs.c.parent_run_id.is_(None), ~copies.c.flushed, among(copies.c.workspace_id))
     ):
         found.setdefault(workspace_id, []).append(Actor(via="run", session_id=session_id, run_id=run_id))
     return found

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from roost.db.database import Database, Transaction
-from roost.db.tables import profiles, runtimes, tokens, workspaces
+from roost.db.tables import copies, profiles, runtimes, tokens, workspaces
 from roost.errors import Busy, NotFound, RoostError
 from roost.schema.base import Page, now
 from roost.schema.events import WorkspaceChanged
@@ -103,6 +103,10 @@ class Profiles:
             theirs = workspaces.c.parent_id.in_([workspace_id for workspace_id, *_ in batch])
             children = tx.execute(sa.select(workspaces.c.id, workspaces.c.parent_id).where(theirs))
             drastic |= {child.id: drastic[child.parent_id] for child in children}
+        if reopened := [
+            {"which": each} for each in drastic if drastic[each]
+        ]:  # other paths may be in sight now
+            tx.execute(sa.update(copies).filter_by(workspace_id=sa.bindparam("which")).values(flushed=False), reopened)
         return drastic
 
     def _effect(self, old: Workspace, layer: Layer) -> _Effect:

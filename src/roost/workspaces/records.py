@@ -1,8 +1,7 @@
 """Workspace records."""
 
-import re
-from collections.abc import Callable, Mapping
-from datetime import timedelta
+from collections.abc import Callable, Collection, Mapping
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,12 +27,10 @@ from roost.workspaces import artifacts, heads, layers, snapshots, versions
 from roost.workspaces.events import EventLog
 from roost.workspaces.heads import Head
 from roost.workspaces.hostpaths import host_folder, overlap
+from roost.workspaces.ids import PLUGIN_PREFIX, is_an_id
 from roost.workspaces.layers import Layer
+from roost.workspaces.leases import Among
 
-PLUGIN_PREFIX = "plugin"
-"""Of the id of a workspace that a plugin lives in."""
-
-_ID = re.compile(rf"(w|{PLUGIN_PREFIX})[0-9a-f]{{16}}")
 _FIND = sa.select(workspaces).where(
     (workspaces.c.id == sa.bindparam("ref")) | (workspaces.c.name == sa.bindparam("ref"))
 )
@@ -136,10 +133,10 @@ class Workspaces:
 
         await self._log.write(change)
 
-    async def doom_setups(self) -> None:
-        """At a server's start, have those expire that a crash left behind."""
-        change = sa.update(workspaces).where(workspaces.c.sets_up.is_not(None)).values(expires_at=now())
-        await self._db.write(lambda tx: tx.execute(change))
+    async def doom_setups(self, among: Among) -> None:
+        """Have those expire that a crash has left behind."""
+        left = sa.update(workspaces).where(workspaces.c.sets_up.is_not(None), among(workspaces.c.id))
+        await self._db.write(lambda tx: tx.execute(left.values(expires_at=now())))
 
     def vet_settings(self, connection: sa.Connection, own: Settings) -> None:
         """Raise unless a workspace could be made with these."""
@@ -152,6 +149,18 @@ class Workspaces:
     async def get(self, ref: str) -> Workspace:
         """The workspace whose id or name is `ref`."""
         return await self._db.read(lambda connection: _get(connection, ref))
+
+    async def ids(self, among: Among) -> list[str]:
+        query = sa.select(workspaces.c.id).where(among(workspaces.c.id))
+        return await self._db.read(lambda connection: list(connection.scalars(query)))
+
+    async def changed_at(self, ids: Collection[str]) -> dict[str, datetime]:
+        """Their `updated_at`."""
+        parent = workspaces.alias("parent")
+        query = sa.select(workspaces.c.id, workspaces.c.updated_at, parent.c.updated_at)
+        query = query.outerjoin(parent, parent.c.id == workspaces.c.parent_id).where(workspaces.c.id.in_(ids))
+        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        return {each: max(own, parents or own) for each, own, parents in rows}
 
     async def page(
         self,
@@ -228,8 +237,8 @@ class Workspaces:
         own = patched(workspace, patch).settings
         return await self._db.read(lambda connection: layers.effective(connection, own))
 
-    async def expired(self) -> list[str]:
-        query = sa.select(workspaces.c.id).where(workspaces.c.expires_at <= now())
+    async def expired(self, among: Among) -> list[str]:
+        query = sa.select(workspaces.c.id).where(workspaces.c.expires_at <= now(), among(workspaces.c.id))
         return await self._db.read(lambda connection: list(connection.scalars(query)))
 
     async def doom(self, workspace_id: str) -> None:
@@ -301,11 +310,6 @@ class Workspaces:
         )
 
 
-def houses_a_plugin(ref: str) -> bool:
-    """No name has the form of an id, so this needs no database."""
-    return ref.startswith(PLUGIN_PREFIX) and _ID.fullmatch(ref) is not None
-
-
 def missing(ref: str) -> NotFound:
     return NotFound(f"there is no workspace {ref!r}", hint="`roost ws list` shows those that exist")
 
@@ -360,7 +364,7 @@ def _has_label(name: str, value: str | None) -> sa.ColumnElement[bool]:
 def _check_name(tx: Transaction, workspace: Workspace) -> None:
     if workspace.name == workspace.id:
         return
-    if _ID.fullmatch(workspace.name):
+    if is_an_id(workspace.name):
         raise InvalidRequest(f"the name {workspace.name} has the form of an id", hint="choose another")
     if tx.execute(_FIND, {"ref": workspace.name}).first():
         raise AlreadyExists(

@@ -43,6 +43,9 @@ class SkillRecords:
         binding, every = settings.extensions.skills, self.all
         return {name: every[name] for name in bound(binding, every)} if binding else {}
 
+    def is_stale(self, connection: sa.Connection) -> bool:
+        return _read(connection) != self.all
+
     def reread(self, tx: Transaction) -> Mapping[str, Installed]:
         """The last step of any change."""
         every = _read(tx.connection)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 import sqlalchemy as sa
 
-from roost.db.database import open_database
+from roost.db.sqlite import open_sqlite
 from roost.db.tables import plugin_cursors, plugins
 from roost.extensions.plugins import cursors
 from roost.extensions.plugins.courier import Courier
@@ -34,7 +34,7 @@ async def test_what_follows_an_unbinding_is_not_brought_however_narrowly_it_foll
         heard.append(event)
 
     record = SimpleNamespace(name="probe", manifest=SimpleNamespace(event_types={"workspace.changed"}))
-    async with open_database(tmp_path / "roost.db") as db:
+    async with open_sqlite(tmp_path / "roost.db") as db:
         await db.write(install)
         courier = Courier(db, SimpleNamespace(read=read), SimpleNamespace(record=record, notify=notify))
         assert not await courier._deliver_some("w1")

@@ -2,15 +2,13 @@
 
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import sqlalchemy as sa
-from fastapi.routing import RouteContext, iter_route_contexts
-from starlette.routing import Match
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from roost.access import tokens
 from roost.access.grants import Grant, covers
+from roost.api import routes
 from roost.api.access.rules import NO_WORKSPACE, Subject, rule_of
 from roost.api.access.visits import Visits
 from roost.api.failures import respond
@@ -26,7 +24,6 @@ class Guard:
     def __init__(self, db: Database, visits: Visits) -> None:
         self._db = db
         self._visits = visits
-        self._routes: list[RouteContext] = []
 
     async def serve(self, bearer: str, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -39,7 +36,10 @@ class Guard:
 
     async def _admit(self, grant: Grant, scope: Scope) -> str | None:
         """The id of the workspace that the request is about."""
-        route, parameters = self._match(scope)
+        if (found := routes.match(scope)) is None:
+            asked = printable(f"{scope.get('method', 'GET')} {scope['path'][:200]}")
+            raise NotFound(f"there is no route {asked}", hint="/docs describes every route")
+        route, parameters = found
         if (rule := rule_of(route.endpoint)) is None:
             raise Forbidden(
                 f"only the admin's token may use {scope.get('method', 'GET')} {route.path}",
@@ -58,15 +58,6 @@ class Guard:
                 hint="ask the server's admin for one that has it",
             )
         return workspace_id
-
-    def _match(self, scope: Scope) -> tuple[RouteContext, dict[str, Any]]:
-        self._routes = self._routes or list(iter_route_contexts(scope["app"].routes))
-        for route in self._routes:
-            match, found = route.matches(scope)
-            if match == Match.FULL:
-                return route, found["path_params"]
-        asked = printable(f"{scope.get('method', 'GET')} {scope['path'][:200]}")
-        raise NotFound(f"there is no route {asked}", hint="/docs describes every route")
 
 
 def _find(grant: Grant, subject: Subject, value: str, connection: sa.Connection) -> str:

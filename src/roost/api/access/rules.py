@@ -10,7 +10,7 @@ is about no one workspace says `of=NO_WORKSPACE`, and then it is up to the route
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -75,6 +75,11 @@ def needs(*permissions: Permission, of: Subject | None = None) -> Callable[[Endp
         return endpoint
 
     return classify
+
+
+def subject_in(parameters: Collection[str]) -> Subject | None:
+    """Of a path that has these parameters."""
+    return next((each for each in _USUAL if each.parameter in parameters), None)
 
 
 def rule_of(endpoint: object) -> Rule | None:

@@ -14,7 +14,7 @@ from roost.access.grants import Grant, covers
 from roost.api.failures import respond
 from roost.api.rest.streams import frame
 from roost.db.database import Database
-from roost.errors import Unauthorized
+from roost.errors import DatabaseUnavailable, Unauthorized
 from roost.schema.base import ErrorDetail, now
 from roost.schema.commands import StreamFailed
 
@@ -26,6 +26,8 @@ class Visits:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._open: set[_Visit] = set()
+        self._doubt = anyio.Event()
+        db.listen("visits", lambda _: self._doubt.set())
 
     async def serve(
         self, grant: Grant, workspace_id: str | None, app: ASGIApp, scope: Scope, receive: Receive, send: Send
@@ -43,6 +45,16 @@ class Visits:
     async def review(self, *, token_id: str | None = None) -> None:
         """Cut the requests that have lost their right: all of them, or those of one token."""
         await self._review([each for each in self._open if token_id in (None, each.grant.token_id)])
+        if self._db.is_shared:
+            await self._db.write(lambda tx: tx.announce("visits"))
+
+    async def keep_reviewing(self) -> None:
+        """Whenever another process has had cause to."""
+        while True:
+            await self._doubt.wait()
+            self._doubt = anyio.Event()
+            with suppress(DatabaseUnavailable):  # its return raises a doubt too
+                await self._review(list(self._open))
 
     async def _review(self, visits: list["_Visit"]) -> None:
         def lapsed(connection: sa.Connection) -> list[_Visit]:

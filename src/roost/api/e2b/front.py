@@ -30,6 +30,7 @@ _ACCESS, _TRAFFIC = "x-access-token", "e2b-traffic-access-token"
 _CONTROL = re.compile(
     r"(/v[0-9]|/unstable)?/(sandboxes|snapshots|templates|default-templates|volumes|volumecontent|secrets)(/.*)?"
 )
+_OF_A_SANDBOX = re.compile(r"(?:/v[0-9])?/sandboxes/([^/]+)")
 
 
 class Front:
@@ -103,7 +104,12 @@ class Front:
                 hint="`roost env` prints it for the admin; a scoped token does not work in E2B's API",
             )
         app = self._built(apps.control)
-        return app if is_content else partial(_with_a_bounded_body, app)
+        app = app if is_content else partial(_with_a_bounded_body, app)
+        if (forwarding := self._services.forwarding(connection.scope)) is None:
+            return app
+        if about := _OF_A_SANDBOX.match(path):
+            return forwarding.to_owner_of(about[1], or_else=app, respond=respond)
+        return forwarding.to_any(respond)
 
     async def _opens(self, key: str, volume: str) -> bool:
         mark = await self._services.volumes.find_mark(volume)
@@ -115,6 +121,8 @@ class Front:
         except NotFound:
             return not_running(place.workspace_id)
         self._admit(connection, place, found)
+        if forwarding := self._services.forwarding(connection.scope):
+            return forwarding.to_owner_of(found.id, or_else=not_running(found.id), respond=respond)
         if (record := await self._lifecycle.reach(found.id) if found.pause else found) is None:
             return not_running(found.id)
         target = connection.scope[TARGET] = Target(record, self._lifecycle)

@@ -154,10 +154,11 @@ class Lifecycle:
                 await anyio.sleep(10)
             pausing.remove(sandbox_id)
 
+        due = partial(e2b.due_to_pause, among=self._worker.tenure.mine)
         async with anyio.create_task_group() as tasks:
             while True:
                 with suppress(RoostError):
-                    for sandbox_id in set(await self._db.read(e2b.due_to_pause)) - pausing:
+                    for sandbox_id in set(await self._db.read(due)) - pausing:
                         pausing.add(sandbox_id)
                         tasks.start_soon(pause_if_due, sandbox_id)
                 await anyio.sleep(_TICK_S)

@@ -67,12 +67,13 @@ class Metrics:
         )
 
     async def keep_sampling(self) -> None:
+        ids = partial(e2b.ids, among=self._facilities.tenure.mine)
         while True:
             await anyio.sleep(_EVERY_S)
             with suppress(RoostError):
-                known = set(await self._facilities.db.read(e2b.ids)) if self._samples else set()
+                known = set(await self._facilities.db.read(ids)) if self._samples else set()
                 self._samples = {name: kept for name, kept in self._samples.items() if name in known}
-                for sandbox_id in await self._facilities.db.read(partial(e2b.ids, only_running=True)):
+                for sandbox_id in await self._facilities.db.read(partial(ids, only_running=True)):
                     if life := self._roster.lives.get(sandbox_id):
                         self._sample(life, ResourceUsage())
                     await anyio.lowlevel.checkpoint()

@@ -14,6 +14,7 @@ from starlette.datastructures import URL
 from starlette.requests import HTTPConnection
 
 from roost.access.grants import Grant
+from roost.api.routing.hops import HOP
 from roost.errors import Unauthorized
 from roost.schema.network import Preview
 
@@ -55,9 +56,10 @@ class Previews:
 
     def secure_domain_for(self, asked: HTTPConnection) -> str:
         """The same for a caller that will put `https://` in front, if this server speaks that."""
-        if self._tls_port is None or _scheme(asked) == "https":
+        port = hop.tls_port if (hop := asked.scope.get(HOP)) else self._tls_port
+        if port is None or _scheme(asked) == "https":
             return self.domain_for(asked)
-        return self._domain if self._tls_port == 443 else f"{self._domain}:{self._tls_port}"
+        return self._domain if port == 443 else f"{self._domain}:{port}"
 
     def issue(self, place: Place, ttl_s: int, asked: HTTPConnection, issuer: Grant | None) -> Preview:
         """Its URL has the scheme and port by which the caller reached this server."""

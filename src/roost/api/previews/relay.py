@@ -9,12 +9,13 @@ import h11
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
+from wsproto.events import AcceptConnection
 
 from roost.access import tokens
+from roost.api import websockets
 from roost.api.failures import respond
 from roost.api.previews import access
 from roost.api.previews.access import Place
-from roost.api.previews.websocket import relay_websocket
 from roost.api.rest.streams import cancel_on_disconnect
 from roost.api.services import Services
 from roost.errors import RoostError, Unavailable
@@ -36,6 +37,7 @@ class PreviewRelay:
         self._worker = services.worker
         self._db = services.db
         self._visits = services.visits
+        self._forwarding = services.forwarding
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         connection = HTTPConnection(scope)
@@ -45,7 +47,9 @@ class PreviewRelay:
         try:
             admission = self._previews.admit(place, connection)
             serve = partial(self._serve, place, admission.cookie)
-            if admission.issuer is None:
+            if relay := self._forwarding(scope):
+                await relay.to_owner_of(place.workspace_id, or_else=serve)(scope, receive, send)
+            elif admission.issuer is None:
                 await serve(scope, receive, send)
             else:
                 grant = await self._db.read(partial(tokens.grant_of, token_id=admission.issuer))
@@ -73,7 +77,9 @@ async def to_port(
     target, headers = _target(scope), _for_the_sandbox(scope["headers"])
     async with sandbox.ports.connect(port) as inside:
         if scope["type"] == "websocket":
-            answered = await relay_websocket(inside, target, headers, scope, receive, send)
+            answer = await (second := websockets.Inside(inside)).open(target, headers, scope)
+            if answered := isinstance(answer, AcceptConnection):
+                await websockets.carry(second, answer, receive, send)
         else:
             extra = [(b"set-cookie", cookie.encode())] if cookie else []
             answered = await _relay(inside, target, headers, Request(scope, receive), send, extra)

@@ -52,7 +52,7 @@ async def remove_computer(server: Server, name: str) -> None:
 async def abandon_sandbox(server: Server, sandbox: str) -> SandboxStatus:
     """Give up a copy that is out of reach. The workspace goes on from its last checkpoint."""
     await server.worker.abandon(sandbox)
-    return await server.worker.status(sandbox)
+    return await server.worker.reports.status(sandbox)
 
 
 @router.websocket(LINE_PATH)

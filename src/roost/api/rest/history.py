@@ -117,8 +117,10 @@ async def fork_workspace(
 ) -> Workspace:
     """Make a workspace with this one's settings, and its files and home as of a snapshot."""
     if caller:
-        return with_state(server, await creation.fork(server, caller, workspace, body, idempotency_key))
-    return with_state(server, await server.history.fork(workspace, body, idempotency_key=idempotency_key))
+        return await with_state(server, await creation.fork(server, caller, workspace, body, idempotency_key))
+    return await with_state(
+        server, await server.history.fork(workspace, body, idempotency_key=idempotency_key)
+    )
 
 
 @router.get("/diff")

@@ -22,14 +22,14 @@ Lifetime = Annotated[int, Query(ge=1, le=30 * _DAY_S, description="How long the 
 @needs("read")
 async def get_network(server: Server, sandbox: str) -> NetworkStatus:
     """Show the rules and the open connections, without starting the sandbox."""
-    return await server.worker.network(sandbox)
+    return await server.worker.reports.network(sandbox)
 
 
 @router.put("/network")
 async def set_network(server: Server, sandbox: str, network: Network) -> NetworkStatus:
     """Replace the `network` setting. Open connections that it forbids are cut; processes go on."""
     await server.worker.change(sandbox, {"settings": {"network": network.model_dump(mode="json")}})
-    return await server.worker.network(sandbox)
+    return await server.worker.reports.network(sandbox)
 
 
 @router.get("/ports")

@@ -13,7 +13,8 @@ from roost.api.gate import BY_OPERATOR
 from roost.api.services import Services
 from roost.errors import InvalidRequest
 from roost.schema.base import MAX_PAGE
-from roost.workspaces.records import houses_a_plugin, missing
+from roost.workspaces.ids import houses_a_plugin
+from roost.workspaces.records import missing
 
 DEFAULT_PAGE = 100
 

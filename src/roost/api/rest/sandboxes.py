@@ -13,7 +13,7 @@ router = APIRouter(prefix="/sandboxes/{sandbox}", tags=["sandboxes"])
 @needs("read")
 async def get_sandbox(server: Server, sandbox: str) -> SandboxStatus:
     """Show the sandbox's state, without starting it."""
-    return await server.worker.status(sandbox)
+    return await server.worker.reports.status(sandbox)
 
 
 @router.delete("")
@@ -24,7 +24,7 @@ async def evict_sandbox(server: Server, sandbox: str) -> SandboxStatus:
     A container's lasting system is discarded.
     """
     await server.worker.evict(sandbox)
-    return await server.worker.status(sandbox)
+    return await server.worker.reports.status(sandbox)
 
 
 @router.post("/start")
@@ -32,7 +32,7 @@ async def evict_sandbox(server: Server, sandbox: str) -> SandboxStatus:
 async def start_sandbox(server: Server, sandbox: str) -> SandboxStatus:
     """Start the sandbox, as any use of it would."""
     async with server.worker.use(sandbox):
-        return await server.worker.status(sandbox)
+        return await server.worker.reports.status(sandbox)
 
 
 @router.post("/stop")
@@ -40,7 +40,7 @@ async def start_sandbox(server: Server, sandbox: str) -> SandboxStatus:
 async def stop_sandbox(server: Server, sandbox: str) -> SandboxStatus:
     """End its processes, with SIGTERM and three seconds' grace, and flush. Files stay, but not in /tmp."""
     await server.worker.stop(sandbox)
-    return await server.worker.status(sandbox)
+    return await server.worker.reports.status(sandbox)
 
 
 @router.get("/environment")
@@ -49,5 +49,5 @@ async def get_environment(server: Server, sandbox: str) -> LiveEnvironment:
     """Show what commands find around them: user, mounts, what is writable, tools, limits and their use."""
     async with server.worker.use(sandbox) as running:
         disk = (await running.files.usage()).model_dump(include={"disk_mb", "files", "free_disk_mb"})
-        usage = (await server.worker.status(sandbox)).usage.model_copy(update=disk)
+        usage = (await server.worker.reports.status(sandbox)).usage.model_copy(update=disk)
         return LiveEnvironment(**dict(running.environment), usage=usage)

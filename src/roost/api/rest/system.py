@@ -44,14 +44,3 @@ async def front_page() -> RedirectResponse:
 @public.get("/docs")
 async def reference_page() -> HTMLResponse:
     return HTMLResponse(reference.PAGE)
-
-
-@public.get("/healthz")
-async def health() -> str:
-    return "ok\n"
-
-
-@public.get("/readyz")
-async def readiness(server: Server) -> str:
-    await server.workspaces.page(labels={}, attach=None, cursor=None, limit=1)
-    return "ok\n"

@@ -42,9 +42,9 @@ async def create_workspace(
 ) -> Workspace:
     """Create a workspace. Its sandbox starts at the first use."""
     if caller:
-        return with_state(server, await creation.create(server, caller, body, idempotency_key))
+        return await with_state(server, await creation.create(server, caller, body, idempotency_key))
     created = await server.creation.create(body, idempotency_key=idempotency_key, by_operator=by_operator)
-    return with_state(server, created)
+    return await with_state(server, created)
 
 
 @router.put("/{name}", responses={201: {"model": Workspace}})
@@ -63,7 +63,7 @@ async def get_or_create_workspace(
     else:
         workspace, created = await server.creation.get_or_create(name, body, by_operator=by_operator)
     response.status_code = 201 if created else 200
-    return with_state(server, workspace)
+    return await with_state(server, workspace)
 
 
 @router.get("")
@@ -86,14 +86,14 @@ async def list_workspaces(
     page = await server.workspaces.page(
         labels=labels, attach=attach, profile=profile, cursor=cursor, limit=limit, grant=caller
     )
-    return Page(items=[with_state(server, each) for each in page.items], next_cursor=page.next_cursor)
+    return Page(items=await server.worker.reports.with_states(page.items), next_cursor=page.next_cursor)
 
 
 @router.get("/{workspace}")
 @needs("read")
 async def get_workspace(server: Server, workspace: str) -> Workspace:
     """Show a workspace."""
-    return with_state(server, await server.workspaces.get(workspace))
+    return await with_state(server, await server.workspaces.get(workspace))
 
 
 @router.patch("/{workspace}")
@@ -104,7 +104,7 @@ async def change_workspace(
     changed = await server.worker.change(workspace, patch)
     if "labels" in patch:
         await server.visits.review()
-    return with_state(server, changed)
+    return await with_state(server, changed)
 
 
 @router.delete("/{workspace}", status_code=204)
@@ -129,5 +129,5 @@ async def list_events(
     return Page(items=events, next_cursor=str(events[-1].seq) if len(events) == limit else None)
 
 
-def with_state(server: Services, workspace: Workspace) -> Workspace:
-    return workspace.model_copy(update={"state": server.worker.state(workspace)})
+async def with_state(server: Services, workspace: Workspace) -> Workspace:
+    return (await server.worker.reports.with_states([workspace]))[0]

@@ -59,6 +59,13 @@ class Registry:
 
         await self._db.write(change)
 
+    async def reread(self) -> bool:
+        """Whether another process has changed any."""
+        changed = await self._db.read(_read) != self.all
+        if changed:
+            await self._db.write(self._reread)
+        return changed
+
     def _reread(self, tx: Transaction) -> dict[str, McpServer]:
         servers = _read(tx.connection)
         tx.after_commit(lambda: setattr(self, "all", servers))

@@ -64,6 +64,11 @@ class McpServers:
         await self.registry.delete(name)
         await self._review()
 
+    async def refresh(self) -> None:
+        """Follow what other processes have registered."""
+        if await self.registry.reread():
+            await self._review()
+
     async def pool_of(self, sandbox: Sandbox) -> "Pool":
         if sandbox not in self._pools:
             # The SDK takes half a second to import, and many servers never need it.

@@ -27,7 +27,8 @@ from roost.store.trees import Id
 from roost.worker.throwaway import discard, set_up
 from roost.worker.worker import Worker
 from roost.workspaces.heads import Head
-from roost.workspaces.records import PLUGIN_PREFIX, Workspaces, patched, stand_in
+from roost.workspaces.ids import PLUGIN_PREFIX
+from roost.workspaces.records import Workspaces, patched, stand_in
 
 _SETUP_S = 1800
 _HINT = "nothing was installed"

@@ -49,6 +49,13 @@ class Plugins:
             self.all[record.name] = self._host(record)
             self.all[record.name].start()
 
+    async def suspend(self) -> None:
+        """Another worker is to host them."""
+        hosted = dict(self.all)
+        self.all.clear()
+        for plugin in hosted.values():
+            await plugin.stop("it moved to another worker")
+
     def get(self, name: str) -> "Installed":
         if found := self.all.get(name):
             return found
@@ -152,7 +159,5 @@ class Plugins:
 @asynccontextmanager
 async def open_plugins(worker: Worker, workspaces: Workspaces) -> AsyncIterator[Plugins]:
     async with anyio.create_task_group() as tasks:
-        plugins = Plugins(worker, workspaces, tasks)
-        await plugins.resume()
-        yield plugins
+        yield Plugins(worker, workspaces, tasks)
         tasks.cancel_scope.cancel()

@@ -46,6 +46,11 @@ class Library:
     async def delete(self, name: str) -> None:
         await self._change(lambda tx: skills.discard(tx, self.get(name).name))
 
+    async def refresh(self) -> None:
+        """Follow what other processes have installed."""
+        if await self._facilities.db.read(self._records.is_stale):
+            await self._change(lambda tx: None)
+
     async def _install(self, package: Package) -> InstalledSkills:
         found, problems = await self._facilities.in_thread(find_skills, self._facilities.store, package.tree)
 

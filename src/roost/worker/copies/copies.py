@@ -42,7 +42,9 @@ class Copies:
 
     @asynccontextmanager
     async def holding(self, copy: Copy) -> AsyncIterator[None]:
+        await self.facilities.tenure.require(copy.workspace)
         async with copy.lock:
+            self.facilities.tenure.confirm(copy.workspace)
             copy.head = await self.facilities.db.read(partial(heads.get, workspace_id=copy.id))
             try:
                 yield

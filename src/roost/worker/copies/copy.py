@@ -28,6 +28,7 @@ from roost.worker.copies.scanner import Scanner
 from roost.worker.copies.watches import Watches
 from roost.worker.failures import unprepared
 from roost.worker.plans import Planner
+from roost.worker.tenure import Tenure
 from roost.workspaces import heads
 from roost.workspaces.events import EventLog
 from roost.workspaces.heads import Head
@@ -50,11 +51,12 @@ class Facilities:
     store: Store
     storage: Storage
     planner: Planner
+    tenure: Tenure
     records: CopyRecords
     skills: SkillRecords
     progresses: Progresses
     watches: Watches
-    interrupted: dict[str, list[Actor]]
+    interrupted: dict[str, list[Actor]] = field(default_factory=dict)
     """By workspace, who was at work when the server was killed."""
     errors: dict[str, RoostError] = field(default_factory=dict)
     """By workspace, why it could not be saved."""

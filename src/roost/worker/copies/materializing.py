@@ -1,6 +1,7 @@
 """From the store to a copy, and back to the store alone."""
 
 import logging
+import math
 from contextlib import suppress
 from functools import partial
 
@@ -24,7 +25,7 @@ from roost.worker.copies.records import CopyRecord
 from roost.worker.copies.saving import Occasion, save
 from roost.worker.copies.scanner import Request
 from roost.worker.objects import mounts
-from roost.workspaces import heads
+from roost.workspaces import heads, strays
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +50,8 @@ async def recover(copy: Copy) -> bool:
     """
     record = copy.record
     if record is None or copy.in_use:
+        return False
+    if record.disk != copy.facilities.tenure.disk and not await _inherit(copy, record):
         return False
     if record.state in ("filling", "evicting"):
         await _remove(copy)
@@ -134,9 +137,7 @@ async def _materialize(copy: Copy) -> None:
         for home, tree in ((False, EMPTY if copy.attached else head.tree), (True, head.home))
         if tree != EMPTY
     }
-    aside = await anyio.to_thread.run_sync(_clear, copy) if copy.folders.copy.exists() else None
-    if aside:
-        logger.warning("the files that were on disk for workspace %s are now in %s", copy.id, aside)
+    aside = await _set_aside(copy)
     remote = await whereabouts.make(copy)
 
     def begin(tx: Transaction) -> None:
@@ -147,6 +148,7 @@ async def _materialize(copy: Copy) -> None:
             flushed=False,
             used_at=now(),
             remote=remote,
+            disk=facilities.tenure.disk,
         )
         facilities.records.put(tx, copy.id, record)
 
@@ -186,6 +188,48 @@ def _clear(copy: Copy) -> str | None:
 def _empty(copy: Copy) -> None:
     copy.scanner.index.close()
     copy.facilities.storage.empty(copy.folders)
+
+
+async def _inherit(copy: Copy, record: CopyRecord) -> bool:
+    """Go on with another worker's copy if it is remote and lasts, or else without it. Says which."""
+    facilities = copy.facilities
+    keeper = record.remote and whereabouts.keeper(facilities, record.remote)
+    lasts = bool(keeper and math.isinf(keeper.linger_s))
+    unsaved = not record.flushed and record.state in ("ready", "restoring")
+    if lasts:
+        await anyio.to_thread.run_sync(copy.scanner.index.erase)
+        await anyio.Path(copy.folders.copy).mkdir(parents=True, exist_ok=True)
+    else:
+        await whereabouts.release(copy)
+
+    def change(tx: Transaction) -> None:
+        if record.disk:
+            strays.add(tx, record.disk, copy.id, saved=not (unsaved or copy.workspace.settings.hidden))
+        if lasts:
+            copy.update_record(tx, disk=facilities.tenure.disk)
+        else:
+            _forget(copy, _LOST if unsaved and not copy.attached else None, tx)
+
+    await facilities.log.write(change)
+    return lasts
+
+
+async def clear_stray(copy: Copy, *, saved: bool) -> None:
+    """Remove what is on disk of a copy that another worker has gone on without, or set it aside."""
+    if copy.in_use or (copy.record and copy.record.disk == copy.facilities.tenure.disk):
+        return
+    if saved:
+        await anyio.to_thread.run_sync(mounts.discard_all, copy)
+        await anyio.to_thread.run_sync(_empty, copy)
+    else:
+        await _set_aside(copy)
+
+
+async def _set_aside(copy: Copy) -> str | None:
+    aside = await anyio.to_thread.run_sync(_clear, copy) if copy.folders.copy.exists() else None
+    if aside:
+        logger.warning("the files that were on disk for workspace %s are now in %s", copy.id, aside)
+    return aside
 
 
 async def _give_up(copy: Copy, *, lost: bool) -> None:

@@ -1,6 +1,7 @@
 """The durable record of each of this worker's copies, which lies outside the copy."""
 
 from datetime import datetime
+from functools import partial
 from typing import Literal
 
 import sqlalchemy as sa
@@ -9,6 +10,7 @@ from roost.db.database import Transaction
 from roost.db.tables import copies
 from roost.schema.base import Model
 from roost.store.trees import Id
+from roost.workspaces.leases import Among
 
 
 class Restoring(Model):
@@ -44,14 +46,33 @@ class CopyRecord(Model):
     restore: Restoring | None = None
     remote: Remote | None = None
     target_system: Id | None = None
+    disk: str | None = None
+    """In a cluster: that of the worker which made it, and has its stat index."""
 
 
 class CopyRecords:
     """They are few and often asked for, so all are also held in memory."""
 
-    def __init__(self, connection: sa.Connection) -> None:
-        rows = connection.execute(sa.select(copies))
-        self.all = {row.workspace_id: CopyRecord.model_validate(row._mapping) for row in rows}
+    def __init__(self) -> None:
+        self.all: dict[str, CopyRecord] = {}
+
+    def load(self, tx: Transaction, among: Among) -> dict[str, CopyRecord]:
+        """As a write, so that it takes its turn with the changes."""
+        rows = tx.execute(sa.select(copies).where(among(copies.c.workspace_id)))
+        found = {row.workspace_id: CopyRecord.model_validate(row._mapping) for row in rows}
+        tx.after_commit(lambda: self.all.update(found))
+        return found
+
+    def reload(self, tx: Transaction) -> None:
+        """Another process that changes a profile takes back `flushed`, and nothing else."""
+        flushed = [workspace_id for workspace_id, record in list(self.all.items()) if record.flushed]
+        query = sa.select(copies.c.workspace_id).where(~copies.c.flushed)
+        for workspace_id in set(tx.connection.scalars(query)).intersection(flushed) if flushed else ():
+            tx.after_commit(partial(self._reopen, workspace_id))
+
+    def _reopen(self, workspace_id: str) -> None:
+        if record := self.all.get(workspace_id):
+            self.all[workspace_id] = record.model_copy(update={"flushed": False})
 
     def put(self, tx: Transaction, workspace_id: str, record: CopyRecord) -> None:
         row = record.model_dump()

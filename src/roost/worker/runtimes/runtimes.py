@@ -30,7 +30,8 @@ from roost.worker.throwaway import set_up, throwaway
 from roost.worker.worker import Worker
 from roost.workspaces import layers, runtimes
 from roost.workspaces.heads import Head
-from roost.workspaces.records import Workspaces, houses_a_plugin, missing
+from roost.workspaces.ids import houses_a_plugin
+from roost.workspaces.records import Workspaces, missing
 
 # A setup fills what workspaces may not change or see, and leaves no artifacts behind.
 _DURING_SETUP: layers.Layer = {"read_only": [], "hidden": [], "artifacts": [], "ttl_s": None}

@@ -8,8 +8,9 @@ from roost.api.e2b.control.params import Server
 from roost.api.e2b.failures import not_offered
 from roost.api.services import Services
 from roost.errors import NotFound
+from roost.workspaces.ids import houses_a_plugin
 from roost.workspaces.layers import Layer
-from roost.workspaces.records import houses_a_plugin, missing
+from roost.workspaces.records import missing
 
 router = APIRouter()
 

@@ -1,8 +1,10 @@
-"""A preview's WebSocket: ours to the caller, a second one into the sandbox, and messages between them."""
+"""Passing a WebSocket on: ours to the caller, a second one inwards, and messages between them."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 import anyio
+from anyio.abc import ByteStream
 from starlette.types import Receive, Scope, Send
 from wsproto import ConnectionType, WSConnection
 from wsproto.events import (
@@ -12,25 +14,53 @@ from wsproto.events import (
     Event,
     Message,
     Ping,
+    RejectConnection,
+    RejectData,
     Request,
     TextMessage,
 )
 from wsproto.utilities import ProtocolError
 
 from roost.sandbox.http import BROKEN, Headers
-from roost.sandbox.ports import Socket
 from roost.schema.base import MAX_JSON_BYTES
 
 _NORMAL, _GONE, _TOO_BIG = 1000, 1011, 1009
 _NEVER_SENT = (1005, 1006, 1015)
+_MAX_REFUSAL = 2**16
 _ENDED = (*BROKEN, ProtocolError)
 
 
-class _Inside:
-    def __init__(self, socket: Socket) -> None:
+class Refusal(NamedTuple):
+    status: int
+    headers: Headers
+    body: bytes
+
+
+class Inside:
+    """The second one."""
+
+    def __init__(self, socket: ByteStream) -> None:
         self._socket = socket
         self._protocol = WSConnection(ConnectionType.CLIENT)
         self._sending = anyio.Lock()
+
+    async def open(self, target: bytes, headers: Headers, scope: Scope) -> AcceptConnection | Refusal | None:
+        """None if the other end hangs up, or talks nonsense."""
+        others = [
+            each for each in headers if each[0] != b"host" and not each[0].startswith(b"sec-websocket-")
+        ]
+        with suppress(*_ENDED, UnicodeError):
+            host = dict(headers)[b"host"].decode()
+            await self.send(
+                Request(host, target.decode(), extra_headers=others, subprotocols=scope["subprotocols"])
+            )
+            if not isinstance(answer := await self.receive(), RejectConnection):
+                return answer if isinstance(answer, AcceptConnection) else None
+            body, more = b"", answer.has_body
+            while more and len(body) < _MAX_REFUSAL and isinstance(piece := await self.receive(), RejectData):
+                body, more = body + piece.data, not piece.body_finished
+            return Refusal(answer.status_code, list(answer.headers), body)
+        return None
 
     async def send(self, event: Event) -> None:
         async with self._sending:
@@ -46,20 +76,8 @@ class _Inside:
         return event
 
 
-async def relay_websocket(
-    socket: Socket, target: bytes, headers: Headers, scope: Scope, receive: Receive, send: Send
-) -> bool:
-    """Whether the sandbox accepted it."""
-    inside, answer = _Inside(socket), None
-    others = [each for each in headers if each[0] != b"host" and not each[0].startswith(b"sec-websocket-")]
-    host = dict(headers)[b"host"].decode()
-    with suppress(*_ENDED, UnicodeError):
-        await inside.send(
-            Request(host, target.decode(), extra_headers=others, subprotocols=scope["subprotocols"])
-        )
-        answer = await inside.receive()
-    if not isinstance(answer, AcceptConnection):
-        return False
+async def carry(inside: Inside, answer: AcceptConnection, receive: Receive, send: Send) -> None:
+    """Accept the caller too, and pass messages until either side leaves."""
     await receive()
     await send({"type": "websocket.accept", "subprotocol": answer.subprotocol})
 
@@ -79,10 +97,9 @@ async def relay_websocket(
         with suppress(OSError, RuntimeError):  # the caller has gone already
             await send({"type": "websocket.close", "code": _sendable(ending.code), "reason": ending.reason})
         tasks.cancel_scope.cancel()
-    return True
 
 
-async def _outwards(inside: _Inside, send: Send) -> CloseConnection:
+async def _outwards(inside: Inside, send: Send) -> CloseConnection:
     whole = bytearray()
     while not isinstance(event := await inside.receive(), CloseConnection):
         if isinstance(event, Ping):

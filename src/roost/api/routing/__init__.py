@@ -1,0 +1,1 @@
+"""In a cluster: how a request gets from any server to the worker that it is for."""
