@@ -28,10 +28,10 @@ OPEN = {
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def server(new_server, tmp_path_factory):
     with ScriptedModel() as model:
         model.script(call("write", path="report", content=CANARY), CANARY)
-        own = Server(tmp_path_factory.mktemp("routes") / "data", **model.environment("anthropic")).start()
+        own = new_server(tmp_path_factory.mktemp("routes") / "data", **model.environment("anthropic")).start()
         yield own
         own.stop()
     assert "Traceback" not in own.log, own.log

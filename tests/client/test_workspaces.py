@@ -25,7 +25,7 @@ def test_create_change_and_delete(client):
 
 
 def test_an_idempotency_key_makes_one_workspace(client):
-    assert len({client.workspaces.create(idempotency_key="once").id for _ in range(2)}) == 1
+    assert len({client.workspaces.create(idempotency_key="one workspace").id for _ in range(2)}) == 1
 
 
 def test_a_list_crosses_pages(client):

@@ -4,6 +4,7 @@ import itertools
 import secrets
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import httpx2
 
@@ -16,6 +17,14 @@ class Worker(Server):
     def __init__(self, data_dir, **variables):
         self.id = data_dir.name
         super().__init__(data_dir, command=[*ROOST, "worker"], ROOST_WORKER_ID=self.id, **variables)
+
+    @contextmanager
+    def frozen(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
 
 class _InTurn(httpx2.HTTPTransport):
@@ -84,6 +93,10 @@ class Cluster(Server):
             _each(lambda process: process.stop(how), [each for each in group if each.process])
         self.api.close()
 
+    def close(self):
+        """Without the wait for a drain."""
+        self.stop(signal.SIGKILL)
+
     @property
     def log(self):
         return "".join(f"--- {each.data_dir.name}\n{each.log}" for each in self.processes if each.process)
@@ -101,7 +114,9 @@ class Cluster(Server):
         return self.call("GET", f"/workers/{worker.id}")["state"]
 
     def await_state(self, worker, state):
-        wait_for(lambda: self.state_of(worker) == state, f"{worker.id} to be {state}", timeout=90)
+        wait_for(
+            lambda: self.state_of(worker) == state, f"{worker.id} to be {state}", timeout=90, pause_s=0.1
+        )
 
     def ask(self, statement, *parameters):
         return ask(self.database_url, statement, *parameters)

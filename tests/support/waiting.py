@@ -7,12 +7,12 @@ import anyio
 PATIENCE_S = 30
 
 
-def wait_for(condition, what="the condition", timeout=PATIENCE_S):
+def wait_for(condition, what="the condition", timeout=PATIENCE_S, pause_s=0.02):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        time.sleep(pause_s)
     return value
 
 

@@ -53,7 +53,7 @@ class Postgres(Database):
 
     def __init__(self, url: str, lease_s: float) -> None:
         super().__init__()
-        self.url = url
+        self._given = _parse(url)
         self.identity = new_id("p")
         """Of this process's row in `writers`."""
         self._lease_s = lease_s
@@ -184,7 +184,7 @@ class Postgres(Database):
             "keepalives_interval": 1,
             "tcp_user_timeout": 2000 * short_s,
         }
-        return usual | conninfo_to_dict(self.url)
+        return usual | self._given
 
 
 class _WithoutNul(StrDumperUnknown):
@@ -209,17 +209,21 @@ def cause_of(error: Exception) -> str:
     return str(getattr(error, "orig", error)).strip().partition("\n")[0]
 
 
+def _parse(url: str) -> dict[str, Any]:
+    try:
+        return conninfo_to_dict(url)
+    except psycopg.ProgrammingError:  # whose words hold the password
+        raise InvalidConfig(
+            "database_url cannot be read", hint="write postgresql://USER:PASSWORD@HOST/NAME"
+        ) from None
+
+
 def _prepare(database: Postgres) -> None:
     def facts(connection: sa.Connection) -> tuple[int, str]:
         show = connection.exec_driver_sql
         return int(show("SHOW server_version_num").one()[0]) // 10_000, show("SHOW server_encoding").one()[0]
 
-    try:
-        version, encoding = database.read_now(facts)
-    except psycopg.ProgrammingError as error:  # whose words may hold the password
-        raise InvalidConfig(
-            "database_url cannot be read", hint="write postgresql://USER:PASSWORD@HOST/NAME"
-        ) from error
+    version, encoding = database.read_now(facts)
     if version < _OLDEST:
         raise InvalidConfig(f"the database is PostgreSQL {version}", hint=f"Roost needs {_OLDEST} or later")
     if encoding != "UTF8":

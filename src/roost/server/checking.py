@@ -1,6 +1,5 @@
 """`roost check`, where no server runs."""
 
-
 from functools import partial
 
 import anyio

@@ -106,7 +106,10 @@ class Profiles:
         if reopened := [
             {"which": each} for each in drastic if drastic[each]
         ]:  # other paths may be in sight now
-            tx.execute(sa.update(copies).filter_by(workspace_id=sa.bindparam("which")).values(flushed=False), reopened)
+            tx.execute(
+                sa.update(copies).filter_by(workspace_id=sa.bindparam("which")).values(flushed=False),
+                reopened,
+            )
         return drastic
 
     def _effect(self, old: Workspace, layer: Layer) -> _Effect:

@@ -4,7 +4,8 @@ import pytest
 
 from tests.support.sites import EVERY
 
-EMPTYING = 'find "$WORKSPACE_ROOT" "$HOME" "$TMPDIR" -mindepth 1 -delete'
+# A remote sandbox has Roost's own files in its /tmp.
+EMPTYING = 'find "$WORKSPACE_ROOT" "$HOME" "$TMPDIR" -mindepth 1 ! -path "/tmp/.roost*" -delete'
 
 
 @pytest.fixture(params=EVERY)
