@@ -65,7 +65,7 @@ def test_work_spreads_and_each_server_reaches_all_of_it(cluster):
             server.api.put(f"/sandboxes/{workspace}/files?path=../out", content=content), 400, "invalid_path"
         )
         with Client(server.url, server.token) as client, client.sandbox(workspace).terminal() as terminal:
-            terminal.send("echo $((6 * 7))\n")
+            terminal.write("echo $((6 * 7))\n")
             assert "42" in shown_until(terminal, "42")
     states = {each["id"]: each["state"] for each in cluster.call("GET", "/workspaces")["items"]}
     assert [states[each] for each in owners.values()] == ["active", "active"]

@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 
 import anyio
 import sqlalchemy as sa
+import sqlalchemy.orm  # DBOS would import it late, and a query that is built meanwhile finds it half there
 
 T = TypeVar("T")
 
