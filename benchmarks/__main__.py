@@ -5,6 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from benchmarks.cluster import cluster
 from benchmarks.cold import cold
 from benchmarks.docker import docker
 from benchmarks.engine import engine
@@ -23,7 +24,7 @@ def main() -> int:
         "names",
         nargs="*",
         metavar="NAME",
-        help="of cold, warm, docker, idle, quota, transfer, history, engine",
+        help="of cold, warm, docker, idle, quota, transfer, history, engine, cluster",
     )
     parser.add_argument(
         "--tree", type=Path, metavar="DIR", help="real files for history and engine (the system's own)"
@@ -39,6 +40,7 @@ def main() -> int:
         "transfer": partial(transfer, mib=options.transfer_mib),
         "history": partial(history, source=options.tree),
         "engine": partial(engine, source=options.tree),
+        "cluster": cluster,
     }
     if unknown := set(options.names) - benchmarks.keys():
         parser.error(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(benchmarks)}")

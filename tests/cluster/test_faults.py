@@ -1,4 +1,4 @@
-"""Under steady load, in an order that a seed gives: a worker and its disk go, one freezes, the services crash."""
+"""Under load, in a seeded order: a worker and its disk go, one freezes, and the services crash."""
 
 import os
 import random

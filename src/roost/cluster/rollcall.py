@@ -11,6 +11,7 @@ from anyio import from_thread
 from roost.cluster import members
 from roost.cluster.bell import Bell, until
 from roost.db.postgres import Postgres
+from roost.errors import RoostError
 from roost.schema.base import new_id
 from roost.store.holds import Holds
 
@@ -56,6 +57,8 @@ class RollCall:
                 await errand()
                 if call not in work:
                     await self._db.write(lambda tx: tx.announce("replies", f"{call} {self._db.identity}"))
+            except RoostError as error:
+                logger.warning("cannot %s yet: %s", call.partition(" ")[0], error)
             except Exception:  # a bug must cost one attempt, not the process
                 logger.exception("an errand for the cluster failed: %s", call)
             under_way.discard(call)

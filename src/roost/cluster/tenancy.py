@@ -155,6 +155,8 @@ class Tenancy:
     async def _hand_over(self, holding: Holding) -> None:
         key, deadline = holding.key, anyio.current_time() + self._facilities.config.drain_s
         self._holdings.part_with(holding)
+        if holding.claimed and self._holdings.draining:  # the request that made it may be at work in it
+            await self._holdings.other_calls.wind_up(deadline)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._engine.part_with, key, deadline)
             tasks.start_soon(holding.calls.wind_up, deadline)
@@ -180,6 +182,7 @@ class Tenancy:
         for workspace_id in self._records.all.keys() & ids:
             await copies.flush(workspace_id)
         await self._facilities.log.flush()
+        unfinished = await self._engine.runs.unfinished(leases.under([holding.key]))
         async with AsyncExitStack() as locks:
             for workspace_id in sorted(ids, key=lambda each: each != holding.key):  # in a deletion's order
                 await locks.enter_async_context((await copies.get(workspace_id)).lock)
@@ -188,5 +191,5 @@ class Tenancy:
                 return False
             for workspace_id in ids:
                 self._worker.forget(workspace_id)
-            await self._holdings.release(holding, for_good=not (left or self._holdings.draining))
+            await self._holdings.release(holding, for_good=not (left or unfinished))
         return True

@@ -20,13 +20,16 @@ import sqlalchemy as sa
 
 from roost.cluster import members
 from roost.db.database import Transaction
-from roost.db.postgres import Postgres
+from roost.db.postgres import Postgres, answers
 from roost.errors import Busy
 from roost.schema.workers import Offer
 from roost.workspaces import leases
 
 logger = logging.getLogger(__name__)
 
+_AFRESH = "_ROOST_AFRESH"
+_ENDED = "its term has been ended"
+_KNOCK_EVERY_S = 0.5
 _BEATS = 8
 """In the length of a lease."""
 _MARGIN = 0.9
@@ -40,62 +43,82 @@ class Self(NamedTuple):
     offer: Offer
 
 
-class _Heart:
-    """In threads, so that a busy event loop does not cost the worker its leases."""
+class Term:
+    """Its heart is in threads, so that a busy event loop does not cost the worker its leases."""
 
-    def __init__(self, db: Postgres, lease_s: float, began: float, sandboxes: Callable[[], int]) -> None:
-        self._term = db.identity
+    def __init__(self, db: Postgres, lease_s: float, sandboxes: Callable[[], int]) -> None:
+        self._db = db
         self._lease_s = lease_s
         self._sandboxes = sandboxes
-        self._engine = db.engine("AUTOCOMMIT", {"synchronous_commit": "off"}, pool_size=1)
-        self._renewed_at = began
-        self.stopped = threading.Event()
+        self._renewed_at = time.monotonic()
+        self._over = threading.Event()
+        self.is_the_last = False
+        """The process has been told to stop."""
 
-    def beat(self) -> None:
-        while not self.stopped.wait(self._lease_s / _BEATS):
+    @asynccontextmanager
+    async def serve(self, me: Self) -> AsyncIterator[None]:
+        await self._join(me)
+        self._db.fence(partial(self._forfeit, _ENDED))
+        for duty in (self._beat, self._watch):
+            threading.Thread(target=duty, name=f"heart{duty.__name__}", daemon=True).start()
+        try:
+            yield
+        finally:
+            self.is_the_last = True
+            self._over.set()
+        await self._db.write(partial(members.leave, term=self._db.identity))
+
+    async def _join(self, me: Self) -> None:
+        """With the leases that this worker has had, unless they have been given to others."""
+
+        def join(tx: Transaction) -> bool:
+            self._renewed_at, term = time.monotonic(), self._db.identity
+            if joined := members.join(tx, me.id, term, me.disk, me.url, me.offer, self._lease_s):
+                leases.regain(tx, me.id, term)
+            return joined
+
+        deadline = time.monotonic() + 2 * self._lease_s
+        while not await self._db.write(join):
+            if time.monotonic() > deadline:
+                raise Busy(
+                    f"another worker is running under the id {me.id}", hint="give each its own worker_id"
+                )
+            await anyio.sleep(self._lease_s / _BEATS)
+
+    def _beat(self) -> None:
+        engine = self._db.engine("AUTOCOMMIT", {"synchronous_commit": "off"}, pool_size=1)
+        while not self._over.wait(self._lease_s / _BEATS):
             began = time.monotonic()
-            with suppress(sa.exc.DBAPIError), self._engine.connect() as connection:
-                if members.renew(connection, self._term, self._lease_s, self._sandboxes()):
+            with suppress(sa.exc.DBAPIError), engine.connect() as connection:
+                if members.renew(connection, self._db.identity, self._lease_s, self._sandboxes()):
                     self._renewed_at = began
-                elif not self.stopped.is_set():
-                    start_afresh("its term has been ended")
-        self._engine.dispose()
+                elif not self._over.is_set():
+                    self._forfeit(_ENDED)
+        engine.dispose()
 
-    def watch(self) -> None:
+    def _watch(self) -> None:
         while (left_s := self._renewed_at + _MARGIN * self._lease_s - time.monotonic()) > 0:
-            if self.stopped.wait(left_s):
+            if self._over.wait(left_s):
                 return
-        start_afresh(f"it could not renew its leases for {self._lease_s:g} s (lease_s)")
+        self._forfeit(f"it could not renew its leases for {self._lease_s:g} s (lease_s)")
+
+    def _forfeit(self, cause: str) -> NoReturn:
+        logger.error(
+            "this worker stops its sandboxes and %s: %s",
+            "ends" if self.is_the_last else "starts afresh",
+            cause,
+        )
+        if self.is_the_last:
+            os._exit(1)
+        command = [sys.executable, "-P", "-m", "roost", *sys.argv[1:]]
+        os.execve(sys.executable, command, os.environ | {_AFRESH: "1"})
 
 
-@asynccontextmanager
-async def serve_a_term(
-    db: Postgres, me: Self, lease_s: float, sandboxes: Callable[[], int]
-) -> AsyncIterator[None]:
-    """It begins with the leases that this worker has had, unless they have been given to others."""
-
-    def join(tx: Transaction) -> bool:
-        if joined := members.join(tx, me.id, db.identity, me.disk, me.url, me.offer, lease_s):
-            leases.regain(tx, me.id, db.identity)
-        return joined
-
-    began = asked_first = time.monotonic()
-    while not await db.write(join):
-        if began > asked_first + 2 * lease_s:
-            raise Busy(f"another worker is running under the id {me.id}", hint="give each its own worker_id")
-        await anyio.sleep(lease_s / _BEATS)
-        began = time.monotonic()
-    db.fence(partial(start_afresh, "its term has been ended"))
-    heart = _Heart(db, lease_s, began, sandboxes)
-    for duty in (heart.beat, heart.watch):
-        threading.Thread(target=duty, name=f"heart-{duty.__name__}", daemon=True).start()
-    try:
-        yield
-    finally:
-        heart.stopped.set()
-    await db.write(partial(members.leave, term=db.identity))
-
-
-def start_afresh(cause: str) -> NoReturn:
-    logger.error("this worker stops its sandboxes and starts afresh: %s", cause)
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "roost", *sys.argv[1:]])
+def outwait_an_outage(url: str) -> None:
+    """Only if this process has started afresh, perhaps for that reason. Any other fails, and says why."""
+    if os.environ.pop(_AFRESH, None):
+        with suppress(ChildProcessError):  # it is still the parent of its former sandboxes
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        while not answers(url):
+            time.sleep(_KNOCK_EVERY_S)

@@ -152,7 +152,7 @@ class Postgres(Database):
                     raise NoSpace("the database's disk is full", hint="give PostgreSQL more") from error
                 if time.monotonic() > deadline:
                     raise DatabaseUnavailable(
-                        f"the database is out of reach: {cause_of(error)}",
+                        f"the database is out of reach: {_cause_of(error)}",
                         hint="check PostgreSQL, and try again",
                     ) from error
             time.sleep(random.uniform(0, pause_s))
@@ -205,7 +205,13 @@ async def open_postgres(url: str, lease_s: float) -> AsyncIterator[Postgres]:
             tasks.cancel_scope.cancel()
 
 
-def cause_of(error: Exception) -> str:
+def answers(url: str) -> bool:
+    with suppress(psycopg.OperationalError), psycopg.connect(url, connect_timeout=5):
+        return True
+    return False
+
+
+def _cause_of(error: Exception) -> str:
     return str(getattr(error, "orig", error)).strip().partition("\n")[0]
 
 

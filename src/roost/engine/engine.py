@@ -114,7 +114,7 @@ class Engine:
                 await self.runs.finish(row.id, CANCELLED)
             else:
                 # As when a command has started this server after a crash; a later one can do the work.
-                self._admit(Ticket.of(row), parked=row.had_model and not self._has_model)
+                self._admit(Ticket.of(row), inherited=True, parked=row.had_model and not self._has_model)
         for sandbox_id, run_id in await self.sessions.abandoned_forks(among):
             self._chores.start_soon(self._drop_fork, sandbox_id, run_id)
 
@@ -147,6 +147,8 @@ class Engine:
                 try:
                     workflows = workflows or await stack.enter_async_context(await self._workflows())
                     await workflows.enqueue(job.workflow_id, job.ticket)
+                    if job.inherited and job.epoch:
+                        await workflows.disown_elsewhere(job.ticket.run_id)
                 except RoostError as error:
                     if not job.parted:
                         await self._finish(job, Outcome.failed(error))
@@ -162,8 +164,9 @@ class Engine:
 
         return open_workflows(self._config, self._parts.worker.tenure.worker_id, self._take_turn)
 
-    def _admit(self, ticket: Ticket, *, parked: bool = False) -> None:
-        self._jobs[ticket.run_id] = Job(ticket, epoch=self._parts.worker.tenure.epoch(ticket.workspace_id))
+    def _admit(self, ticket: Ticket, *, inherited: bool = False, parked: bool = False) -> None:
+        epoch = self._parts.worker.tenure.epoch(ticket.workspace_id)
+        self._jobs[ticket.run_id] = Job(ticket, epoch=epoch, inherited=inherited)
         self._admitted.send_nowait(self._jobs[ticket.run_id])
         for job in () if parked else self._jobs.values():  # no run overtakes an earlier one of its session
             if job.ticket.session_id == ticket.session_id:

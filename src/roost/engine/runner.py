@@ -55,6 +55,8 @@ class Job:
     pace: Pace = field(default_factory=Pace)
     epoch: int | None = None
     """Of its workspace's lease."""
+    inherited: bool = False
+    """Another process accepted it."""
     cancelled: bool = False
     parted: bool = False
     """It is left unfinished, for another worker."""

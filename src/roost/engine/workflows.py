@@ -60,6 +60,15 @@ class Workflows:
             with suppress(Unavailable), _translating(self._place):
                 await anyio.to_thread.run_sync(_sweep)
 
+    async def disown_elsewhere(self, run_id: str) -> None:
+        """Take the run out of the queues of its earlier workers, which may never come back."""
+        with suppress(Unavailable), _translating(self._place):
+            every = await DBOS.list_workflows_async(
+                workflow_id_prefix=f"{run_id}.", load_input=False, load_output=False
+            )
+            if left := [each.workflow_id for each in every if each.queue_name != self._queue]:
+                await DBOS.delete_workflows_async(left)
+
     async def stop(self) -> None:
         """Stop the runs where they are. They stay pending, and so go on at the next start."""
         self._stopping = True

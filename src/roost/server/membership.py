@@ -25,7 +25,7 @@ from roost.cluster.fleet import Fleet
 from roost.cluster.holdings import Bystander, Holdings
 from roost.cluster.rollcall import RollCall, SharedHolds
 from roost.cluster.tenancy import Tenancy
-from roost.cluster.term import Self, serve_a_term
+from roost.cluster.term import Self, Term
 from roost.config import Config
 from roost.db.postgres import Postgres, open_postgres
 from roost.errors import RoostError
@@ -51,7 +51,7 @@ async def open_member(
             me = await anyio.to_thread.run_sync(_introduce, config, db, backends, ports.worker)
             holdings = Holdings(db, fleet, me)
             site = replace(site, tenure=holdings, is_for_another_worker=holdings.is_for_another)
-            await enter(serve_a_term(db, me, config.lease_s, lambda: holdings.sandboxes))
+            await enter((term := Term(db, config.lease_s, lambda: holdings.sandboxes)).serve(me))
         await fleet.look()
 
         services = await enter(open_services(site, keys, ports.tls_port))
@@ -74,7 +74,12 @@ async def open_member(
         )
         await tasks.start(tenancy.run)
         tasks.start_soon(do_chores, services)
-        yield Serving(services, app, Door(app, create_probes(services), holdings, relay.seal), tenancy.drain)
+
+        async def leave() -> None:
+            term.is_the_last = True
+            await tenancy.drain()
+
+        yield Serving(services, app, Door(app, create_probes(services), holdings, relay.seal), leave)
 
 
 async def _refresh(services: Services) -> None:

@@ -62,22 +62,17 @@ def _first(failure: BaseException) -> BaseException:
 
 
 def _equip(config: Config, storage: Storage) -> tuple[Config, dict[str, Backend]]:
-    if config.database_url:
-        _bury_orphans()
     backends = open_backends(config, storage)
+    if config.database_url:  # only now that the former sandboxes are gone for certain
+        from roost.cluster.term import outwait_an_outage
+
+        outwait_an_outage(config.database_url.get_secret_value())
     settled = settle(config, lambda name: backends[name].examine().usable)
     if settled.backend != config.backend:
         cause = backends[config.backend].examine().checks[0].detail
         print(f"Sandboxes will be Docker's containers: {cause}", file=sys.stderr)
     _require(backends[settled.backend])
     return settled, backends
-
-
-def _bury_orphans() -> None:
-    """A worker that has started afresh is still the parent of its former sandboxes."""
-    with suppress(ChildProcessError):
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
 
 
 @asynccontextmanager

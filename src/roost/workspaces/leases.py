@@ -110,7 +110,7 @@ def regain(tx: Transaction, worker_id: str, term: str) -> None:
 
 
 def release(tx: Transaction, key: str, *, for_good: bool = False) -> None:
-    """`for_good` is for one that leaves no copy behind."""
+    """`for_good` is for one that leaves no copy behind, and no run, whose workflow would need the epoch."""
     change = sa.delete(leases) if for_good else sa.update(leases).values(term=None)
     tx.execute(change.where(leases.c.key == key))
     tx.announce("leases", key)

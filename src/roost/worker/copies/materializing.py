@@ -14,6 +14,7 @@ from roost.sandbox import trees as guest
 from roost.sandbox.link import Link
 from roost.schema.base import now
 from roost.schema.events import CopyEvicted, CopyLost, CopyMaterialized
+from roost.schema.mounts import PrivateMount
 from roost.store import trees
 from roost.store.marking import Marker, Root
 from roost.store.store import Store
@@ -41,6 +42,7 @@ _LOST = (
     "the copy is gone, and with it whatever changed in the workspace since its last checkpoint, "
     "and in the home since the last run, named snapshot or stop"
 )
+_LEFT_BEHIND = "hidden files and private mounts are in no snapshot, and have stayed on the last worker's disk"
 
 
 async def recover(copy: Copy) -> bool:
@@ -196,6 +198,8 @@ async def _inherit(copy: Copy, record: CopyRecord) -> bool:
     keeper = record.remote and whereabouts.keeper(facilities, record.remote)
     lasts = bool(keeper and math.isinf(keeper.linger_s))
     unsaved = not record.flushed and record.state in ("ready", "restoring")
+    settings = copy.workspace.settings
+    unstored = bool(settings.hidden) or any(isinstance(each, PrivateMount) for each in settings.mounts)
     if lasts:
         await anyio.to_thread.run_sync(copy.scanner.index.erase)
         await anyio.Path(copy.folders.copy).mkdir(parents=True, exist_ok=True)
@@ -204,11 +208,12 @@ async def _inherit(copy: Copy, record: CopyRecord) -> bool:
 
     def change(tx: Transaction) -> None:
         if record.disk:
-            strays.add(tx, record.disk, copy.id, saved=not (unsaved or copy.workspace.settings.hidden))
+            strays.add(tx, record.disk, copy.id, saved=not (unsaved or unstored))
         if lasts:
             copy.update_record(tx, disk=facilities.tenure.disk)
         else:
-            _forget(copy, _LOST if unsaved and not copy.attached else None, tx)
+            losses = [_LOST] * unsaved + [_LEFT_BEHIND] * unstored
+            _forget(copy, None if copy.attached else "; ".join(losses), tx)
 
     await facilities.log.write(change)
     return lasts
