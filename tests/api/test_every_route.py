@@ -11,7 +11,7 @@ from websockets.sync.client import connect
 from roost.api.app import _ROUTES
 from tests.support import probe
 from tests.support.model import ScriptedModel, call
-from tests.support.server import STREAM, Server
+from tests.support.server import STREAM
 from tests.support.skills import skill, zipped
 from tests.support.tokens import EVERY_PERMISSION, bearer, issue
 from tests.support.waiting import wait_for
@@ -28,10 +28,10 @@ OPEN = {
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def server(new_server, tmp_path_factory):
     with ScriptedModel() as model:
         model.script(call("write", path="report", content=CANARY), CANARY)
-        own = Server(tmp_path_factory.mktemp("routes") / "data", **model.environment("anthropic")).start()
+        own = new_server(tmp_path_factory.mktemp("routes") / "data", **model.environment("anthropic")).start()
         yield own
         own.stop()
     assert "Traceback" not in own.log, own.log

@@ -1,6 +1,7 @@
 """From the store to a copy, and back to the store alone."""
 
 import logging
+import math
 from contextlib import suppress
 from functools import partial
 
@@ -13,6 +14,7 @@ from roost.sandbox import trees as guest
 from roost.sandbox.link import Link
 from roost.schema.base import now
 from roost.schema.events import CopyEvicted, CopyLost, CopyMaterialized
+from roost.schema.mounts import PrivateMount
 from roost.store import trees
 from roost.store.marking import Marker, Root
 from roost.store.store import Store
@@ -24,7 +26,7 @@ from roost.worker.copies.records import CopyRecord
 from roost.worker.copies.saving import Occasion, save
 from roost.worker.copies.scanner import Request
 from roost.worker.objects import mounts
-from roost.workspaces import heads
+from roost.workspaces import heads, strays
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +42,7 @@ _LOST = (
     "the copy is gone, and with it whatever changed in the workspace since its last checkpoint, "
     "and in the home since the last run, named snapshot or stop"
 )
+_LEFT_BEHIND = "hidden files and private mounts are in no snapshot, and have stayed on the last worker's disk"
 
 
 async def recover(copy: Copy) -> bool:
@@ -49,6 +52,8 @@ async def recover(copy: Copy) -> bool:
     """
     record = copy.record
     if record is None or copy.in_use:
+        return False
+    if record.disk != copy.facilities.tenure.disk and not await _inherit(copy, record):
         return False
     if record.state in ("filling", "evicting"):
         await _remove(copy)
@@ -134,9 +139,7 @@ async def _materialize(copy: Copy) -> None:
         for home, tree in ((False, EMPTY if copy.attached else head.tree), (True, head.home))
         if tree != EMPTY
     }
-    aside = await anyio.to_thread.run_sync(_clear, copy) if copy.folders.copy.exists() else None
-    if aside:
-        logger.warning("the files that were on disk for workspace %s are now in %s", copy.id, aside)
+    aside = await _set_aside(copy)
     remote = await whereabouts.make(copy)
 
     def begin(tx: Transaction) -> None:
@@ -147,6 +150,7 @@ async def _materialize(copy: Copy) -> None:
             flushed=False,
             used_at=now(),
             remote=remote,
+            disk=facilities.tenure.disk,
         )
         facilities.records.put(tx, copy.id, record)
 
@@ -186,6 +190,51 @@ def _clear(copy: Copy) -> str | None:
 def _empty(copy: Copy) -> None:
     copy.scanner.index.close()
     copy.facilities.storage.empty(copy.folders)
+
+
+async def _inherit(copy: Copy, record: CopyRecord) -> bool:
+    """Go on with another worker's copy if it is remote and lasts, or else without it. Says which."""
+    facilities = copy.facilities
+    keeper = record.remote and whereabouts.keeper(facilities, record.remote)
+    lasts = bool(keeper and math.isinf(keeper.linger_s))
+    unsaved = not record.flushed and record.state in ("ready", "restoring")
+    settings = copy.workspace.settings
+    unstored = bool(settings.hidden) or any(isinstance(each, PrivateMount) for each in settings.mounts)
+    if lasts:
+        await anyio.to_thread.run_sync(copy.scanner.index.erase)
+        await anyio.Path(copy.folders.copy).mkdir(parents=True, exist_ok=True)
+    else:
+        await whereabouts.release(copy)
+
+    def change(tx: Transaction) -> None:
+        if record.disk:
+            strays.add(tx, record.disk, copy.id, saved=not (unsaved or unstored))
+        if lasts:
+            copy.update_record(tx, disk=facilities.tenure.disk)
+        else:
+            losses = [_LOST] * unsaved + [_LEFT_BEHIND] * unstored
+            _forget(copy, None if copy.attached else "; ".join(losses), tx)
+
+    await facilities.log.write(change)
+    return lasts
+
+
+async def clear_stray(copy: Copy, *, saved: bool) -> None:
+    """Remove what is on disk of a copy that another worker has gone on without, or set it aside."""
+    if copy.in_use or (copy.record and copy.record.disk == copy.facilities.tenure.disk):
+        return
+    if saved:
+        await anyio.to_thread.run_sync(mounts.discard_all, copy)
+        await anyio.to_thread.run_sync(_empty, copy)
+    else:
+        await _set_aside(copy)
+
+
+async def _set_aside(copy: Copy) -> str | None:
+    aside = await anyio.to_thread.run_sync(_clear, copy) if copy.folders.copy.exists() else None
+    if aside:
+        logger.warning("the files that were on disk for workspace %s are now in %s", copy.id, aside)
+    return aside
 
 
 async def _give_up(copy: Copy, *, lost: bool) -> None:
