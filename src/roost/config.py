@@ -191,6 +191,11 @@ class Config(BaseSettings):
     mcp_wait_s: float = Field(15, ge=0)
     mcp_start_s: float = Field(300, gt=0)
 
+    log_format: Literal["text", "json"] = "text"
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], BeforeValidator(lambda level: str(level).lower())
+    ] = "info"
+
     background_idle_s: float = Field(600, gt=0)
 
     @model_validator(mode="before")

@@ -37,6 +37,8 @@ class ServerRecord:
     """For workspaces that name none."""
     background: bool
     """A client command started it: it exits when idle, and on SIGUSR1 unless it is at work."""
+    only_a_worker: bool = False
+    """It is a cluster's, and serves no client."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,8 @@ class DataDir:
         with lock:
             if not _acquire(lock.fileno()):
                 record = self.last_server()
-                holder = f"the server at {record.url} (pid {record.pid})" if record else "another server"
+                role = "worker" if record and record.only_a_worker else "server"
+                holder = f"the {role} at {record.url} (pid {record.pid})" if record else "another server"
                 raise Busy(f"{self.path} is in use by {holder}", hint="stop it, or choose another --data-dir")
             (self.path / "server.json").unlink(missing_ok=True)
             yield
@@ -130,12 +133,19 @@ class DataDir:
         """The server that last served from here, which may have ended since."""
         try:
             stored = json.loads((self.path / "server.json").read_bytes())
-            return ServerRecord(**{field.name: stored[field.name] for field in fields(ServerRecord)})
-        except (OSError, ValueError, KeyError):
+            known = (field.name for field in fields(ServerRecord))
+            return ServerRecord(**{name: stored[name] for name in known if name in stored})
+        except (OSError, ValueError, TypeError):
             return None
 
     def running_server(self) -> ServerRecord | None:
-        return self.last_server() if self.is_locked() else None
+        record = self.last_server() if self.is_locked() else None
+        return None if record and record.only_a_worker else record
+
+    def has_a_worker(self) -> bool:
+        """Whether `roost worker` runs on it."""
+        record = self.last_server() if self.is_locked() else None
+        return bool(record and record.only_a_worker)
 
     def secret(self, name: str) -> str:
         """The secret kept under `name`, made on first use. Only the lock's holder may ask."""

@@ -11,7 +11,7 @@ from websockets.sync.client import connect
 from roost.api.app import _ROUTES
 from tests.support import probe
 from tests.support.model import ScriptedModel, call
-from tests.support.server import STREAM, Server
+from tests.support.server import STREAM
 from tests.support.skills import skill, zipped
 from tests.support.tokens import EVERY_PERMISSION, bearer, issue
 from tests.support.waiting import wait_for
@@ -64,6 +64,7 @@ def things(server):
         "skills": server.call("POST", "/skills", content=zipped(skill("own", CANARY)))["changed"][0],
         "plugins": probe.install(server, "own", config={"greeting": CANARY}).name,
         "computers": server.call("POST", "/computers", json={"name": "own"})["name"],
+        "workers": next((each["id"] for each in server.call("GET", "/workers")["items"]), "worker"),
         "ports": "8000",
         "tools": "read",
         "volumes": "hoard",

@@ -3,6 +3,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from roost.db.postgres import open_postgres
 from roost.db.sqlite import open_sqlite
 from roost.db.tables import metadata
 from roost.errors import InvalidConfig
@@ -25,6 +26,20 @@ async def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path):
         migrated_keys = await db.read(keys)
     assert differences == []
     with sa.create_engine("sqlite://").begin() as connection:
+        metadata.create_all(connection)
+        assert migrated_keys == keys(connection)
+
+
+async def test_they_build_the_same_in_postgresql(postgres):
+    def differences(connection):
+        context = MigrationContext.configure(connection, opts={"compare_type": True})
+        return compare_metadata(context, metadata)
+
+    async with open_postgres(postgres.new_database(), 30) as db:
+        assert await db.read(differences) == []
+        migrated_keys = await db.read(keys)
+    url = sa.make_url(postgres.new_database()).set(drivername="postgresql+psycopg")
+    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
         metadata.create_all(connection)
         assert migrated_keys == keys(connection)
 

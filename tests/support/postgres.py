@@ -15,13 +15,15 @@ from tests.support.needs import need
 from tests.support.waiting import wait_for
 
 NOBODY = 65534
+UNPACKED = Path(__file__).resolve().parents[2] / ".cache/postgresql"
 
 
-def program(name):
-    debians = sorted(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda folder: int(folder.parent.name))
-    return need(
-        shutil.which(name, path=debians[-1]) if debians else shutil.which(name), f"PostgreSQL's {name}"
-    )
+def program(name, unpacked=UNPACKED):
+    """From what `scripts/setup` has unpacked, or else from the machine's."""
+    for root in (unpacked, Path("/")):
+        if debians := sorted(root.glob("usr/lib/postgresql/*/bin"), key=lambda each: int(each.parent.name)):
+            return need(shutil.which(name, path=debians[-1]), f"PostgreSQL's {name}")
+    return need(shutil.which(name), f"PostgreSQL's {name}")
 
 
 class Postgres:
@@ -31,6 +33,10 @@ class Postgres:
         self._user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
         if self._user:
             os.chown(self._folder, NOBODY, NOBODY)
+        self._unpacked = UNPACKED
+        if self._user and UNPACKED.exists():  # the checkout may lie where nobody else can enter, as in /root
+            self._unpacked = shutil.copytree(UNPACKED, self._folder / "programs", symlinks=True)
+            subprocess.run(["chmod", "-R", "a+rX", self._unpacked], check=True)
         self._address = "127.2." + ".".join(str(1 + secrets.randbelow(250)) for _ in range(2))
         with socket.create_server((self._address, 0)) as free:
             self._port = free.getsockname()[1]
@@ -43,7 +49,7 @@ class Postgres:
 
     def __enter__(self):
         options = ["--no-sync", "--username=roost", "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8"]
-        command = [program("initdb"), *options, self._folder / "data"]
+        command = [program("initdb", self._unpacked), *options, self._folder / "data"]
         subprocess.run(command, cwd=self._folder, check=True, capture_output=True, **self._user)
         (self._folder / "data/pg_hba.conf").write_text("host all all 127.0.0.0/8 trust\n")
         return self.start()
@@ -56,7 +62,7 @@ class Postgres:
         settings = [f"--{name}={value}" for name, value in self._settings.items()]
         with (self._folder / "log").open("ab") as log:
             self.process = subprocess.Popen(
-                [program("postgres"), "-D", self._folder / "data", *settings],
+                [program("postgres", self._unpacked), "-D", self._folder / "data", *settings],
                 cwd=self._folder,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -74,9 +80,9 @@ class Postgres:
     def url(self, name="postgres"):
         return f"postgresql://roost@{self._address}:{self._port}/{name}"
 
-    def new_database(self):
+    def new_database(self, options=""):
         """Its URL."""
-        ask(self.url(), f"CREATE DATABASE {(name := 'test_' + secrets.token_hex(6))}")
+        ask(self.url(), f"CREATE DATABASE {(name := 'test_' + secrets.token_hex(6))} {options}")
         return self.url(name)
 
     @property

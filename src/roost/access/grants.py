@@ -5,6 +5,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from roost.db.portable import LabelOf
 from roost.db.tables import artifacts, token_workspaces, workspaces
 from roost.schema.access import Permission
 from roost.schema.settings import Settings
@@ -34,8 +35,8 @@ def within(grant: Grant | None, workspace_id: sa.ColumnElement[str]) -> sa.Colum
         return sa.exists().where(listed.token_id == grant.token_id, listed.workspace_id == root_id)
     (key, value), living, left = grant.label, workspaces.alias().c, artifacts.alias().c
     return sa.or_(
-        sa.exists().where(living.id == root_id, living.labels[key].as_string() == value),
-        sa.exists().where(left.workspace_id == root_id, left.former_labels[key].as_string() == value),
+        sa.exists().where(living.id == root_id, LabelOf(living.labels, key) == value),
+        sa.exists().where(left.workspace_id == root_id, LabelOf(left.former_labels, key) == value),
     )
 
 

@@ -11,6 +11,7 @@ from roost import masking
 from roost.access.sealing import Seal
 from roost.config import Config
 from roost.db.database import Database, Transaction
+from roost.db.portable import Bytewise
 from roost.db.tables import metadata, secrets
 from roost.errors import Conflict, InvalidRequest, NotFound
 from roost.schema.access import Secret
@@ -64,9 +65,8 @@ class Vault:
             ) from error
 
     async def all(self) -> list[Secret]:
-        rows = await self._db.read(
-            lambda connection: connection.execute(sa.select(secrets).order_by(secrets.c.name)).all()
-        )
+        query = sa.select(secrets).order_by(Bytewise(secrets.c.name))
+        rows = await self._db.read(lambda connection: connection.execute(query).all())
         return [Secret.model_validate(row._mapping) for row in rows]
 
     async def set(self, name: str, value: str) -> Secret:
@@ -121,6 +121,6 @@ def _users(connection: sa.Connection, name: str) -> Iterator[str]:
                     yield f"{table.name.removesuffix('s').replace('mcp_', 'MCP ')} {user}"
         if "settings" in table.c:
             called = sa.func.coalesce(*(table.c[key] for key in ("name", "id") if key in table.c), "")
-            for user, env in connection.execute(sa.select(called, table.c.settings["env"])):
-                if {"secret": name} in (env or {}).values():
+            for user, settings in connection.execute(sa.select(called, table.c.settings)):
+                if {"secret": name} in (settings.get("env") or {}).values():
                     yield f"{table.name.removesuffix('s')} {user}"

@@ -9,6 +9,7 @@ from roost.api.access.guard import Guard
 from roost.api.e2b.front import Front
 from roost.api.failures import HANDLERS
 from roost.api.gate import Gate, Keys
+from roost.api.measuring import Measuring
 from roost.api.previews.relay import PreviewRelay
 from roost.api.rest import (
     approvals,
@@ -93,6 +94,7 @@ class _Api(FastAPI):
 
 def create_app(services: Services, keys: Keys) -> FastAPI:
     middleware = [
+        Middleware(Measuring),
         Middleware(Front, services),
         Middleware(PreviewRelay, services),
         Middleware(Gate, services.config, keys, Guard(services.db, services.visits)),

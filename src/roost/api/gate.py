@@ -28,7 +28,7 @@ COMPUTER_KEY = "roost.computer_key"
 """The one that holds what may be a computer's key, for the routes that take one to judge."""
 
 _FOR_COMPUTERS = {f"/api/v1{LINE_PATH}", f"/api/v1{STREAM_PATH}"}
-_PUBLIC = {"/", "/healthz", "/readyz", "/docs", "/openapi.json"}
+_PUBLIC = {"/", "/healthz", "/readyz", "/metrics", "/docs", "/openapi.json"}
 _STREAMED = re.compile(
     r"/api/v1/(sandboxes/[^/]+/(files|files/archive|processes/[^/]+/input)"
     r"|workspaces/[^/]+/(import|knowledge)|runtimes/[^/]+|plugins/archive|skills)"

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _START_OR_STOP_S = 90
 _YIELD_S = 3
+_USE_ITS_SERVERS = "set ROOST_URL to one of the cluster's servers, and ROOST_TOKEN"
 
 
 def ensure(data: DataDir, *, port: int | None = None) -> ServerRecord:
@@ -29,7 +30,9 @@ def ensure(data: DataDir, *, port: int | None = None) -> ServerRecord:
         return record
     with _turn(data):
         # A server that is starting or stopping holds the folder without answering.
-        _wait(lambda: _serving(data) or not data.is_locked(), _START_OR_STOP_S)
+        _wait(lambda: _serving(data) or data.has_a_worker() or not data.is_locked(), _START_OR_STOP_S)
+        if data.has_a_worker():
+            raise ServerUnreachable(f"a worker runs on {data.path}, and no server", hint=_USE_ITS_SERVERS)
         return _serving(data) or _start(data, port)
 
 
@@ -59,6 +62,10 @@ def _start(data: DataDir, port: int | None) -> ServerRecord:
     from roost.config import load_config
 
     config = load_config()
+    if config.database_url:  # it would take on others' workspaces, and then leave when idle
+        raise ServerUnreachable(
+            "the settings name a cluster, for which no server starts by itself", hint=_USE_ITS_SERVERS
+        )
     port = port or config.port
     if sys.stderr.isatty():
         terminal.note(f"starting a server in the background; it logs to {data.log}")

@@ -42,28 +42,41 @@ def doctor(
             raise BadParameter("a workspace is examined by its server, which has its own settings")
         _report_on(workspace, json)
         return
-    data = local_data()
+    data, shared = local_data(), []
     serving = data is None or ((record := data.running_server()) and not record.background)
     if data_dir or backend or config or not serving:
         settings = load_config(config, data_dir=data_dir, backend=backend)
         system = _examine(settings)
         running = settings.data.running_server()
         place = {"data folder": str(settings.data_dir), "server": running.url if running else "not running"}
+        if settings.data.has_a_worker():
+            place["worker"] = "running"
+        if settings.database_url:
+            from roost.server.reaching import examine_shared  # an embedded server does without its imports
+
+            shared = examine_shared(settings)
     else:
         with connect() as client:
             system, place = client.system(examine=True), {"server": client.url}
 
     if json:
-        terminal.print_model(system)
+        cluster = {"cluster": [check.model_dump() for check in shared]} if shared else {}
+        terminal.print_json(system.model_dump(mode="json") | cluster)
     else:
         _show(system, place)
-    if not all(report.usable for report in system.backends if report.name == system.default_backend):
+        if shared:
+            print("\ncluster:")
+        for check in shared:
+            _show_check(check)
+    usable = all(report.usable for report in system.backends if report.name == system.default_backend)
+    if not usable or any(check.status == "failed" for check in shared):
         raise Exit(1)
 
 
 def _report_on(workspace: str, json: bool) -> None:
     with connect() as client:
         record, environment = client.workspace(workspace).info(), client.sandbox(workspace).environment()
+        worker = client.sandbox(workspace).status().worker
     here = DataDir(default_data_dir()).running_server()
     is_local = here and here.url == client.url
     checks = list(suggestions(record)) if is_local and environment.enforced["filesystem"] else []
@@ -71,7 +84,7 @@ def _report_on(workspace: str, json: bool) -> None:
         advice = [check.model_dump() for check in checks]
         terminal.print_json(environment.model_dump(mode="json") | {"suggestions": advice})
         return
-    terminal.print_table(_facts(record, environment))
+    terminal.print_table([*([("worker", worker)] if worker else []), *_facts(record, environment)])
     print()
     mounts = [
         (each.path, "yes" if each.writable else "no", "yes" if each.kept else "no", each.description)

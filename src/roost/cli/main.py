@@ -17,7 +17,7 @@ COMMANDS = (
     *("ws", "snapshot", "artifact", "files", "process", "volume", "token", "secret"),
     *("runtime", "profile", "approval", "skill"),
     *("mcp-server", "plugin", "knowledge"),
-    *("computer", "connect", "worker"),
+    *("computer", "connect", "worker", "workers", "migrate"),
 )
 """Each is a module of this package, with an `app`."""
 _MODULES = {"mcp-server": "mcp_server", "connect": "offer"}

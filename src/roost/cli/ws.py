@@ -224,7 +224,7 @@ def _show_state(sandbox: SandboxStatus, json: bool) -> None:
     if json:
         terminal.print_model(sandbox)
     else:
-        print(sandbox.state)
+        print(f"{sandbox.state} on {sandbox.worker}" if sandbox.worker else sandbox.state)
 
 
 def _insist_on_saved(sandbox: SandboxStatus) -> None:

@@ -19,6 +19,7 @@ from roost.client.aio.snapshots import AsyncSnapshots
 from roost.client.aio.store import AsyncStore
 from roost.client.aio.terminals import AsyncTerminal
 from roost.client.aio.volumes import AsyncVolumes
+from roost.client.aio.workers import AsyncWorkers
 from roost.client.aio.workspaces import AsyncWorkspaceHandle, AsyncWorkspaces
 from roost.client.local import Copied
 from roost.client.sync.access import Secrets, Tokens
@@ -40,6 +41,7 @@ from roost.client.sync.snapshots import Snapshots
 from roost.client.sync.store import Store
 from roost.client.sync.terminals import Terminal
 from roost.client.sync.volumes import Volumes
+from roost.client.sync.workers import Workers
 from roost.client.sync.workspaces import WorkspaceHandle, Workspaces
 from roost.errors import (
     ActionFailed,
@@ -196,6 +198,7 @@ from roost.schema.snapshots import (
 from roost.schema.spec import Spec
 from roost.schema.store import Checked, Collected, StoreUsage
 from roost.schema.tools import Image, ToolInfo, ToolResult
+from roost.schema.workers import WorkerStatus
 from roost.schema.workspaces import Workspace
 
 __all__ = [
@@ -234,6 +237,7 @@ __all__ = [
     "AsyncTerminal",
     "AsyncTokens",
     "AsyncVolumes",
+    "AsyncWorkers",
     "AsyncWorkspaceHandle",
     "AsyncWorkspaces",
     "Attachment",
@@ -420,6 +424,8 @@ __all__ = [
     "VersionAdded",
     "Volume",
     "Volumes",
+    "WorkerStatus",
+    "Workers",
     "Workspace",
     "WorkspaceCatalog",
     "WorkspaceChanged",

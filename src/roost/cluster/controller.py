@@ -15,6 +15,7 @@ from functools import partial
 import anyio
 import sqlalchemy as sa
 
+from roost import metrics
 from roost.cluster import members
 from roost.cluster.bell import Bell, until
 from roost.cluster.members import Member
@@ -51,7 +52,10 @@ class Duty:
     async def seek(self) -> None:
         try:
             while True:
+                was_held = self.is_held
                 await anyio.to_thread.run_sync(self._try)
+                if self.is_held != was_held:
+                    logger.info("this server is %s the controller", "now" if self.is_held else "no longer")
                 await anyio.sleep(_TICK_S)
         finally:
             self._give_up()
@@ -108,6 +112,7 @@ class Controller:
         if await self._db.read(members.lapsed):
             for worker_id in await self._db.write(members.end_lapsed):
                 logger.warning("the worker %s has fallen silent, and has lost its leases", worker_id)
+                metrics.LAPSED_TERMS.inc()
             await self._db.write(members.forget_the_departed)
 
     async def _place_some(self) -> bool:

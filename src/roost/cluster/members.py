@@ -12,6 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from roost.db.database import Transaction
+from roost.db.portable import Bytewise
 from roost.db.tables import leases, strays, workers, writers
 from roost.errors import Conflict, NotFound
 from roost.schema.settings import Settings
@@ -65,7 +66,11 @@ def holder(connection: sa.Connection, key: str) -> Member | None:
 
 def shown(connection: sa.Connection, worker_id: str | None = None) -> list[WorkerStatus]:
     """All by id, or that one."""
-    query = _SHOWN.order_by(workers.c.id) if worker_id is None else _SHOWN.where(workers.c.id == worker_id)
+    query = (
+        _SHOWN.order_by(Bytewise(workers.c.id))
+        if worker_id is None
+        else _SHOWN.where(workers.c.id == worker_id)
+    )
     found = [
         WorkerStatus.model_validate(
             row.offer | dict(row._mapping) | ({} if row.term else _after_its_term(row))

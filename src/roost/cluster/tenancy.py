@@ -78,12 +78,16 @@ class Tenancy:
         holdings, deadline = self._holdings, anyio.current_time() + self._facilities.config.drain_s
         await self._db.write(partial(members.begin_draining, worker_id=str(holdings.worker_id)))
         await holdings.learn(None)  # none is granted after that
+        if first := not holdings.draining:  # a request and a signal may both ask for it
+            logger.info("this worker is draining; leases to hand over: %d", len(holdings.all))
         holdings.draining = True
         holdings.changes.ring()
         await holdings.other_calls.wind_up(deadline)
         while holdings.all:
             await holdings.changes.next.wait()
         await self._db.write(partial(members.note_drained, term=holdings.term))
+        if first:
+            logger.info("this worker is drained")
 
     def _hear(self, subject: str | None) -> None:
         key, _, term = (subject or "").partition(" ")
@@ -173,6 +177,7 @@ class Tenancy:
                     logger.warning("cannot hand %s over until it is saved: %s", key, error)
             await anyio.sleep(_RETRY_S)
         self._handing_over.remove(holding)
+        logger.info("handed over the lease %s", key)
 
     async def _save_and_release(self, holding: Holding, ids: Sequence[str]) -> bool:
         copies = self._worker.copies

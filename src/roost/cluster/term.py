@@ -85,6 +85,7 @@ async def serve_a_term(
             raise Busy(f"another worker is running under the id {me.id}", hint="give each its own worker_id")
         await anyio.sleep(lease_s / _BEATS)
         began = time.monotonic()
+    logger.info("the worker %s has joined, for the term %s", me.id, db.identity)
     db.fence(partial(start_afresh, "its term has been ended"))
     heart = _Heart(db, lease_s, began, sandboxes)
     for duty in (heart.beat, heart.watch):

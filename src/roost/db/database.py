@@ -11,6 +11,8 @@ import anyio
 import sqlalchemy as sa
 import sqlalchemy.orm  # DBOS would import it late, and a query that is built meanwhile finds it half there
 
+from roost import metrics
+
 T = TypeVar("T")
 
 READERS = 4
@@ -101,7 +103,8 @@ class Database(ABC):
     def _commit(self, change: Callable[[Transaction], T]) -> tuple[T, Transaction]: ...
 
     def _write(self, change: Callable[[Transaction], T]) -> T:
-        result, transaction = self._commit(change)
+        with metrics.WRITES.time():
+            result, transaction = self._commit(change)
         for callback in transaction.callbacks:
             self._loop.call_soon_threadsafe(callback)
         return result

@@ -21,6 +21,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.string import StrDumperUnknown
 from sqlalchemy.dialects.postgresql import insert
 
+from roost import metrics
 from roost.db.database import READERS, Database, Topic, Transaction
 from roost.db.migrate import migrate
 from roost.db.tables import writers
@@ -83,7 +84,8 @@ class Postgres(Database):
             with self._for_reading.connect() as connection:
                 return query(connection)
 
-        return self._persistently(attempt)
+        with metrics.READS.time():
+            return self._persistently(attempt)
 
     def problems(self) -> list[str]:
         return []  # PostgreSQL reports damage as it reads, and a check reads all that matters
@@ -155,6 +157,7 @@ class Postgres(Database):
                         f"the database is out of reach: {cause_of(error)}",
                         hint="check PostgreSQL, and try again",
                     ) from error
+                metrics.RETRIES["conflict" if _is_a_conflict(error) else "connection"].inc()
             time.sleep(random.uniform(0, pause_s))
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 import anyio
 import sqlalchemy as sa
 
+from roost import metrics
 from roost.db.ballast import Ballast
 from roost.db.database import READERS, Database, Transaction
 from roost.db.migrate import migrate
@@ -25,7 +26,7 @@ class Sqlite(Database):
         self._writing: sa.Connection | None = None
 
     def read_now(self, query: Callable[[sa.Connection], T]) -> T:
-        with self._engine.connect() as connection:
+        with metrics.READS.time(), self._engine.connect() as connection:
             return query(connection)
 
     def problems(self) -> list[str]:

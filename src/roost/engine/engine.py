@@ -51,6 +51,10 @@ class Engine:
         """Whether any run is queued or running, and could get anywhere."""
         return any(job.released.is_set() for job in self._jobs.values())
 
+    @property
+    def unfinished(self) -> int:
+        return len(self._jobs)
+
     async def open_session(
         self, workspace_id: str, request: NewSession, *, idempotency_key: str | None
     ) -> Session:

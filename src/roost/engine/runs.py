@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 import sqlalchemy as sa
 
+from roost import metrics
 from roost.db.database import Database, Transaction
 from roost.db.paging import page_by_age
 from roost.db.tables import messages, runs
@@ -113,6 +114,7 @@ class Runs:
             self._finish(tx, child.id, CANCELLED)
         self._approvals.cancel_for(tx, [run_id])
         _close_history(tx, run_id, outcome)
+        tx.after_commit(metrics.RUNS[outcome.status].inc)
         self._log.append(tx, RunFinished(**Ticket.of(row).ids, **vars(outcome), usage=_run(row).usage))
 
 

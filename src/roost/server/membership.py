@@ -30,6 +30,7 @@ from roost.config import Config
 from roost.db.postgres import Postgres, open_postgres
 from roost.errors import RoostError
 from roost.schema.workers import Offer
+from roost.server import gauges
 from roost.server.parts import Site, do_chores, open_services
 from roost.server.ports import Ports, Serving
 
@@ -50,6 +51,7 @@ async def open_member(
         if ports.worker:
             me = await anyio.to_thread.run_sync(_introduce, config, db, backends, ports.worker)
             holdings = Holdings(db, fleet, me)
+            gauges.of_leases(holdings)
             site = replace(site, tenure=holdings, is_for_another_worker=holdings.is_for_another)
             await enter(serve_a_term(db, me, config.lease_s, lambda: holdings.sandboxes))
         await fleet.look()
@@ -62,7 +64,9 @@ async def open_member(
             tasks.start_soon(duty)
         tasks.start_soon(_now_and_then, refresh)
         if ports.public:
-            tasks.start_soon(Controller(db, config.lease_s).run)
+            controller = Controller(db, config.lease_s)
+            gauges.of_the_fleet(fleet, controller.duty)
+            tasks.start_soon(controller.run)
         if holdings is None:
             tasks.start_soon(partial(rollcall.answer, refresh=refresh))
             yield Serving(services, app)

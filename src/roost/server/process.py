@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import anyio
 
@@ -25,7 +26,8 @@ from roost.config import Config
 from roost.datadir import ServerRecord, default_data_dir
 from roost.db.sqlite import open_sqlite
 from roost.errors import InvalidConfig, RoostError, Unsupported
-from roost.masking import MaskingFormatter
+from roost.server import gauges
+from roost.server.logs import Log
 from roost.server.parts import Site, open_embedded
 from roost.server.ports import Ports, Serving, open_ports
 
@@ -37,38 +39,39 @@ _LAST_FLUSH_S = 30
 
 def serve(config: Config, *, server: bool = True, worker: bool = True, background: bool = False) -> None:
     """Serve until told to stop. In the `background`, also stop when idle. Only a cluster splits the roles."""
-    if not (config.database_url or (server and worker)):
-        raise InvalidConfig(
-            "servers and workers apart need a database to share", hint="set database_url; see docs/cluster.md"
-        )
-    handler = logging.StreamHandler()
-    handler.setFormatter(MaskingFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    _allow_more_files()
-    sys.setswitchinterval(0.001)  # or each turn of the event loop could wait 5 ms for a thread that saves
-    with config.data.locked(), open_ports(config, server=server, worker=worker) as ports:
-        storage = Storage(config.data)
-        config, backends = _equip(config, storage) if worker else (config, {})
-        try:
-            anyio.run(
-                _run, config, ports, storage, backends, background, backend_options={"use_uvloop": True}
+    log = Log(config)
+    with log.to_the_end():
+        if not (config.database_url or (server and worker)):
+            raise InvalidConfig(
+                "servers and workers apart need a database to share",
+                hint="set database_url; see docs/cluster.md",
             )
-        except* RoostError as failures:
-            raise _first(failures) from None
+        _allow_more_files()
+        sys.setswitchinterval(0.001)  # or each turn of the event loop could wait 5 ms for a thread that saves
+        with config.data.locked(), open_ports(config, server=server, worker=worker) as ports:
+            if ports.worker:
+                log.sign_as(config.worker_id or config.data.worker_id())
+            storage = Storage(config.data)
+            config, backends = _equip(config, storage, log) if worker else (config, {})
+            try:
+                run = partial(_run, config, ports, storage, backends, log, background)
+                anyio.run(run, backend_options={"use_uvloop": True})
+            except* RoostError as failures:
+                raise first_of(failures) from None
 
 
-def _first(failure: BaseException) -> BaseException:
-    return _first(failure.exceptions[0]) if isinstance(failure, BaseExceptionGroup) else failure
+def first_of(failure: BaseException) -> BaseException:
+    return first_of(failure.exceptions[0]) if isinstance(failure, BaseExceptionGroup) else failure
 
 
-def _equip(config: Config, storage: Storage) -> tuple[Config, dict[str, Backend]]:
+def _equip(config: Config, storage: Storage, log: Log) -> tuple[Config, dict[str, Backend]]:
     if config.database_url:
         _bury_orphans()
     backends = open_backends(config, storage)
     settled = settle(config, lambda name: backends[name].examine().usable)
     if settled.backend != config.backend:
         cause = backends[config.backend].examine().checks[0].detail
-        print(f"Sandboxes will be Docker's containers: {cause}", file=sys.stderr)
+        log.tell(f"Sandboxes will be Docker's containers: {cause}")
     _require(backends[settled.backend])
     return settled, backends
 
@@ -98,7 +101,7 @@ async def _open(
 
 
 async def _run(
-    config: Config, ports: Ports, storage: Storage, backends: dict[str, Backend], background: bool
+    config: Config, ports: Ports, storage: Storage, backends: dict[str, Backend], log: Log, background: bool
 ) -> None:
     token = config.token.get_secret_value() if config.token else config.data.secret("token")
     keys = Keys(token, config.data.secret("operator-key"))
@@ -111,6 +114,8 @@ async def _run(
             _open(config, storage, backends, ports, keys) as serving,
             anyio.create_task_group() as tasks,
         ):
+            if backends:
+                gauges.of_sandboxes(serving.services)
             traffic, passed_on = Traffic(serving.app), Traffic(serving.door or serving.app)
             listeners = dict.fromkeys(ports.public, traffic) | (
                 {ports.worker: passed_on} if ports.worker else {}
@@ -121,9 +126,17 @@ async def _run(
             gc.freeze()  # what has been imported is here to stay, and full collections need not walk it
             url = next(iter(listeners)).url
             config.data.announce(
-                ServerRecord(url, os.getpid(), keys.token, keys.operator_key, config.backend, background)
+                ServerRecord(
+                    url,
+                    os.getpid(),
+                    keys.token,
+                    keys.operator_key,
+                    config.backend,
+                    background,
+                    not ports.public,
+                )
             )
-            _greet(config, serving.services, ports)
+            _greet(config, serving.services, ports, log)
 
             await _time_to_stop(signals, serving.services, traffic, background)
             if serving.drain:
@@ -178,29 +191,26 @@ def _require(backend: Backend) -> None:
             raise Unsupported(f"the {backend.name} backend cannot run: {check.detail}", hint=check.fix)
 
 
-def _greet(config: Config, services: Services, ports: Ports) -> None:
+def _greet(config: Config, services: Services, ports: Ports, log: Log) -> None:
     system, worker_id = services.system, services.worker.tenure.worker_id
     found = config.data_dir == default_data_dir().resolve()
     first = "" if found else f"after `export ROOST_DATA_DIR={shlex.quote(str(config.data_dir))}`, "
     facts = {
         "data": config.data_dir,
-        "worker": ports.worker and f"{worker_id} at {ports.worker.url}",
+        "worker": worker_id,
+        "address": ports.worker and ports.worker.url,
         "provider" if config.provider == "e2b" else "backend": system.backends and config.backend,
         "model": system.backends and (config.model or "none; set ROOST_MODEL to use `roost run`"),
         "token": ports.public and f"{first}`roost env` prints it and the other commands find it",
     }
     urls = " and ".join(each.url for each in ports.public)
-    lines = [
+    log.tell(
         f"Roost {system.version} " + (f"is serving at {urls}" if urls else "has joined its cluster"),
-        *(f"  {name:8} {fact}" for name, fact in facts.items() if fact),
-        *(
-            f"WARNING: {check.detail}"
-            for each in system.backends
-            for check in each.checks
-            if check.status == "warning"
-        ),
-    ]
-    print("\n".join(lines), file=sys.stderr, flush=True)
+        logging.INFO,
+        **{name: str(fact) for name, fact in facts.items() if fact},
+    )
+    for check in (check for each in system.backends for check in each.checks if check.status == "warning"):
+        log.tell(check.detail, logging.WARNING)
 
 
 def _allow_more_files() -> None:

@@ -1,6 +1,7 @@
 """Garbage collection, while writers and readers go on."""
 
 import re
+from collections.abc import Iterable
 
 from roost.errors import Corrupt
 from roost.schema.store import Collected
@@ -30,7 +31,7 @@ def collect(store: Store, roots: Roots, pause: Pause, *, thorough: bool) -> Coll
         # What is wholly dead goes first, since a full disk has no room for the rest to move to.
         dead = [pack for pack in doomed if not doomed[pack]]
         _sweep(store, dead, roots, marker, pause)
-        _remove_strays(store, present, before)
+        _remove_strays(store, present, before, pause)
         with writing(store) as writer:
             moved = [pack for pack in doomed if doomed[pack] and _move(writer, pack, doomed[pack], pause)]
             writer.finish()
@@ -101,18 +102,22 @@ def _sweep(store: Store, doomed: list[Pack], roots: Roots, marker: Marker, pause
         else:
             store.index.condemn([pack.id], False)
     store.index.forget(unneeded)  # a crash after this line leaves strays, never an entry without its pack
-    for pack_id in unneeded:
-        pause()
-        store.bucket.delete(key_of(pack_id))
+    _delete(store, map(key_of, unneeded), pause)
+
+
+def _delete(store: Store, keys: Iterable[str], pause: Pause) -> None:
+    """What the index lists no more. A backup's dump may still list it, and then it stays, as a stray."""
+    if not store.index.is_being_backed_up():
+        for key in keys:
+            pause()
+            store.bucket.delete(key)
 
 
 def _held_elsewhere(store: Store, ids: list[Id]) -> bool:
     return store.index.usable(ids).issuperset(ids)
 
 
-def _remove_strays(store: Store, present: dict[str, int], before: list[Pack]) -> None:
+def _remove_strays(store: Store, present: dict[str, int], before: list[Pack], pause: Pause) -> None:
     """What a crash left unlisted. Whoever was writing `present` has finished, and has listed their packs."""
     listed = {key_of(pack.id) for pack in (*before, *store.index.packs())}
-    for key in present.keys() - listed:
-        if _OURS.fullmatch(key):
-            store.bucket.delete(key)
+    _delete(store, filter(_OURS.fullmatch, present.keys() - listed), pause)

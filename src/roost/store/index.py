@@ -21,6 +21,7 @@ _PLACES = (
     .where(_WANTED)
     .order_by(packs.c.condemned)
 )
+_NO_BACKUP = sa.select(sa.func.pg_try_advisory_xact_lock(sa.func.hashtext("roost backup")))
 
 
 class Pack(NamedTuple):
@@ -92,6 +93,10 @@ class Index:
         change = sa.delete(packs).where(packs.c.id == sa.bindparam("pack"))
         if pack_ids:
             self.db.write_now(lambda tx: tx.execute(change, [{"pack": each} for each in pack_ids]))
+
+    def is_being_backed_up(self) -> bool:
+        """Whether someone holds the lock that docs/operations.md tells of."""
+        return self.db.is_shared and not self.db.read_now(lambda connection: connection.scalar(_NO_BACKUP))
 
     def unpurged(self) -> int | None:
         """The number of the latest deletion, unless a collection has since left nothing of it."""

@@ -18,8 +18,8 @@ from roost.store.trees import EMPTY, Content, Entry, Folder, Id, Tree
 
 FORMAT = 1
 PACKS = "packs"
+MARKER = "store.json"
 
-_MARKER = "store.json"
 _CACHED_BYTES = 16 * 2**20
 _LOCATED_AT_ONCE = 900
 _READ_AT_ONCE = 8 * 2**20
@@ -27,13 +27,17 @@ _TREES_AT_ONCE = 256
 
 
 def open_store(config: Config, db: Database, holds: Holds | None = None) -> "Store":
+    return Store(open_bucket(config), Index(db), holds)
+
+
+def open_bucket(config: Config) -> Bucket:
     if folder := config.store_folder:
         # Half the reserve, so that a sandbox which has used up its room can still be saved and evicted.
-        return Store(Disk(folder, keep_free=config.reserve_mb * 2**19), Index(db), holds)
+        return Disk(folder, keep_free=config.reserve_mb * 2**19)
 
     from roost.store.s3 import S3
 
-    return Store(S3(str(config.store_url), config), Index(db), holds)
+    return S3(str(config.store_url), config)
 
 
 def key_of(pack_id: str) -> str:
@@ -146,14 +150,14 @@ class Store:
         with self._lock:
             ours = self.index.store_id()
             try:
-                marker = json.loads(self._bucket.get(_MARKER))
+                marker = json.loads(self._bucket.get(MARKER))
                 theirs, version = marker["id"], int(marker["format"])
             except Missing:
                 self._mark(ours)
                 theirs, version = ours, FORMAT
             except (ValueError, KeyError, TypeError) as error:
                 raise InvalidConfig(
-                    f"{_MARKER} in {self.url} is damaged", hint="delete it, and Roost writes it anew"
+                    f"{MARKER} in {self.url} is damaged", hint="delete it, and Roost writes it anew"
                 ) from error
             if version > FORMAT:
                 raise InvalidConfig(
@@ -173,7 +177,7 @@ class Store:
                 f"the store at {self.url} is not the one that this database describes",
                 hint="check store_url; to move a store, stop the server and copy all of it",
             )
-        self._bucket.put(_MARKER, json.dumps({"format": FORMAT, "id": store_id}).encode())
+        self._bucket.put(MARKER, json.dumps({"format": FORMAT, "id": store_id}).encode())
 
 
 def _by_size(ids: Sequence[Id], places: dict[Id, list[Place]]) -> Iterator[list[Id]]:

@@ -22,6 +22,11 @@ class Roster:
         self._left_at: dict[str, float] = {}
         self._queue = anyio.Lock(fast_acquire=True)
 
+    @property
+    def demand(self) -> int:
+        """How many sandboxes take a place, or wait for one."""
+        return len(self._counted()) + self._queue.locked() + self._queue.statistics().tasks_waiting
+
     def find(self, ref: str) -> Life | None:
         return self.lives.get(self._ids.get(ref, ref))
 

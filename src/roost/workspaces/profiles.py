@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from roost.db.database import Database, Transaction
+from roost.db.portable import Bytewise
 from roost.db.tables import copies, profiles, runtimes, tokens, workspaces
 from roost.errors import Busy, NotFound, RoostError
 from roost.schema.base import Page, now
@@ -25,7 +26,7 @@ from roost.workspaces.records import Vet, stand_in
 
 _AT_ONCE = 900
 _USERS = sa.select(sa.func.count()).where(workspaces.c.profile == profiles.c.name).scalar_subquery()
-_SHOWN = sa.select(profiles, _USERS.label("workspaces")).order_by(profiles.c.name)
+_SHOWN = sa.select(profiles, _USERS.label("workspaces")).order_by(Bytewise(profiles.c.name))
 
 
 class _Effect(NamedTuple):
@@ -50,7 +51,7 @@ class Profiles:
         return await self._db.read(lambda connection: _get(connection, name))
 
     async def page(self, *, cursor: str | None, limit: int) -> Page[Profile]:
-        query = _SHOWN.where(profiles.c.name > (cursor or "")).limit(limit + 1)
+        query = _SHOWN.where(Bytewise(profiles.c.name) > (cursor or "")).limit(limit + 1)
         rows = await self._db.read(lambda connection: connection.execute(query).all())
         items = [Profile.model_validate(row._mapping) for row in rows[:limit]]
         return Page(items=items, next_cursor=items[-1].name if len(rows) > limit else None)
@@ -73,12 +74,15 @@ class Profiles:
     async def delete(self, name: str) -> None:
         def change(tx: Transaction) -> None:
             _get(tx.connection, name)
-            for table, user, its_profile in (
-                (workspaces, workspaces.c.name, workspaces.c.profile),
-                (runtimes, runtimes.c.name, runtimes.c.settings["profile"].as_string()),
-                (tokens, tokens.c.id, tokens.c.settings["profile"].as_string()),
+            for table, query in (
+                (
+                    workspaces,
+                    sa.select(workspaces.c.name, workspaces.c.settings).filter_by(profile=name).limit(5),
+                ),
+                (runtimes, sa.select(runtimes.c.name, runtimes.c.settings)),
+                (tokens, sa.select(tokens.c.id, tokens.c.settings)),
             ):
-                if users := tx.execute(sa.select(user).where(its_profile == name).limit(5)).scalars().all():
+                if users := [user for user, its in tx.execute(query) if its.get("profile") == name][:5]:
                     raise Busy(
                         f"profile {name} is in use by {table.name} such as {', '.join(users)}",
                         hint="give them another, or delete them",

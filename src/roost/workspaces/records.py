@@ -14,6 +14,7 @@ from roost.config import Config
 from roost.db import idempotency
 from roost.db.database import Database, Transaction
 from roost.db.paging import page_by_age
+from roost.db.portable import LabelOf
 from roost.db.tables import workspaces
 from roost.errors import AlreadyExists, Conflict, InvalidRequest, NotFound
 from roost.schema.base import Page, explain, new_id, now
@@ -192,7 +193,8 @@ class Workspaces:
 
         def query(connection: sa.Connection) -> dict[str, list[str]]:
             users: dict[str, list[str]] = {}
-            for workspace in map(_workspace, connection.execute(sa.select(workspaces))):
+            oldest_first = sa.select(workspaces).order_by(workspaces.c.created_at)
+            for workspace in map(_workspace, connection.execute(oldest_first)):
                 for name in {
                     each.name for each in workspace.settings.mounts if isinstance(each, VolumeMount)
                 }:
@@ -357,7 +359,7 @@ def _columns(workspace: Workspace) -> dict[str, Any]:
 
 
 def _has_label(name: str, value: str | None) -> sa.ColumnElement[bool]:
-    label: sa.ColumnElement[str] = workspaces.c.labels[name].as_string()
+    label = LabelOf(workspaces.c.labels, name)
     return label.is_not(None) if value is None else label == value
 
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from roost.catalog.shapes import suggestion
 from roost.catalog.skills import DeclaredSkill
 from roost.db.database import Transaction
+from roost.db.portable import Bytewise
 from roost.db.tables import skill_versions
 from roost.errors import NotFound
 from roost.schema.extensions import bound
@@ -91,7 +92,8 @@ def _read(connection: sa.Connection) -> dict[str, Installed]:
         name: [SkillVersion.model_validate_json(row.body) for row in rows]
         for name, rows in groupby(every, lambda row: row.name)
     }
-    for row in connection.execute(sa.select(skill_versions).filter_by(in_use=True).order_by(columns.name)):
+    in_use = sa.select(skill_versions).filter_by(in_use=True).order_by(Bytewise(columns.name))
+    for row in connection.execute(in_use):
         declared = DeclaredSkill(**row.declared)
         skill = Skill(
             name=row.name, description=declared.description, version=row.number, versions=versions[row.name]

@@ -1,8 +1,9 @@
 """What supervisors ask, of servers and workers alike."""
 
 from fastapi import APIRouter
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, Response
 
+from roost import metrics
 from roost.api.rest.params import Server
 from roost.errors import Unavailable
 
@@ -12,6 +13,11 @@ router = APIRouter(include_in_schema=False, default_response_class=PlainTextResp
 @router.get("/healthz")
 async def health() -> str:
     return "ok\n"
+
+
+@router.get("/metrics")
+async def measurements() -> Response:
+    return Response(metrics.exposition(), media_type=metrics.CONTENT_TYPE)
 
 
 @router.get("/readyz")

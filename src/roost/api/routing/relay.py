@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from roost import metrics
 from roost.api import failures
 from roost.api.routing import hops
 from roost.api.routing.exchange import Exchange
@@ -115,6 +116,7 @@ class Relay:
             with anyio.CancelScope(deadline=deadline):
                 journey.worker = journey.worker or await self._find(journey)
             if (worker := journey.worker) is None:
+                metrics.FAILED_RELAYS["no_worker"].inc()
                 raise WorkerLost(
                     f"no worker can serve this: {journey.obstacle}", hint="see `roost workers list`"
                 )
@@ -146,11 +148,13 @@ class Relay:
                     self.lines, worker.url, self.seal.close(hop, worker.term, scope)
                 )
         except Unreachable as cause:
+            metrics.FAILED_RELAYS["unreachable"].inc()
             journey.obstacle = f"{worker.id} is out of reach at {worker.url}: {cause}"
             return False
         if exchange.over:
             return True
         if exchange.spent or (needed is None and not exchange.is_harmless_to_repeat):
+            metrics.FAILED_RELAYS["lost"].inc()
             raise WorkerLost(
                 f"the worker {worker.id} was lost during the request",
                 hint="it may have partly run; another worker takes over, from the last checkpoint",

@@ -80,6 +80,7 @@ class Routing:
         if not scope["path"].startswith("/api/") or (found := routes.match(scope)) is None:
             return self._app
         endpoint, parameters = found[0].endpoint, found[1]
+        scope["route"] = found[0].original_route  # as the router would, for the metrics
         streams = "text/event-stream" in HTTPConnection(scope).headers.get("accept", "").lower()
         if endpoint in _HERE or (endpoint in _EVENTS and streams):
             return self._app

@@ -15,6 +15,7 @@ from roost.client.aio.sessions import AsyncRunHandle, AsyncSessionHandle
 from roost.client.aio.skills import AsyncSkills
 from roost.client.aio.store import AsyncStore
 from roost.client.aio.volumes import AsyncVolumes
+from roost.client.aio.workers import AsyncWorkers
 from roost.client.aio.workspaces import AsyncWorkspaceHandle, AsyncWorkspaces
 from roost.client.endpoint import Endpoint
 from roost.schema.sandboxes import System
@@ -40,6 +41,7 @@ class AsyncClient:
         self.skills = AsyncSkills(self._http)
         self.mcp_servers = AsyncMcpServers(self._http)
         self.plugins = AsyncPlugins(self._http)
+        self.workers = AsyncWorkers(self._http)
         self.store = AsyncStore(self._http)
 
     async def __aenter__(self) -> Self:

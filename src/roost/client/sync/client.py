@@ -17,6 +17,7 @@ from roost.client.sync.sessions import RunHandle, SessionHandle
 from roost.client.sync.skills import Skills
 from roost.client.sync.store import Store
 from roost.client.sync.volumes import Volumes
+from roost.client.sync.workers import Workers
 from roost.client.sync.workspaces import WorkspaceHandle, Workspaces
 from roost.schema.sandboxes import System
 
@@ -41,6 +42,7 @@ class Client:
         self.skills = Skills(self._http)
         self.mcp_servers = McpServers(self._http)
         self.plugins = Plugins(self._http)
+        self.workers = Workers(self._http)
         self.store = Store(self._http)
 
     def __enter__(self) -> Self:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from roost.access.vault import Vault
 from roost.catalog.shapes import suggestion
 from roost.db.database import Database, Transaction
+from roost.db.portable import Bytewise
 from roost.db.tables import mcp_servers
 from roost.errors import InvalidRequest, NotFound
 from roost.extensions.mcp.variables import secrets_in, takes_from_the_workspace
@@ -73,5 +74,5 @@ class Registry:
 
 
 def _read(connection: sa.Connection) -> dict[str, McpServer]:
-    rows = connection.execute(sa.select(mcp_servers).order_by(mcp_servers.c.name))
+    rows = connection.execute(sa.select(mcp_servers).order_by(Bytewise(mcp_servers.c.name)))
     return {row.name: McpServer.model_validate(row._mapping) for row in rows}

@@ -4,8 +4,9 @@ A cursor is set and lifted in the transaction that binds and unbinds. So a plugi
 while it was bound, whenever the server dies and however late it reads.
 """
 
+from collections.abc import Mapping
 from datetime import datetime
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import sqlalchemy as sa
 
@@ -13,7 +14,6 @@ from roost.db.database import Transaction
 from roost.db.tables import plugin_backlog, plugin_cursors, plugins, workspaces
 from roost.schema.extensions import bound
 
-_BINDING = workspaces.c.settings[("extensions", "plugins")]
 _JOINED = plugin_cursors.outerjoin(workspaces, workspaces.c.id == plugin_cursors.c.workspace_id)
 
 
@@ -31,13 +31,13 @@ class Cursor(NamedTuple):
 
 def begin(tx: Transaction, plugin: str) -> None:
     """For a new plugin, at the end of the logs of those that bind it already."""
-    every = sa.select(workspaces.c.id, workspaces.c.last_event, _BINDING).where(
+    every = sa.select(workspaces.c.id, workspaces.c.last_event, workspaces.c.settings).where(
         workspaces.c.parent_id.is_(None)
     )
     rows = [
         {"plugin": plugin, "workspace_id": workspace_id, "seq": last}
-        for workspace_id, last, binding in tx.execute(every)
-        if bound(binding or [], [plugin])
+        for workspace_id, last, settings in tx.execute(every)
+        if _binds(settings, plugin)
     ]
     if rows:
         tx.execute(sa.insert(plugin_cursors), rows)
@@ -45,11 +45,11 @@ def begin(tx: Transaction, plugin: str) -> None:
 
 def rebind(tx: Transaction, workspace_id: str, seq: int) -> None:
     """Follow the workspace's settings. A plugin that is newly bound begins with the event `seq`."""
-    binding = tx.execute(sa.select(_BINDING).where(workspaces.c.id == workspace_id)).scalar()
+    settings = tx.execute(sa.select(workspaces.c.settings).filter_by(id=workspace_id)).scalar() or {}
     own = (plugin_cursors.c.plugin == plugins.c.name) & (plugin_cursors.c.workspace_id == workspace_id)
     known = sa.select(plugins.c.name, plugin_cursors.c.workspace_id, plugin_cursors.c.seq)
     for plugin, has_row, at in tx.execute(known.select_from(plugins.outerjoin(plugin_cursors, own))).all():
-        wanted = bool(bound(binding or [], [plugin]))
+        wanted = _binds(settings, plugin)
         if wanted and not has_row:
             tx.execute(
                 sa.insert(plugin_cursors), {"plugin": plugin, "workspace_id": workspace_id, "seq": seq - 1}
@@ -81,6 +81,10 @@ def move(tx: Transaction, plugin: str, workspace_id: str, old: int | None, new: 
 def drop(tx: Transaction, plugin: str, workspace_id: str) -> None:
     tx.execute(sa.delete(plugin_backlog).filter_by(plugin=plugin, workspace_id=workspace_id))
     tx.execute(sa.delete(plugin_cursors).where(_of(plugin, workspace_id)))
+
+
+def _binds(settings: Mapping[str, Any], plugin: str) -> bool:
+    return bool(bound((settings.get("extensions") or {}).get("plugins") or [], [plugin]))
 
 
 def _of(plugin: str, workspace_id: str) -> sa.ColumnElement[bool]:

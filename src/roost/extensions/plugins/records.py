@@ -14,6 +14,7 @@ import sqlalchemy as sa
 
 from roost.access.sealing import Seal
 from roost.db.database import Transaction
+from roost.db.portable import Bytewise
 from roost.db.tables import plugins, workspaces
 from roost.extensions.plugins import cursors
 from roost.extensions.plugins.configuration import Configuration
@@ -39,7 +40,8 @@ class Record:
 
 
 def every(seal: Seal, connection: sa.Connection) -> list[Record]:
-    return [_record(seal, row) for row in connection.execute(sa.select(plugins))]
+    rows = connection.execute(sa.select(plugins).order_by(Bytewise(plugins.c.name)))
+    return [_record(seal, row) for row in rows]
 
 
 def save(tx: Transaction, seal: Seal, record: Record) -> None:

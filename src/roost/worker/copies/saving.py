@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from anyio import from_thread
 
+from roost import metrics
 from roost.db.database import Transaction
 from roost.db.idempotency import Claim
 from roost.errors import Busy, Corrupt, RoostError, SandboxLost
@@ -92,11 +93,13 @@ async def save(copy: Copy, occasion: Occasion, *, through: Link | None = None) -
         ):
             facilities.log.emit(CheckpointFailed(workspace_id=copy.id, error=ErrorDetail.of(error)))
         facilities.errors[copy.id] = error
+        metrics.CHECKPOINTS["failed"].inc()
         raise
     finally:
         if copy.scanner.behind or copy.scanner.due_at < math.inf:
             copy.nudge.cancel()
     facilities.errors.pop(copy.id, None)
+    metrics.CHECKPOINTS["saved" if saved.snapshot else "unchanged"].inc()
     return saved
 
 
