@@ -58,7 +58,7 @@ def test_a_nul_in_one_setting_hides_no_other(either):
     hook = {
         "name": "odd",
         "description": "\0",
-        "events": ["run.end"],
+        "events": ["after_tool"],
         "handler": {"type": "command", "command": ":"},
     }
     settings = {"hooks": [hook], "profile": "nul", "env": {"A": {"secret": "nul"}}}
