@@ -64,6 +64,7 @@ def things(server):
         "skills": server.call("POST", "/skills", content=zipped(skill("own", CANARY)))["changed"][0],
         "plugins": probe.install(server, "own", config={"greeting": CANARY}).name,
         "computers": server.call("POST", "/computers", json={"name": "own"})["name"],
+        "workers": next((each["id"] for each in server.call("GET", "/workers")["items"]), "worker"),
         "ports": "8000",
         "tools": "read",
         "volumes": "hoard",

@@ -58,6 +58,7 @@ class Term:
     @asynccontextmanager
     async def serve(self, me: Self) -> AsyncIterator[None]:
         await self._join(me)
+        logger.info("the worker %s has joined, for the term %s", me.id, self._db.identity)
         self._db.fence(partial(self._forfeit, _ENDED))
         for duty in (self._beat, self._watch):
             threading.Thread(target=duty, name=f"heart{duty.__name__}", daemon=True).start()
