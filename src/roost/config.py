@@ -98,6 +98,7 @@ class Config(BaseSettings):
     secret_key: SecretStr | None = Field(None, min_length=32)
     allowed_hosts: Words = []
     allowed_roots: HostPaths = []
+    volumes_dir: HostPath | None = None
     tls_cert: HostPath | None = None
     tls_key: HostPath | None = None
     tls_host: str | None = None

@@ -11,7 +11,7 @@ from websockets.sync.client import connect
 from roost.api.app import _ROUTES
 from tests.support import probe
 from tests.support.model import ScriptedModel, call
-from tests.support.server import STREAM, Server
+from tests.support.server import STREAM
 from tests.support.skills import skill, zipped
 from tests.support.tokens import EVERY_PERMISSION, bearer, issue
 from tests.support.waiting import wait_for

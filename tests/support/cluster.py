@@ -53,6 +53,7 @@ class Cluster(Server):
         shared = {
             "ROOST_DATABASE_URL": self.database_url,
             "ROOST_STORE_URL": minio.new_prefix(),
+            "ROOST_VOLUMES_DIR": folder / "volumes",
             "ROOST_TOKEN": secrets.token_hex(24),
             "ROOST_SECRET_KEY": secrets.token_hex(24),
         }

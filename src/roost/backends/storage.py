@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import subprocess
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +14,11 @@ from roost.backends.base import SandboxPlan
 from roost.backends.programs import SYSTEM_PATH
 from roost.datadir import DataDir
 from roost.errors import SandboxFailed
+from roost.schema.mounts import PACKAGES_DRAFT, PACKAGES_VOLUME
 
 _DOOMED = ".deleted-"
 _SKILLS = "skills"
+_ABANDONED_S = 3600
 
 
 @dataclass(frozen=True)
@@ -76,8 +79,9 @@ class Folders:
 
 
 class Storage:
-    def __init__(self, data: DataDir) -> None:
+    def __init__(self, data: DataDir, volumes: Path | None = None) -> None:
         self._data = data
+        self._volumes = volumes or data.volumes
 
     def folders(self, plan: SandboxPlan) -> Folders:
         name = plan.workspace_id + ("-focus" if plan.focus else "-maintenance" if plan.maintenance else "")
@@ -107,22 +111,31 @@ class Storage:
         return aside if aside.exists() else None
 
     def volume(self, name: str) -> Path:
-        return self._data.volumes / name
+        return (self._data.volumes if holds_packages(name) else self._volumes) / name
 
     def volumes(self) -> list[Path]:
-        return sorted(folder for folder in _children(self._data.volumes) if not folder.name.startswith("."))
+        found = {*_children(self._data.volumes), *_children(self._volumes)}
+        proper = (each for each in found if each == self.volume(each.name) and not each.name.startswith("."))
+        return sorted(proper, key=lambda folder: folder.name)
 
     def destroy_copy(self, workspace_id: str) -> None:
         for folder in self._data.copies.glob(f"{workspace_id}*"):
             _destroy(folder, folder.parent)
 
     def destroy_volume(self, name: str) -> None:
-        _destroy(self.volume(name), self._data.volumes)
+        _destroy(self.volume(name), self.volume(name).parent)
 
     def leftovers(self) -> list[Path]:
         """What a server that was killed had no time to remove."""
         kept = (*_children(self._data.copies), *_children(self._data.volumes))
-        return [*_children(self._data.scratch), *(each for each in kept if each.name.startswith(_DOOMED))]
+        own = [*_children(self._data.scratch), *(each for each in kept if each.name.startswith(_DOOMED))]
+        # Among volumes that are shared, a recent one is being removed by another worker.
+        return own + [each for each in self._volumes.glob(f"{_DOOMED}*") if each not in own and _is_old(each)]
+
+
+def holds_packages(volume: str) -> bool:
+    """Those are built for this machine's Python, and so are never shared with another."""
+    return volume == PACKAGES_VOLUME or volume.startswith(PACKAGES_DRAFT)
 
 
 def identity(path: Path | str) -> tuple[int, int] | None:
@@ -170,6 +183,13 @@ def _destroy(folder: Path, among: Path) -> None:
 def _move(folder: Path, target: Path) -> Path:
     folder.chmod(folder.stat().st_mode | 0o700)  # a folder that changes its parent is itself written to
     return folder.rename(target)
+
+
+def _is_old(folder: Path) -> bool:
+    try:
+        return time.time() - folder.lstat().st_ctime > _ABANDONED_S
+    except FileNotFoundError:
+        return False
 
 
 def _children(folder: Path) -> list[Path]:

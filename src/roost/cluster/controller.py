@@ -17,7 +17,8 @@ import sqlalchemy as sa
 
 from roost.cluster import members
 from roost.cluster.bell import Bell, until
-from roost.cluster.members import Member
+from roost.cluster.members import Member, needs_the_steward
+from roost.cluster.stewardship import with_copies_on_computers
 from roost.db import tables
 from roost.db.database import Transaction
 from roost.db.postgres import Postgres
@@ -116,8 +117,14 @@ class Controller:
         def change(tx: Transaction) -> list[str]:
             ready = [each for each in members.live(tx.connection) if each.state == "ready"]
             coming, placed = Counter(term for _, term in self._placed), []
-            for lease in leases.wanted(tx.connection)[: _AT_ONCE if ready else 0]:
-                chosen = choose(ready, lease, _settings(tx.connection, lease.key), coming)
+            wanted = sorted(leases.wanted(tx.connection), key=lambda lease: lease.key != STEWARD)[:_AT_ONCE]
+            tied = with_copies_on_computers(tx.connection, [lease.key for lease in wanted])
+            stewards = [each for each in ready if each.steward]
+            for lease in wanted if ready else ():
+                settings = _settings(tx.connection, lease.key)
+                if not stewards and (lease.key in tied or needs_the_steward(settings)):
+                    continue
+                chosen = choose(stewards if lease.key in tied else ready, lease, settings, coming)
                 leases.grant(tx, lease.key, chosen.id, chosen.term)
                 coming[chosen.term] += 1
                 placed.append(chosen.term)

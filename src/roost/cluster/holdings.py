@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from roost.cluster.bell import Bell
 from roost.cluster.fleet import Fleet
-from roost.cluster.members import Member
+from roost.cluster.members import Member, needs_the_steward
 from roost.cluster.term import Self
 from roost.db import tables
 from roost.db.postgres import Postgres
@@ -213,7 +213,11 @@ class Holdings(Bystander):
     def _belongs_elsewhere(self, workspace: Workspace) -> bool:
         settings, others = workspace.settings, (each for each in self._fleet.ready if each.term != self.term)
         movable = leases.key_of(workspace) != leases.STEWARD
-        return movable and not self.member.suits(settings) and any(each.suits(settings) for each in others)
+        if not movable or self.member.suits(settings):
+            return False
+        has_a_steward = self.holds(leases.STEWARD) or any(each.steward for each in self._fleet.ready)
+        awaits_one = needs_the_steward(settings) and not has_a_steward
+        return awaits_one or any(each.suits(settings) for each in others)
 
 
 def misplaced(workspace: Workspace) -> Misplaced:

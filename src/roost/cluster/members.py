@@ -51,7 +51,11 @@ class Member:
         return has_backend and set(settings.devices) <= set(self.offer.devices)
 
     def suits(self, settings: Settings) -> bool:
-        return self.can_run(settings) and (self.steward or not (settings.computer or settings.computers))
+        return self.can_run(settings) and (self.steward or not needs_the_steward(settings))
+
+
+def needs_the_steward(settings: Settings) -> bool:
+    return bool(settings.computer or settings.computers)
 
 
 def live(connection: sa.Connection) -> list[Member]:

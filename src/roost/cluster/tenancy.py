@@ -14,9 +14,9 @@ from roost.cluster import members
 from roost.cluster.bell import Bell
 from roost.cluster.fleet import Fleet
 from roost.cluster.holdings import Holding, Holdings
+from roost.cluster.stewardship import Stewardship, is_on_a_computer
 from roost.engine.engine import Engine
 from roost.errors import NotFound, RoostError
-from roost.extensions.plugins.plugins import Plugins
 from roost.worker.copies.materializing import clear_stray
 from roost.worker.worker import Worker
 from roost.workspaces import leases, strays
@@ -40,14 +40,14 @@ class Tenancy:
         worker: Worker,
         workspaces: Workspaces,
         engine: Engine,
-        plugins: Plugins,
+        stewardship: Stewardship,
     ) -> None:
         self._holdings = holdings
         self._fleet = fleet
         self._worker = worker
         self._workspaces = workspaces
         self._engine = engine
-        self._plugins = plugins
+        self._stewardship = stewardship
         self._facilities = worker.copies.facilities
         self._db, self._records = self._facilities.db, self._facilities.records
         self._granted: set[str | None] = set()
@@ -111,9 +111,8 @@ class Tenancy:
                 await self._workspaces.doom_setups(leases.under(inherited))
             await self._worker.take_up(among)
             await self._clear_strays()
+            await self._stewardship.take_up(new)
             await self._engine.take_up(among)
-            if STEWARD in inherited:
-                await self._plugins.resume()
             for holding in new:
                 holding.taken_up.set()
             tasks.start_soon(self._give_up_what_lies_elsewhere)
@@ -154,13 +153,15 @@ class Tenancy:
 
     async def _hand_over(self, holding: Holding) -> None:
         key, deadline = holding.key, anyio.current_time() + self._facilities.config.drain_s
+        if key == STEWARD:
+            await self._stewardship.outstay_followers(deadline)
         self._holdings.part_with(holding)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._engine.part_with, key, deadline)
             tasks.start_soon(holding.calls.wind_up, deadline)
         await self._engine.part_with(key, deadline)  # those that the last calls have brought
         if key == STEWARD:
-            await self._plugins.suspend()
+            await self._stewardship.end()
         holding.phase = "closed"
         for attempt in count():
             try:
@@ -178,13 +179,16 @@ class Tenancy:
         copies = self._worker.copies
         await self._worker.wind_up(ids, _HANDED_OVER)
         for workspace_id in self._records.all.keys() & ids:
-            await copies.flush(workspace_id)
+            if (record := self._records.all.get(workspace_id)) and is_on_a_computer(record):
+                await self._stewardship.save_if_in_reach(workspace_id)
+            else:
+                await copies.flush(workspace_id)
         await self._facilities.log.flush()
         async with AsyncExitStack() as locks:
             for workspace_id in sorted(ids, key=lambda each: each != holding.key):  # in a deletion's order
                 await locks.enter_async_context((await copies.get(workspace_id)).lock)
             left = [self._records.all[each] for each in self._records.all.keys() & ids]
-            if not all(each.flushed for each in left):
+            if not all(each.flushed or is_on_a_computer(each) for each in left):
                 return False
             for workspace_id in ids:
                 self._worker.forget(workspace_id)

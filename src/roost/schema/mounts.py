@@ -13,6 +13,8 @@ HOME = "/home/user"
 TMP = "/tmp"
 PACKAGES, PACKAGES_VOLUME = "/opt/packages", "roost-packages"
 """Where a sandbox's Python looks for shared packages, and the volume that the server keeps them in."""
+PACKAGES_DRAFT = f"{PACKAGES_VOLUME}-draft-"
+"""How the names begin of the volumes that those are installed in."""
 ROOT_LAYER = f"{HOME}/.rootfs"
 """With the setting `root`, the folder that is also `/`."""
 

@@ -20,7 +20,7 @@ from roost.workspaces.leases import everywhere
 def check(config: Config, *, rebuild: bool) -> Checked:
     async def work() -> Checked | RoostError:
         async with open_sqlite(config.data.database) as db, open_event_log(db) as log:
-            storage = Storage(config.data)
+            storage = Storage(config.data, config.volumes_dir)
             site = Site(config, db, storage, open_backends(config, storage) if rebuild else {})
             try:
                 copies, _ = await open_copies(site, log, await Computers.open(db))

@@ -15,6 +15,7 @@ from roost.api.app import create_app, create_probes
 from roost.api.gate import Keys
 from roost.api.listening import Listener
 from roost.api.routing.door import Door
+from roost.api.routing.inner import Inner, RelayedPeers
 from roost.api.routing.relay import Relay
 from roost.api.services import Services
 from roost.backends.base import Backend
@@ -24,6 +25,7 @@ from roost.cluster.controller import Controller
 from roost.cluster.fleet import Fleet
 from roost.cluster.holdings import Bystander, Holdings
 from roost.cluster.rollcall import RollCall, SharedHolds
+from roost.cluster.stewardship import Stewardship
 from roost.cluster.tenancy import Tenancy
 from roost.cluster.term import Self, serve_a_term
 from roost.config import Config
@@ -46,7 +48,8 @@ async def open_member(
         db = await enter(open_postgres(config.database_url.get_secret_value(), config.lease_s))
         fleet, rollcall = Fleet(db), RollCall(db)
         relay, holds = Relay(config, db, fleet, rollcall, ports.tls_port), SharedHolds(rollcall)
-        site, holdings = Site(config, db, storage, backends, Bystander(db), holds, relay), None
+        site = Site(config, db, storage, backends, Bystander(db), holds, relay, RelayedPeers(relay))
+        holdings = None
         if ports.worker:
             me = await anyio.to_thread.run_sync(_introduce, config, db, backends, ports.worker)
             holdings = Holdings(db, fleet, me)
@@ -69,12 +72,13 @@ async def open_member(
             return
 
         tasks.start_soon(partial(rollcall.answer, refresh=refresh, outwait=holds.outwait_own))
-        tenancy = Tenancy(
-            holdings, fleet, services.worker, services.workspaces, services.engine, services.plugins
-        )
+        await services.plugins.refresh()
+        stewardship = Stewardship(holdings, services.worker, services.plugins, services.computers)
+        tenancy = Tenancy(holdings, fleet, services.worker, services.workspaces, services.engine, stewardship)
         await tasks.start(tenancy.run)
         tasks.start_soon(do_chores, services)
-        yield Serving(services, app, Door(app, create_probes(services), holdings, relay.seal), tenancy.drain)
+        door = Door(Inner(app, services.plugins), create_probes(services), holdings, relay.seal)
+        yield Serving(services, app, door, tenancy.drain)
 
 
 async def _refresh(services: Services) -> None:
@@ -84,6 +88,9 @@ async def _refresh(services: Services) -> None:
         await worker.renew_secret(name)
     await services.skills.refresh()
     await services.mcp_servers.refresh()
+    if worker.tenure.worker_id:  # a server has no use for them, or for the MCP SDK
+        await services.plugins.refresh()
+        await services.computers.refresh()
     await worker.renew_settings()
 
 

@@ -35,6 +35,7 @@ from roost.extensions.mcp.servers import McpServers
 from roost.extensions.packages import Packages
 from roost.extensions.plugins.knowledge import Knowledge
 from roost.extensions.plugins.offering import Offering
+from roost.extensions.plugins.peers import Peers
 from roost.extensions.plugins.plugins import open_plugins
 from roost.extensions.skills.library import Library
 from roost.extensions.skills.skills import Skills
@@ -83,6 +84,7 @@ class Site:
     tenure: Tenure = field(default_factory=Tenure)
     holds: Holds = field(default_factory=Holds)
     relay: "Relay | None" = None
+    peers: Peers | None = None
     is_for_another_worker: Callable[[Workspace], bool] = lambda workspace: False
 
 
@@ -91,6 +93,7 @@ async def open_embedded(site: Site, keys: Keys, tls_port: int | None) -> AsyncIt
     async with open_services(site, keys, tls_port) as services, anyio.create_task_group() as chores:
         await services.workspaces.doom_setups(everywhere)
         await services.worker.take_up(everywhere)
+        services.computers.expect_all()
         await services.plugins.resume()
         await services.engine.take_up(everywhere)
         chores.start_soon(do_chores, services)
@@ -101,7 +104,8 @@ async def open_embedded(site: Site, keys: Keys, tls_port: int | None) -> AsyncIt
 @asynccontextmanager
 async def open_services(site: Site, keys: Keys, tls_port: int | None) -> AsyncIterator[Services]:
     """They have yet to take up any workspace, and do nothing unasked."""
-    config, db, computers = site.config, site.db, await Computers.open(site.db)
+    config, db = site.config, site.db
+    computers = await Computers.open(db, site.peers.spread if site.peers else None)
     async with open_event_log(db) as log:
         copies, workspaces = await open_copies(site, log, computers)
         planner = copies.facilities.planner
@@ -112,7 +116,7 @@ async def open_services(site: Site, keys: Keys, tls_port: int | None) -> AsyncIt
         dialer, history, approvals = Dialer(config), History(copies, workspaces), Approvals(db, log)
         async with (
             open_worker(workspaces, copies, dialer) as worker,
-            open_plugins(worker, workspaces) as plugins,
+            open_plugins(worker, workspaces, site.peers) as plugins,
         ):
             hooks, errands = HookRunner(worker, log, dialer), Errands(worker, computers, dialer)
             dispatcher = Dispatcher(worker, errands, log, Clearance(worker, errands, approvals), hooks)
@@ -144,7 +148,7 @@ async def open_services(site: Site, keys: Keys, tls_port: int | None) -> AsyncIt
                     knowledge,
                     approvals,
                     engine,
-                    Volumes(site.storage, workspaces),
+                    Volumes(config, site.storage, workspaces),
                     Creation(copies.facilities, workspaces),
                     runtimes,
                     profiles,

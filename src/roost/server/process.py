@@ -47,7 +47,7 @@ def serve(config: Config, *, server: bool = True, worker: bool = True, backgroun
     _allow_more_files()
     sys.setswitchinterval(0.001)  # or each turn of the event loop could wait 5 ms for a thread that saves
     with config.data.locked(), open_ports(config, server=server, worker=worker) as ports:
-        storage = Storage(config.data)
+        storage = Storage(config.data, config.volumes_dir)
         config, backends = _equip(config, storage) if worker else (config, {})
         try:
             anyio.run(

@@ -7,12 +7,14 @@ from pathlib import Path
 from roost.access.vault import Vault
 from roost.backends.base import Backend, RemoteBackend, SandboxPlan
 from roost.backends.cdi.registry import Registry
+from roost.backends.storage import holds_packages
 from roost.config import Config
 from roost.errors import Conflict, Forbidden, InvalidRequest, Unsupported
 from roost.guest.tree import beneath
 from roost.schema.mounts import PACKAGES_VOLUME, HostMount, Mount, S3Mount, VolumeMount
 from roost.schema.settings import Settings
 from roost.schema.workspaces import Workspace
+from roost.worker.volumes import require_volumes
 from roost.workspaces.hostpaths import host_folder, overlap
 
 _ABILITIES = ("image", "devices")
@@ -127,6 +129,8 @@ class Planner:
     def _mount(self, mount: Mount, attach: Path | None) -> Mount:
         if isinstance(mount, S3Mount):
             self._check_prefix(mount.url)
+        if isinstance(mount, VolumeMount) and not holds_packages(mount.name):
+            require_volumes(self._config)
         if isinstance(mount, VolumeMount) and mount.name == PACKAGES_VOLUME and not mount.read_only:
             raise Forbidden(
                 f"other sandboxes run what is in the volume {mount.name}", hint="mount it read-only"

@@ -6,29 +6,42 @@ from datetime import UTC, datetime
 
 import anyio
 
-from roost.backends.storage import Storage
-from roost.errors import AlreadyExists, Busy, NotFound
+from roost.backends.storage import Storage, holds_packages
+from roost.config import Config
+from roost.errors import AlreadyExists, Busy, NotFound, Unsupported
 from roost.schema.mounts import Volume
 from roost.workspaces.records import Workspaces
 
 
+def require_volumes(config: Config) -> None:
+    """On each worker's own disk, one name would stand for as many volumes as there are workers."""
+    if config.database_url and config.volumes_dir is None:
+        raise Unsupported(
+            "this cluster has no volumes",
+            hint="give every worker volumes_dir, a folder on a file system that they all share",
+        )
+
+
 class Volumes:
-    def __init__(self, storage: Storage, workspaces: Workspaces) -> None:
+    def __init__(self, config: Config, storage: Storage, workspaces: Workspaces) -> None:
+        self._config = config
         self._storage = storage
         self._workspaces = workspaces
 
     async def all(self) -> list[Volume]:
+        require_volumes(self._config)
         users = await self._workspaces.volume_users()
 
         def look() -> list[Volume]:
-            return [
-                Volume(
-                    name=folder.name,
-                    workspaces=users.get(folder.name, []),
-                    modified_at=datetime.fromtimestamp(min(max(folder.stat().st_mtime, 0), 2**35), UTC),
-                )
-                for folder in self._storage.volumes()
-            ]
+            found = []
+            for folder in self._storage.volumes():
+                name = folder.name
+                if self._config.database_url and holds_packages(name):  # each worker's own
+                    continue
+                with suppress(FileNotFoundError):  # it has just been deleted
+                    modified_at = datetime.fromtimestamp(min(max(folder.stat().st_mtime, 0), 2**35), UTC)
+                    found.append(Volume(name=name, workspaces=users.get(name, []), modified_at=modified_at))
+            return found
 
         return await anyio.to_thread.run_sync(look)
 
@@ -40,6 +53,7 @@ class Volumes:
 
     async def create(self, name: str) -> None:
         """Ahead of its first mount."""
+        require_volumes(self._config)
         try:
             await anyio.to_thread.run_sync(lambda: self._storage.volume(name).mkdir(parents=True))
         except FileExistsError:

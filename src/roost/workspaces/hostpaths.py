@@ -33,6 +33,8 @@ def host_folder(path: str, config: Config, *, by_operator: bool = False) -> Path
         )
     if (store := config.store_folder) and overlap(folder, store):
         raise Forbidden(f"{path} overlaps Roost's store in {store}", hint="choose a narrower folder")
+    if (volumes := config.volumes_dir) and overlap(folder, volumes):
+        raise Forbidden(f"{path} overlaps Roost's volumes in {volumes}", hint="mount a volume by its name")
     if any(overlap(folder, kernel) for kernel in _KERNEL if not folder.is_relative_to("/dev/shm")):
         raise Forbidden(f"{path} holds the kernel's own files", hint="choose a project's folder")
     return folder

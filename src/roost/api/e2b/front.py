@@ -98,6 +98,9 @@ class Front:
         headers, path = connection.headers, connection.scope["path"]
         key = headers.get("x-api-key") or headers.get("authorization", "").partition(" ")[2]
         is_content = path.startswith("/volumecontent/")
+        forwarding = self._services.forwarding(connection.scope)
+        if is_content and key and forwarding:  # only workers see volumes, and so can judge their tokens
+            return forwarding.to_any(respond)
         if not (self._keys.is_the_admins(key) or (is_content and await self._opens(key, path.split("/")[2]))):
             raise Unauthorized(
                 "the API key is wrong" if key else "the request has no API key",
@@ -105,7 +108,7 @@ class Front:
             )
         app = self._built(apps.control)
         app = app if is_content else partial(_with_a_bounded_body, app)
-        if (forwarding := self._services.forwarding(connection.scope)) is None:
+        if forwarding is None:
             return app
         if about := _OF_A_SANDBOX.match(path):
             return forwarding.to_owner_of(about[1], or_else=app, respond=respond)

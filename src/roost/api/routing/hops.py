@@ -22,6 +22,8 @@ class Hop(NamedTuple):
     """The caller spoke TLS."""
     tls_port: int | None
     """The server's."""
+    inner: bool = False
+    """It is a worker's own request, and no client's."""
 
 
 class Seal:
@@ -31,15 +33,15 @@ class Seal:
         self._secret = hmac.digest(secret.encode(), b"roost hop", "sha256")
 
     def close(self, hop: Hop, term: str, scope: Scope) -> bytes:
-        said = f"{hop.key};{hop.secure:d};{hop.tls_port or ''}".encode()
+        said = f"{hop.key};{hop.secure:d};{hop.tls_port or ''};{hop.inner:d}".encode()
         return b"%s;%s" % (said, self._proof(said, term, scope))
 
     def open(self, header: bytes, term: str, scope: Scope) -> Hop | None:
         said, _, proof = header.rpartition(b";")
         if not hmac.compare_digest(proof, self._proof(said, term, scope)):
             return None
-        key, secure, tls_port = said.decode().split(";")
-        return Hop(key, secure == "1", int(tls_port) if tls_port else None)
+        key, secure, tls_port, inner = said.decode().split(";")
+        return Hop(key, secure == "1", int(tls_port) if tls_port else None, inner == "1")
 
     def _proof(self, said: bytes, term: str, scope: Scope) -> bytes:
         claim = b" ".join([said, term.encode(), scope.get("method", "GET").encode(), target_of(scope)])

@@ -39,6 +39,7 @@ class _Journey:
     worker: Member | None = None
     refused: set[str] = field(default_factory=set)
     obstacle: str = "none is ready"
+    inner: bool = False
 
 
 class Relay:
@@ -59,8 +60,13 @@ class Relay:
         """With `spread`, every worker has taken on what the request changed before it is answered."""
         return partial(self._pass, _Journey(""), respond, spread)
 
-    def to_steward(self, *, spread: bool = False) -> ASGIApp:
-        return partial(self._pass, _Journey(leases.STEWARD), failures.respond, spread)
+    def to_steward(self, *, spread: bool = False, inner: bool = False) -> ASGIApp:
+        return partial(self._pass, _Journey(leases.STEWARD, inner=inner), failures.respond, spread)
+
+    async def spread(self) -> None:
+        """Return once every worker has reread what it keeps in memory."""
+        with suppress(RoostError):  # each also looks by itself, now and then
+            await self._rollcall.call("refresh")
 
     def to_owner_of(
         self,
@@ -95,8 +101,7 @@ class Relay:
     ) -> None:
         async def before_success() -> None:
             if spread:
-                with suppress(RoostError):  # each also looks by itself, now and then
-                    await self._rollcall.call("refresh")
+                await self.spread()
 
         exchange = Exchange(scope, receive, send, before_success)
         try:
@@ -137,7 +142,7 @@ class Relay:
 
     async def _attempt(self, journey: _Journey, worker: Member, exchange: Exchange, scope: Scope) -> bool:
         """Whether that was the end of it."""
-        hop = hops.Hop(journey.key, scope["scheme"] in ("https", "wss"), self._tls_port)
+        hop = hops.Hop(journey.key, scope["scheme"] in ("https", "wss"), self._tls_port, journey.inner)
         journey.refused.add(worker.term)
         needed = None
         try:

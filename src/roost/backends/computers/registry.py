@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
@@ -21,6 +21,9 @@ from roost.schema.computers import KEY_PREFIX, Computer, IssuedComputer, Terms
 
 _COMEBACK_S = 8
 """How long calls wait for a computer whose line has just broken. It dials again more often than that."""
+
+Spread = Callable[[], Awaitable[None]]
+"""In a cluster: has every worker refresh."""
 
 
 class Address(NamedTuple):
@@ -51,18 +54,31 @@ class _Record(Model):
 class Computers:
     """They are few and often asked for, so all are also held in memory."""
 
-    def __init__(self, db: Database, records: dict[str, _Record]) -> None:
+    def __init__(self, db: Database, records: dict[str, _Record], spread: Spread | None) -> None:
         self._db = db
         self._records = records
+        self._spread = spread
         self._lines: dict[str, Line] = {}
         self._changed = anyio.Event()
-        soon = anyio.current_time() + _COMEBACK_S
-        self._expected_until = {name: soon for name, each in records.items() if each.terms}
+        self._expected_until: dict[str, float] = {}
 
     @classmethod
-    async def open(cls, db: Database) -> "Computers":
-        rows = await db.read(lambda connection: connection.execute(sa.select(computers)).all())
-        return cls(db, {row.name: _Record.model_validate(row._mapping) for row in rows})
+    async def open(cls, db: Database, spread: Spread | None = None) -> "Computers":
+        return cls(db, await db.read(_every), spread)
+
+    async def refresh(self) -> None:
+        """Take on what other processes have changed. As a write, it keeps its place among this one's own."""
+
+        def look(tx: Transaction) -> None:
+            found = _every(tx.connection)
+            tx.after_commit(lambda: setattr(self, "_records", found))
+
+        await self._db.write(look)
+
+    def expect_all(self) -> None:
+        """Their lines come to this process from now on, and calls wait a little for them."""
+        soon = anyio.current_time() + _COMEBACK_S
+        self._expected_until = {name: soon for name, each in self._records.items() if each.terms}
 
     def __contains__(self, name: str) -> bool:
         return name in self._records
@@ -122,7 +138,10 @@ class Computers:
         name = self.authenticate(key)
         enforced = {each: greeting.terms.enforced.get(each, False) for each in NOTHING_ENFORCED}
         terms = greeting.terms.model_copy(update={"enforced": enforced})
+        are_new = terms != self._records[name].terms
         await self._update(name, lambda _: {"terms": terms, "last_seen_at": now()})
+        if are_new and self._spread:
+            await self._spread()
         self.authenticate(key)  # it may have been revoked meanwhile
         line = Line(name, greeting.model_copy(update={"terms": terms}), socket)
         if earlier := self._lines.get(name):
@@ -184,6 +203,12 @@ class Computers:
                 tx.after_commit(lambda: self._records.update({name: new} if name in self else {}))
 
         await self._db.write(change)
+
+
+def _every(connection: sa.Connection) -> dict[str, _Record]:
+    return {
+        row.name: _Record.model_validate(row._mapping) for row in connection.execute(sa.select(computers))
+    }
 
 
 def _digest(key: str) -> str:

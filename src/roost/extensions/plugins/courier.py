@@ -2,6 +2,9 @@
 
 Nothing polls. A workspace has a task only while it has news, and its cursor moves only once the plugin has
 answered. An event that the plugin fails to take holds up its own workspace, and no other.
+
+In a cluster the database outlasts the plugin's disk. So there a cursor also waits until the store has the
+plugin's data, and what is lost with a steward is brought again.
 """
 
 import logging
@@ -28,6 +31,8 @@ _AT_ONCE = 8
 _SLOT_S = 1
 _AFTER_DELETION = timedelta(days=1)
 _PAGE = 200
+_SIFT_EVERY_S = 0.05
+_MOST_SIFTED = 5000
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 60
 
 
@@ -42,12 +47,15 @@ class Courier:
         """The workspaces that must be looked at, or looked at again."""
         self._arrival = anyio.Event()
         self._served: set[str] = set()
+        self._rumours: set[str | None] = {None}
+        """The workspaces that may have news. None is any."""
+        self._rumoured = anyio.Event()
         self.failures: dict[str, str] = {}
         """Why each workspace that is held up is so."""
 
     async def run(self) -> None:
-        self._news.update(await self._db.read(partial(cursors.behind, plugin=self._plugin)))
         async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._sift)
             while True:
                 self._arrival = anyio.Event()
                 for workspace_id in self._news - self._served:
@@ -60,6 +68,23 @@ class Courier:
         self._news.add(workspace_id)
         if workspace_id not in self._served:
             self._arrival.set()
+
+    def hint(self, workspace_id: str | None) -> None:
+        """Say that some process has logged something for the workspace, or with None for any."""
+        self._rumours.add(workspace_id)
+        self._rumoured.set()
+
+    async def _sift(self) -> None:
+        """Most of a cluster's events are none of this plugin's business, and one query tells for many."""
+        listens = bool(self._process.record.manifest.event_types)
+        while True:
+            rumours, self._rumours, self._rumoured = self._rumours, set(), anyio.Event()
+            among = None if None in rumours or len(rumours) > _MOST_SIFTED else [*filter(None, rumours)]
+            behind = partial(cursors.behind, plugin=self._plugin, among=among, listens=listens)
+            for workspace_id in await self._db.read(behind):
+                self.nudge(workspace_id)
+            await anyio.sleep(_SIFT_EVERY_S)
+            await self._rumoured.wait()
 
     async def _serve(self, workspace_id: str, tasks: TaskGroup) -> None:
         pause_s = _FIRST_PAUSE_S
@@ -118,10 +143,14 @@ class Courier:
                 if not await self._bring(events, place, cursor):
                     return False
         await self._process.forget(place["workspace_id"])
+        if self._db.is_shared:
+            await self._process.keeper.keep()
         await self._db.write(partial(cursors.drop, **place))
         return True
 
     async def _bring(self, events: Sequence[Event], place: cursors.Place, cursor: cursors.Cursor) -> bool:
+        if self._db.is_shared:
+            return await self._bring_together(events, place, cursor)
         seq = cursor.seq
         for event in events:
             heard = event.type in self._process.record.manifest.event_types
@@ -132,4 +161,25 @@ class Courier:
                 if not await self._db.write(partial(cursors.move, **place, old=seq, new=event.seq)):
                     return False
                 seq = event.seq
+        return len(events) < _PAGE
+
+    async def _bring_together(
+        self, events: Sequence[Event], place: cursors.Place, cursor: cursors.Cursor
+    ) -> bool:
+        """One save, and one move of the cursor, for as many as the plugin takes."""
+        seq, told = cursor.seq, False
+        try:
+            for event in events:
+                if event.type in self._process.record.manifest.event_types:
+                    if told and cursor != await self._db.read(partial(cursors.get, **place)):
+                        return False
+                    await self._process.notify(event, cursor.workspace_name)
+                    self.failures.pop(event.workspace_id, None)
+                    told = True
+                seq = event.seq
+        finally:
+            if told:
+                await self._process.keeper.keep()
+            if seq != cursor.seq:
+                await self._db.write(partial(cursors.move, **place, old=cursor.seq, new=seq))
         return len(events) < _PAGE

@@ -4,6 +4,7 @@ A cursor is set and lifted in the transaction that binds and unbinds. So a plugi
 while it was bound, whenever the server dies and however late it reads.
 """
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple, TypedDict
 
@@ -65,9 +66,13 @@ def get(connection: sa.Connection, plugin: str, workspace_id: str) -> Cursor | N
     return Cursor(*row) if row else None
 
 
-def behind(connection: sa.Connection, plugin: str) -> list[str]:
-    """The workspaces that have events past their cursor, or have been deleted."""
-    due = workspaces.c.id.is_(None) | (workspaces.c.last_event > plugin_cursors.c.seq)
+def behind(connection: sa.Connection, plugin: str, among: Collection[str] | None, listens: bool) -> list[str]:
+    """The workspaces that have been deleted; and if it `listens`, those with events past their cursor."""
+    due: sa.ColumnElement[bool] = workspaces.c.id.is_(None)
+    if listens:
+        due |= workspaces.c.last_event > plugin_cursors.c.seq
+    if among is not None:
+        due &= plugin_cursors.c.workspace_id.in_(among)
     query = sa.select(plugin_cursors.c.workspace_id).select_from(_JOINED)
     return list(connection.scalars(query.where(plugin_cursors.c.plugin == plugin, due)))
 

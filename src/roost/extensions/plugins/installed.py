@@ -1,6 +1,6 @@
 """One installed plugin, through changes of its configuration and its version."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -17,6 +17,7 @@ from roost.extensions.mcp.tools import alias_of, as_tool
 from roost.extensions.plugins import records
 from roost.extensions.plugins.courier import Courier
 from roost.extensions.plugins.line import Logbook
+from roost.extensions.plugins.peers import Peers, PluginCall
 from roost.extensions.plugins.process import Process, complaint
 from roost.extensions.plugins.records import Record
 from roost.schema.base import Model, explain
@@ -31,7 +32,10 @@ M = TypeVar("M", bound=Model)
 
 
 class Installed:
-    def __init__(self, worker: Worker, workspaces: Workspaces, tasks: TaskGroup, record: Record) -> None:
+    def __init__(
+        self, worker: Worker, workspaces: Workspaces, peers: Peers | None, tasks: TaskGroup, record: Record
+    ) -> None:
+        self._peers = peers
         self._worker = worker
         self._workspaces = workspaces
         self._facilities = worker.copies.facilities
@@ -63,7 +67,7 @@ class Installed:
             self._process = process or self.launch(self.record)
             self.courier = Courier(self._facilities.db, self._facilities.log, self._process)
             self._delivering = anyio.CancelScope()
-            self._tasks.start_soon(_run_within, self._delivering, self.courier)
+            self._tasks.start_soon(_run_within, self._delivering, self.courier, self._process)
 
     async def stop(self, reason: str) -> None:
         """Its sandbox too, so that nothing writes to its data any more, and the store has that."""
@@ -87,6 +91,8 @@ class Installed:
     async def settle(self) -> None:
         if self._process:
             await self._process.connection.settle(self._facilities.config.mcp_wait_s)
+            if self._peers:  # who are about to look
+                await self._save_tools()
 
     @property
     def condition(self) -> tuple[PluginState, str | None]:
@@ -148,14 +154,22 @@ class Installed:
         return await self._call(tool.name, arguments, context.sandbox_id)
 
     async def _call(
-        self, tool: str, arguments: Mapping[str, JsonValue], sandbox_id: str
+        self, tool: str, arguments: dict[str, JsonValue], sandbox_id: str
     ) -> types.CallToolResult:
-        """The binding is looked at again, since a call may have waited long for approval."""
+        call = PluginCall.model_construct(
+            plugin=self.name, tool=tool, arguments=arguments, sandbox_id=sandbox_id
+        )
+        if self._peers is None:
+            return await self.serve(call)
+        return types.CallToolResult.model_validate_json(await self._peers.call(call))
+
+    async def serve(self, call: PluginCall) -> types.CallToolResult:
+        """Where it runs. The binding is looked at again, since a call may have waited long for approval."""
         timeout_s = self.record.manifest.timeout_s
         with anyio.move_on_after(timeout_s):
             async with self._changing:
                 process = self._process
-            workspace = await self._worker.workspace(sandbox_id)
+            workspace = await self._worker.workspace(call.sandbox_id)
             root = await self._worker.workspace(workspace.parent_id) if workspace.parent_id else workspace
             if not bound(root.settings.extensions.plugins, [self.name]):
                 raise NotFound(f"the workspace no longer binds the plugin {self.name}")
@@ -165,7 +179,7 @@ class Installed:
                     hint=f"see `roost plugin status {self.name}`",
                 )
             try:
-                return await process.call(tool, arguments, root.id, root.name)
+                return await process.call(call.tool, call.arguments, root.id, root.name)
             except McpServerError as error:
                 if process.connection.status.state == "ready":
                     raise
@@ -182,13 +196,20 @@ class Installed:
     def _on_ready(self, process: Process) -> None:
         if process is self._process and process.listed != self.record.tools:
             self.take_on(replace(self.record, tools=process.listed))
-            self._tasks.start_soon(self._save_tools)
+            self._tasks.start_soon(self._publish_tools)
+
+    async def _publish_tools(self) -> None:
+        await self._save_tools()
+        if self._peers:
+            await self._peers.spread()
 
     async def _save_tools(self) -> None:
         with suppress(NoSpace):  # it lists them again at its next start
             await self._facilities.db.write(partial(records.save_tools, record=self.record))
 
 
-async def _run_within(scope: anyio.CancelScope, courier: Courier) -> None:
+async def _run_within(scope: anyio.CancelScope, courier: Courier, process: Process) -> None:
     with scope:
-        await courier.run()
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(process.keeper.run)
+            await courier.run()

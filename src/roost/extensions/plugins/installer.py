@@ -24,6 +24,7 @@ from roost.schema.commands import Command
 from roost.schema.plugins import PluginOptions, PluginOrigin
 from roost.schema.settings import Settings
 from roost.store.trees import Id
+from roost.worker.copies.saving import Occasion, save
 from roost.worker.throwaway import discard, set_up
 from roost.worker.worker import Worker
 from roost.workspaces.heads import Head
@@ -72,6 +73,9 @@ class Installer:
             await self._workspaces.create_for_setup(new.workspace_id, new.name, settings, {}, Head(tree))
             await self._set_up(new)
             if old is None:
+                if self._facilities.db.is_shared:  # the next steward will have only what the store has
+                    async with self._worker.copies.locked(new.workspace_id) as copy:
+                        await save(copy, Occasion("flush"))
                 await self._put_into_service(plugin, new)
                 return
             async with plugin.paused("it was stopped for an upgrade"):

@@ -18,7 +18,7 @@ _STDERR_KEPT = 64_000
 
 
 def data_folder(sandbox: Sandbox) -> str:
-    """The home is saved when the sandbox stops, not at each change, which suits a database."""
+    """In the home, since the workspace's checkpoints could catch a database between two writes."""
     return f"{sandbox.paths.home}/data"
 
 

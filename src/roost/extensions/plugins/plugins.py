@@ -17,6 +17,7 @@ from roost.errors import AlreadyExists, NotFound
 from roost.extensions.packages import Package, Packages
 from roost.extensions.plugins import backlog, cursors, records
 from roost.extensions.plugins.manifest import find_plugin
+from roost.extensions.plugins.peers import Peers
 from roost.extensions.plugins.sources import Source, source_of
 from roost.schema.base import now
 from roost.schema.events import Event, WorkspaceChanged, WorkspaceCreated
@@ -32,9 +33,10 @@ if TYPE_CHECKING:
 
 
 class Plugins:
-    def __init__(self, worker: Worker, workspaces: Workspaces, tasks: TaskGroup) -> None:
+    def __init__(self, worker: Worker, workspaces: Workspaces, peers: Peers | None, tasks: TaskGroup) -> None:
         self._worker = worker
         self._workspaces = workspaces
+        self._peers = peers
         self._tasks = tasks
         self._facilities = worker.copies.facilities
         self._seal = self._facilities.planner.vault.seal
@@ -42,19 +44,41 @@ class Plugins:
         self.all: dict[str, Installed] = {}
         # Installing, changing and removing a plugin take turns.
         self._turns: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
+        self._hosting = False
+        self._reading = anyio.Lock()
+        if self._facilities.db.is_shared:  # where another process may install one at any moment
+            self._facilities.log.observer = self._observe
+            self._facilities.db.listen("events", self._hear)
+
+    async def refresh(self) -> None:
+        """Take on what the steward has changed, unless this is the steward."""
+        async with self._reading:
+            if self._hosting:
+                return
+            if found := await self._facilities.db.read(partial(records.every, self._seal)):
+                await self._prepare()
+            for name in self.all.keys() - {record.name for record in found}:
+                del self.all[name]
+            for record in found:
+                if record.name not in self.all:
+                    self.all[record.name] = self._host(record)
+                elif record != self.all[record.name].record:
+                    self.all[record.name].take_on(record)
 
     async def resume(self) -> None:
-        for record in await self._facilities.db.read(partial(records.every, self._seal)):
-            await self._prepare()
-            self.all[record.name] = self._host(record)
-            self.all[record.name].start()
+        """Run them here."""
+        await self.refresh()
+        async with self._reading:
+            self._hosting = True
+        for plugin in self.all.values():
+            plugin.start()
 
     async def suspend(self) -> None:
-        """Another worker is to host them."""
-        hosted = dict(self.all)
-        self.all.clear()
-        for plugin in hosted.values():
-            await plugin.stop("it moved to another worker")
+        """Another worker is to run them."""
+        async with anyio.create_task_group() as tasks:
+            for plugin in self.all.values():
+                tasks.start_soon(plugin.stop, "it moved to another worker")
+        self._hosting = False
 
     def get(self, name: str) -> "Installed":
         if found := self.all.get(name):
@@ -136,7 +160,7 @@ class Plugins:
     def _host(self, record: records.Record) -> "Installed":
         from roost.extensions.plugins.installed import Installed
 
-        return Installed(self._worker, self._workspaces, self._tasks, record)
+        return Installed(self._worker, self._workspaces, self._peers, self._tasks, record)
 
     def _turn(self, name: str) -> anyio.Lock:
         return self._turns.setdefault(name, anyio.Lock())
@@ -155,9 +179,14 @@ class Plugins:
             if plugin.courier and (events is None or any(each.type in heard for each in events)):
                 plugin.courier.nudge(workspace_id)
 
+    def _hear(self, workspace_id: str | None) -> None:
+        for plugin in self.all.values():
+            if plugin.courier:
+                plugin.courier.hint(workspace_id)
+
 
 @asynccontextmanager
-async def open_plugins(worker: Worker, workspaces: Workspaces) -> AsyncIterator[Plugins]:
+async def open_plugins(worker: Worker, workspaces: Workspaces, peers: Peers | None) -> AsyncIterator[Plugins]:
     async with anyio.create_task_group() as tasks:
-        yield Plugins(worker, workspaces, tasks)
+        yield Plugins(worker, workspaces, peers, tasks)
         tasks.cancel_scope.cancel()

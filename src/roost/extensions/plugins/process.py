@@ -11,6 +11,7 @@ from pydantic import JsonValue
 
 from roost.errors import Busy, McpServerError
 from roost.extensions.mcp.connection import STDERR_TAIL, Connection
+from roost.extensions.plugins.keeper import Keeper
 from roost.extensions.plugins.line import Logbook, PluginLine
 from roost.extensions.plugins.manifest import FORGET, ON_EVENT
 from roost.extensions.plugins.records import Record
@@ -36,6 +37,7 @@ class Process:
         self._line: PluginLine | None = None
         self._calls: Counter[str] = Counter()
         self._over = anyio.Event()
+        self.keeper = Keeper(worker.copies, record.workspace_id)
         self.connection = Connection(
             f"the plugin {record.name}",
             self._new_line,
@@ -82,6 +84,7 @@ class Process:
             )
         finally:
             self._calls -= Counter([workspace_id])
+            self.keeper.touch()
 
     async def notify(self, event: Event, workspace_name: str | None) -> None:
         arguments: dict[str, JsonValue] = {"event": event.model_dump(mode="json")}

@@ -43,6 +43,8 @@ class Occasion:
     name: str | None = None
     exact: bool = False
     """Walk the workspace whatever the reason: someone is about to rely on the result."""
+    home: bool = False
+    """Save the home whatever the reason."""
     ending: Actor | None = None
     """The run that has come to its end."""
     claim: Claim | None = None
@@ -51,11 +53,11 @@ class Occasion:
     @property
     def thorough(self) -> bool:
         """The home is saved too."""
-        return self.reason in _THOROUGH
+        return self.home or self.reason in _THOROUGH
 
     @property
     def may_back_off(self) -> bool:
-        return self.reason in ("change", "tool_call") and not self.exact
+        return self.reason in ("change", "tool_call") and not (self.exact or self.home)
 
     @property
     def whole(self) -> str | None:
@@ -126,7 +128,7 @@ async def _save(copy: Copy, occasion: Occasion, through: Link | None) -> Saved:
     link = tenant.sandbox.link
     saving = _Saving(copy, occasion)
     owed = copy.scanner.behind or (copy.scanner.due_at < math.inf and not occasion.may_back_off)
-    if not (occasion.whole or owed or (await link.call("scan.pending", _Pending)).pending):
+    if not (occasion.whole or occasion.home or owed or (await link.call("scan.pending", _Pending)).pending):
         tenant.sandbox.activity.settle(saving.claims)
         return Saved()
     saving.watch = await facilities.watches.grant(link)
@@ -180,7 +182,8 @@ class _Saving:
             )
             scans = [copy.scanner.scan(writer, copy.head.tree, request)]
             if occasion.thorough:
-                scans.append(copy.scanner.scan(writer, copy.head.home, replace(request, home=True)))
+                of_home = replace(request, home=True, whole=occasion.whole or "the home is not watched")
+                scans.append(copy.scanner.scan(writer, copy.head.home, of_home))
         if not copy.remote and copy.folders.missing():  # a remote one takes its guest with it
             raise SandboxLost(
                 "the workspace's copy has gone from the disk", hint="the next use makes it anew"

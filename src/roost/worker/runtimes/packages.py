@@ -23,7 +23,7 @@ from roost.backends.storage import remove
 from roost.errors import NotFound, RoostError, SetupFailed, Unavailable, Unsupported
 from roost.schema.base import new_id
 from roost.schema.commands import Command
-from roost.schema.mounts import PACKAGES_VOLUME, VolumeMount
+from roost.schema.mounts import PACKAGES_DRAFT, PACKAGES_VOLUME, VolumeMount
 from roost.schema.runtimes import NewRuntime, Runtime
 from roost.schema.settings import Settings
 from roost.worker.runtimes import builtin
@@ -42,7 +42,7 @@ PROFILE = "package-installs"
 
 _SHIPPED = builtin.SHIPPED / builtin.INTERPRETER
 _HOOK = "usercustomize.py"
-_DRAFT, _DRAFT_PATH = f"{PACKAGES_VOLUME}-draft-", "/opt/draft"
+_DRAFT_PATH = "/opt/draft"
 _TIMEOUT_S = 1800
 _START_WAITS_S = 45  # clients give a request 60
 _HINT = f"the next use tries again; the profile {PROFILE} can name another index"
@@ -171,7 +171,7 @@ class SharedPackages:
     async def _fill_the_volume(self) -> None:
         if await anyio.to_thread.run_sync(self._is_published):
             return
-        draft = VolumeMount(type="volume", name=new_id(_DRAFT), path=_DRAFT_PATH)
+        draft = VolumeMount(type="volume", name=new_id(PACKAGES_DRAFT), path=_DRAFT_PATH)
         try:
             async with throwaway(self._worker, self._workspaces) as scratch_id:
                 await self._install(scratch_id, _INTO_A_VOLUME, draft)
@@ -235,5 +235,5 @@ class SharedPackages:
     def _destroy_drafts(self) -> None:
         """Also those that a crash left."""
         for folder in self._storage.volumes():
-            if folder.name.startswith(_DRAFT):
+            if folder.name.startswith(PACKAGES_DRAFT):
                 self._storage.destroy_volume(folder.name)
