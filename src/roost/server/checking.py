@@ -36,7 +36,7 @@ def check(config: Config, *, rebuild: bool) -> Checked:
     if not config.data.database.exists():
         raise InvalidConfig(f"{config.data_dir} holds no Roost database", hint="check --data-dir")
     with config.data.locked():
-        storage = Storage(config.data)
+        storage = Storage(config.data, config.volumes_dir)
         backends = open_backends(config, storage) if rebuild else {}
         settled = settle(config, lambda name: backends[name].examine().usable) if rebuild else config
         if isinstance(outcome := anyio.run(work, settled, backends), RoostError):

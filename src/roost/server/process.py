@@ -51,7 +51,7 @@ def serve(config: Config, *, server: bool = True, worker: bool = True, backgroun
         with config.data.locked(), open_ports(config, server=server, worker=worker) as ports:
             if ports.worker:
                 log.sign_as(config.worker_id or config.data.worker_id())
-            storage = Storage(config.data)
+            storage = Storage(config.data, config.volumes_dir)
             config, backends = _equip(config, storage, log) if worker else (config, {})
             try:
                 run = partial(_run, config, ports, storage, backends, log, background)
