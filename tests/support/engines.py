@@ -80,6 +80,25 @@ def busybox(marker=""):
     return archive.getvalue()
 
 
+def image_archive(name, tar, **config):
+    """An image of one layer, as `docker save` writes it. `config` is the image's own, such as `Env`."""
+    layers = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(tar).hexdigest()}"]}
+    architecture = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
+    described = {"os": "linux", "architecture": architecture, "config": config, "rootfs": layers}
+    manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]
+    files = {"config.json": json.dumps(described), "manifest.json": json.dumps(manifest)}
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as saved:
+        for path, content in [
+            ("layer.tar", tar),
+            *((path, text.encode()) for path, text in files.items()),
+        ]:
+            entry = tarfile.TarInfo(path)
+            entry.size = len(content)
+            saved.addfile(entry, io.BytesIO(content))
+    return archive.getvalue()
+
+
 class Engine:
     kinds = ()
 
@@ -298,22 +317,7 @@ class Containerd(Engine):
         return self.socket.exists() and self.ctr("version")
 
     def add_image(self, name, tar, **config):
-        """`config` is the image's own, such as `Env`."""
-        layers = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(tar).hexdigest()}"]}
-        architecture = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
-        described = {"os": "linux", "architecture": architecture, "config": config, "rootfs": layers}
-        manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]
-        files = {"config.json": json.dumps(described), "manifest.json": json.dumps(manifest)}
-        archive = io.BytesIO()
-        with tarfile.open(fileobj=archive, mode="w") as saved:
-            for path, content in [
-                ("layer.tar", tar),
-                *((path, text.encode()) for path, text in files.items()),
-            ]:
-                entry = tarfile.TarInfo(path)
-                entry.size = len(content)
-                saved.addfile(entry, io.BytesIO(content))
-        self.ctr("images", "import", "-", input=archive.getvalue())
+        self.ctr("images", "import", "-", input=image_archive(name, tar, **config))
 
     def publish(self, registry, marker):
         name = f"{registry}/{marker}"
