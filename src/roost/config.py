@@ -117,6 +117,17 @@ class Config(BaseSettings):
     containerd_cgroup: Annotated[str, matching(r"(/\w[\w.-]*)+", "must be a path such as /roost")] = "/roost"
     containerd_ctr: str = "ctr"
 
+    kubernetes_config: HostPath | None = None
+    kubernetes_context: str | None = None
+    kubernetes_namespace: Annotated[
+        str, matching(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", "must be a name such as roost-sandboxes")
+    ] = "roost-sandboxes"
+    kubernetes_runtime_class: str | None = None
+    kubernetes_pod: dict[str, Any] = {}
+    kubernetes_open_network: bool = False
+    kubernetes_start_s: float = Field(180, gt=0)
+    kubernetes_timeout_s: int = Field(120, ge=10, le=_DAY_S)
+
     cdi_dirs: HostPaths = [Path("/etc/cdi"), Path("/var/run/cdi")]
     allowed_devices: Words = []
 

@@ -1,6 +1,8 @@
 """One server for each way that a sandbox can be started, with a folder of the host that it may hand out."""
 
+import json
 import os
+import re
 import sys
 import tempfile
 from contextlib import suppress
@@ -8,12 +10,14 @@ from pathlib import Path
 
 import psutil
 import pytest
+import yaml
 from e2b import Sandbox, SandboxQuery
 
 from roost.backends.jails import record
 from roost.backends.storage import remove
 from tests.support.computers import Connected
-from tests.support.engines import Containerd, Docker, Podman
+from tests.support.engines import DEBIAN, Containerd, Docker, Podman
+from tests.support.kubernetes import Node
 from tests.support.needs import need, need_root
 from tests.support.server import Server
 from tests.support.waiting import wait_for
@@ -34,6 +38,8 @@ def make_site(kind, shared):
         return Provided(shared("bubblewrap"))
     if kind == "computer":
         return Dialled()
+    if kind == "kubernetes":
+        return Clustered()
     return Contained(kind) if kind in CONTAINED else Site(kind)
 
 
@@ -138,6 +144,51 @@ class Contained(Site):
                 first = psutil.Process(pid)
                 found += [first] * (name in (None, "roost-guest"))
                 found += [each for each in first.children(recursive=True) if name in (None, each.name())]
+        return found
+
+
+class Clustered(Site):
+    """Its sandboxes are Pods in `namespace`, where it has only the rights that the manual lists."""
+
+    nursery = property(lambda _: Server.nursery)
+    starts_slowly = True
+    lacks = frozenset({"attach"})
+
+    def __init__(self, namespace=None, rules=None, **settings):
+        """`settings` are those that begin with `kubernetes_`."""
+        self.node = Node.shared()
+        self.namespace = namespace or self.node.namespace()
+        account = self.node.account(self.namespace, rules or self.documented_rules())
+        options = {
+            f"ROOST_KUBERNETES_{name.upper()}": json.dumps(value) if isinstance(value, dict) else value
+            for name, value in {"config": account, "namespace": self.namespace, **settings}.items()
+        }
+        super().__init__("kubernetes", ROOST_BACKEND="kubernetes", ROOST_IMAGE=DEBIAN, **options)
+
+    @staticmethod
+    def documented_rules():
+        manual = (CHECKOUT / "docs/kubernetes.md").read_text()
+        return yaml.safe_load(re.search(r"^rules:\n.*?(?=^```)", manual, re.M | re.S)[0])["rules"]
+
+    def twin(self, **settings):
+        return Clustered(self.namespace, **settings)
+
+    def pods(self, workspace=None):
+        ours = f"roost/owner={self.data.owner()}" + (f",roost/workspace={workspace}" if workspace else "")
+        return self.node.get("-n", self.namespace, "pods", "-l", ours)["items"]
+
+    def copy_of(self, workspace):
+        [only] = self.pods(workspace)
+        return self.node.volume(only, "files") / "workspace"
+
+    def descendants(self, name=None):
+        """Those of its relays. A container's first process is none of a sandbox's."""
+        found = []
+        for pid in (pid for pod in self.pods() for pids in self.node.pids(pod).values() for pid in pids):
+            with suppress(psutil.NoSuchProcess):
+                process = psutil.Process(pid)
+                relayed = any(parent.name() == "roost-relay" for parent in process.parents())
+                found += [process] * (relayed and name in (None, process.name()))
         return found
 
 

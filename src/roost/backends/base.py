@@ -163,6 +163,14 @@ class RemoteBackend(Backend, Protocol):
 
 
 @runtime_checkable
+class TendedBackend(RemoteBackend, Protocol):
+    """Its copies end by themselves once their worker has gone."""
+
+    async def tend(self, wanted: Collection[str]) -> None:
+        """Keep the copies at these addresses alive. It must be called every few seconds, and never raises."""
+
+
+@runtime_checkable
 class LastingBackend(Backend, Protocol):
     """It keeps the system of each sandbox that has the setting `root`, apart from the copy."""
 

@@ -23,11 +23,11 @@ _COPIED = (
 )
 
 
-def ssh_config(python: str) -> str:
-    """It takes ssh through the proxy."""
+def ssh_config(python: str, folder: str = f"{TOOLKIT}/guest/roost_guest") -> str:
+    """It takes ssh through the proxy, by the guest's `tunnel.py` in `folder`."""
     return (
         "Host * !localhost !127.0.0.1 !::1\n"
-        f"    ProxyCommand {python} -I -S {TOOLKIT}/guest/roost_guest/tunnel.py {PROXY_PORT} '%h' %p\n"
+        f"    ProxyCommand {python} -I -S {folder}/tunnel.py {PROXY_PORT} '%h' %p\n"
         "    StrictHostKeyChecking accept-new\n"
     )
 

@@ -35,9 +35,13 @@ def needing_isolation(settings: Settings) -> list[str]:
     if settings.protect_git and "protect_git" in settings.model_fields_set:
         asked.append("protect_git")
     asked += [f"limits.{name}" for name in settings.limits.given]
-    if settings.network.mode != "public" or settings.network.deny or settings.network.forward:
+    if restricts_network(settings):
         asked.append("network")
     return asked
+
+
+def restricts_network(settings: Settings) -> bool:
+    return settings.network.mode != "public" or bool(settings.network.deny or settings.network.forward)
 
 
 class Host:

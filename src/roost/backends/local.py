@@ -16,6 +16,8 @@ from roost.backends.e2b import backend as e2b
 from roost.backends.jails import record
 from roost.backends.jails.identity import Identities
 from roost.backends.jails.limits import Limiter
+from roost.backends.kubernetes import diagnosis as kubernetes
+from roost.backends.kubernetes.backend import Kubernetes
 from roost.backends.mounting import mountpoints
 from roost.backends.nsjail import backend as nsjail
 from roost.backends.programs import find_programs
@@ -44,6 +46,8 @@ def open_backends(config: Config, storage: Storage) -> dict[str, Backend]:
     ]
     if _uses_e2b(config):
         backends.append(e2b.E2b(config))
+    if _uses_kubernetes(config):
+        backends.append(Kubernetes(config))
     return {backend.name: backend for backend in backends}
 
 
@@ -76,7 +80,8 @@ def examine(config: Config) -> list[BackendReport]:
             host.examine(),
         )
     ]
-    return [*local, e2b.examine(config)] if _uses_e2b(config) else local
+    remote = [(e2b.examine, _uses_e2b), (kubernetes.examine, _uses_kubernetes)]
+    return [*local, *(report(config) for report, is_used in remote if is_used(config))]
 
 
 def _engines(config: Config) -> list[Engine]:
@@ -85,3 +90,8 @@ def _engines(config: Config) -> list[Engine]:
 
 def _uses_e2b(config: Config) -> bool:
     return config.provider == "e2b" or config.e2b_api_key is not None
+
+
+def _uses_kubernetes(config: Config) -> bool:
+    named = config.model_fields_set & {"kubernetes_config", "kubernetes_namespace"}
+    return config.backend == "kubernetes" or bool(named)

@@ -17,7 +17,9 @@ from roost.schema.sessions import ModelName, RunLimits
 
 MAX_TTL_S = 3650 * 86400
 
-BackendName = Literal["bubblewrap", "nsjail", "docker", "containerd", "apple", "host", "e2b", "computer"]
+BackendName = Literal[
+    "bubblewrap", "nsjail", "docker", "containerd", "apple", "kubernetes", "host", "e2b", "computer"
+]
 ImageName = Annotated[
     str,
     matching(

@@ -9,6 +9,7 @@ from functools import partial
 import anyio
 from anyio.abc import TaskGroup
 
+from roost.backends.base import TendedBackend
 from roost.errors import NotFound, RoostError
 from roost.schema.base import now
 from roost.worker import upkeep
@@ -60,6 +61,9 @@ class Janitor:
                 self._collect,
             ):
                 tasks.start_soon(_again_and_again, duty)
+            for backend in self._facilities.planner.backends.values():
+                if isinstance(backend, TendedBackend):
+                    tasks.start_soon(_again_and_again, partial(whereabouts.tend, self._facilities, backend))
 
     async def _stop_idle(self, tasks: TaskGroup) -> None:
         roster = self._worker.roster

@@ -1,4 +1,6 @@
-"""The contract: every test here runs on every backend."""
+"""The contract: every test here runs on every backend, or on those that ROOST_TESTS_SITES names."""
+
+import os
 
 import pytest
 
@@ -7,7 +9,7 @@ from tests.support.sites import EVERY
 EMPTYING = 'find "$WORKSPACE_ROOT" "$HOME" "$TMPDIR" -mindepth 1 -delete'
 
 
-@pytest.fixture(params=EVERY)
+@pytest.fixture(params=os.environ.get("ROOST_TESTS_SITES", "").split() or EVERY)
 def server(request, site):
     return site(request.param)
 

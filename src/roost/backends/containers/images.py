@@ -24,6 +24,21 @@ from roost.schema.snapshots import Progress, Task
 _TELL_EVERY_S = 0.5
 
 
+def choose_image(config: Config, wanted: str | None, usual: str | None, backend: str) -> str:
+    allowed = config.allowed_images
+    if wanted and wanted != usual and not any(fnmatchcase(wanted, each) for each in allowed):
+        raise Forbidden(
+            f"the image {wanted} is not among those allowed ({', '.join(allowed) or 'only the default'})",
+            hint="add it to allowed_images in roost.toml, or to ROOST_ALLOWED_IMAGES",
+        )
+    if name := wanted or usual:
+        return name
+    raise Unsupported(
+        f"no image is named, and {backend} cannot build the toolkit image",
+        hint="set image, for the workspace or the server",
+    )
+
+
 class Images:
     def __init__(self, engine: Engine, config: Config, toolkit: Toolkit, user: User) -> None:
         self._config = config
@@ -36,18 +51,7 @@ class Images:
 
     def choose(self, wanted: str | None) -> str:
         """The image for a workspace whose setting is `wanted`."""
-        usual, allowed = self._config.image or self._own, self._config.allowed_images
-        if wanted and wanted != usual and not any(fnmatchcase(wanted, each) for each in allowed):
-            raise Forbidden(
-                f"the image {wanted} is not among those allowed ({', '.join(allowed) or 'only the default'})",
-                hint="add it to allowed_images in roost.toml, or to ROOST_ALLOWED_IMAGES",
-            )
-        if name := wanted or usual:
-            return name
-        raise Unsupported(
-            f"no image is named, and {self._engine.name} cannot build the toolkit image",
-            hint="set image, for the workspace or the server",
-        )
+        return choose_image(self._config, wanted, self._config.image or self._own, self._engine.name)
 
     async def get(self, name: str, limits: Limits, on_progress: Callable[[Progress], None]) -> Survey:
         """The engine is asked each time, since someone may have removed the image or moved its tag."""

@@ -1,7 +1,8 @@
 """The worker's end of the stream to a relay (`guest/relay.py`)."""
 
 import binascii
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 import anyio
 from anyio.abc import ByteStream
@@ -9,6 +10,7 @@ from anyio.abc import ByteStream
 from roost.guest.relay import CHECKSUM, FAREWELL, GREETING, MAX_LINE, PARCEL
 
 _LARGEST_SEND = 2**20
+_EXIT_S = 25
 _BROKEN = (anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream)
 
 
@@ -73,3 +75,19 @@ class Armoured(ByteStream):
     def _damaged(self) -> anyio.BrokenResourceError:
         self.flaw = "its output was damaged on the way"
         return anyio.BrokenResourceError()
+
+
+@asynccontextmanager
+async def relayed(wire: ByteStream, first_input: bytes, silence_s: float) -> AsyncIterator[Armoured]:
+    """The stream to a guest, given the stdio of `bootstrap.COMMAND`. On exit the guest has been ended."""
+    stream = Armoured(wire)
+    try:
+        with suppress(anyio.BrokenResourceError):  # whoever greets the guest will say why
+            await wire.send(first_input)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(stream.keep_alive, silence_s / 4)
+            yield stream
+            tasks.cancel_scope.cancel()
+    finally:
+        with anyio.move_on_after(_EXIT_S, shield=True):
+            await stream.aclose()

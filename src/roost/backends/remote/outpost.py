@@ -5,7 +5,7 @@ Nothing is mounted there. The copy is two of the machine's folders, and maintena
 
 import re
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -15,7 +15,7 @@ from anyio.abc import ByteStream
 from roost.backends import authorities, furnishing, programs
 from roost.backends.base import Launched, SandboxPlan
 from roost.backends.remote import bootstrap
-from roost.backends.remote.armour import Armoured
+from roost.backends.remote.armour import relayed
 from roost.config import Config
 from roost.errors import SandboxFailed
 from roost.schema import network
@@ -29,7 +29,6 @@ _OURS = "/tmp/.roost"
 _HOME = "/home/roost"
 _METADATA, _LOCK = f"{_OURS}/metadata", f"{_OURS}/lock"
 _NEEDED = [_LOCK, WORKSPACE, _HOME]
-_EXIT_S = 25
 
 PATHS = Paths(workspace=WORKSPACE, home=_HOME, tmp="/tmp", skills=f"{_OURS}/skills")
 PROXY_PORT = network.PROXY_PORT + 1
@@ -113,25 +112,18 @@ class Outpost:
         environment = self._environment(plan, survey, backend, enforced)
         first = await anyio.to_thread.run_sync(self._first_input, plan, environment)
         try:
-            async with self._shell.start(bootstrap.COMMAND, root=plan.maintenance) as command:
-                stream = Armoured(command.stdio)
-                try:
-                    with suppress(anyio.BrokenResourceError):  # whoever greets the guest will say why
-                        await command.stdio.send(first)
-                    async with anyio.create_task_group() as tasks:
-                        tasks.start_soon(stream.keep_alive, self._silence_s / 4)
-                        yield Launched(
-                            stream,
-                            environment,
-                            self._hello(plan, survey, environment),
-                            lambda: stream.flaw or command.last_words(),
-                            proxy_port=PROXY_PORT,
-                            seals_skills=False,
-                        )
-                        tasks.cancel_scope.cancel()
-                finally:
-                    with anyio.move_on_after(_EXIT_S, shield=True):
-                        await stream.aclose()
+            async with (
+                self._shell.start(bootstrap.COMMAND, root=plan.maintenance) as command,
+                relayed(command.stdio, first, self._silence_s) as stream,
+            ):
+                yield Launched(
+                    stream,
+                    environment,
+                    self._hello(plan, survey, environment),
+                    lambda: stream.flaw or command.last_words(),
+                    proxy_port=PROXY_PORT,
+                    seals_skills=False,
+                )
         finally:
             self._untidy |= not plan.maintenance
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import anyio
 
-from roost.backends.base import Condition, RemoteBackend, SandboxPlan
+from roost.backends.base import Condition, RemoteBackend, SandboxPlan, TendedBackend
 from roost.errors import Unsupported
 from roost.worker.copies.copy import Copy, Facilities
 from roost.worker.copies.records import Remote
@@ -52,6 +52,11 @@ async def sweep(facilities: Facilities) -> None:
             await backend.sweep(
                 {each.remote.address for each in facilities.records.all.values() if each.remote}
             )
+
+
+async def tend(facilities: Facilities, backend: TendedBackend) -> None:
+    remotes = (each.remote for each in facilities.records.all.values())
+    await backend.tend({each.address for each in remotes if each and each.backend == backend.name})
 
 
 def keeper(facilities: Facilities, remote: Remote) -> RemoteBackend | None:

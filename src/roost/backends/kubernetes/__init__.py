@@ -1,0 +1,1 @@
+"""Sandboxes as the Pods of a Kubernetes cluster."""
