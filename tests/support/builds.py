@@ -19,7 +19,14 @@ BASE = "localhost/base"
 IMAGE = "localhost/roost:test"
 
 _CHECKOUT = CACHE.parent
-_INPUTS = [".dockerignore", "deploy/Dockerfile", "deploy/toolkit", "pyproject.toml", "requirements.txt", "src"]
+_INPUTS = [
+    ".dockerignore",
+    "deploy/Dockerfile",
+    "deploy/toolkit",
+    "pyproject.toml",
+    "requirements.txt",
+    "src",
+]
 
 
 def pass_on(client, *_):
@@ -85,7 +92,9 @@ def _add_base(engine):
     """It trusts what this machine trusts, since the package sources may have an authority of their own."""
     tar, trusted = io.BytesIO((CACHE / "images/base.tar").read_bytes()), "/etc/ssl/authorities.pem"
     with tarfile.open(fileobj=tar, mode="a") as base:
-        base.add(Path(os.environ.get("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")).resolve(), trusted)
+        base.add(
+            Path(os.environ.get("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")).resolve(), trusted
+        )
     engine.add_image(BASE, tar.getvalue(), f"ENV SSL_CERT_FILE={trusted} PIP_CERT={trusted}")
 
 

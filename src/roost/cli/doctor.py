@@ -76,7 +76,7 @@ def doctor(
 def _report_on(workspace: str, json: bool) -> None:
     with connect() as client:
         record, environment = client.workspace(workspace).info(), client.sandbox(workspace).environment()
-        worker = client.sandbox(workspace).status().worker
+        worker = client.sandbox(workspace).info().worker
     here = DataDir(default_data_dir()).running_server()
     is_local = here and here.url == client.url
     checks = list(suggestions(record)) if is_local and environment.enforced["filesystem"] else []

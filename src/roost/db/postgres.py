@@ -154,7 +154,7 @@ class Postgres(Database):
                     raise NoSpace("the database's disk is full", hint="give PostgreSQL more") from error
                 if time.monotonic() > deadline:
                     raise DatabaseUnavailable(
-                        f"the database is out of reach: {_cause_of(error)}",
+                        f"the database is out of reach: {cause_of(error)}",
                         hint="check PostgreSQL, and try again",
                     ) from error
                 metrics.RETRIES["conflict" if _is_a_conflict(error) else "connection"].inc()
@@ -214,7 +214,7 @@ def answers(url: str) -> bool:
     return False
 
 
-def _cause_of(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     return str(getattr(error, "orig", error)).strip().partition("\n")[0]
 
 
