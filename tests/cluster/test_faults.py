@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import count, pairwise
+from operator import gt
 
 import httpx2
 import pytest
@@ -36,14 +37,17 @@ CREATE TRIGGER audit AFTER UPDATE OF tree, home, epoch ON heads FOR EACH ROW EXE
 
 
 class Credulous(ScriptedModel):
-    """It writes the file that the task names. It believes a tool, unless it is told of a loss afterwards."""
+    """It writes the file that the task names. It believes a tool, unless it is told of a loss afterwards.
+
+    The one in the home is saved only at the run's end, so a worker that dies does take some along.
+    """
 
     def answer(self, request):
         name = next(text for text in reversed(request.said("user")) if text.startswith("file-"))
         last = request.turns[-1]
         done = last.role == "tool" and "written" in last.text
         self.script(
-            "Done." if done else call("exec", command=f"echo {name} > {name}; echo written"),
+            "Done." if done else call("exec", command=f"echo {name} | tee {name} > ~/{name}; echo written"),
             prompt=request.prompt,
         )
         return super().answer(request)
@@ -119,11 +123,22 @@ def test_no_completed_work_is_lost_no_stale_owner_moves_a_head_and_no_run_is_stu
         def freeze_a_worker_past_its_lease():
             with (worker := busy_worker()).frozen():
                 cluster.await_state(worker, "lost")
+                let_all_get_on()  # so that it thaws as the rival of those who have its workspaces
             cluster.await_state(worker, "ready")
 
         def crash_the_database():
             postgres.stop()
             enough.wait(chance.uniform(0, 2))
+            postgres.start()
+
+        def lose_the_database_for_a_lease():
+            def restarts():
+                return [each.log.count("starts afresh") for each in alive]
+
+            alive = [each for each in cluster.workers.values() if each.process.poll() is None]
+            before = restarts()
+            postgres.stop()
+            wait_for(lambda: all(map(gt, restarts(), before)), "the workers to give up", 60, pause_s=0.25)
             postgres.start()
 
         def crash_the_store():
@@ -135,6 +150,7 @@ def test_no_completed_work_is_lost_no_stale_owner_moves_a_head_and_no_run_is_stu
             lose_a_worker_and_its_disk,
             freeze_a_worker_past_its_lease,
             crash_the_database,
+            lose_the_database_for_a_lease,
             crash_the_store,
         ]
         for fault in chance.sample(faults, len(faults)):
@@ -151,7 +167,8 @@ def test_no_completed_work_is_lost_no_stale_owner_moves_a_head_and_no_run_is_stu
             assert [(run["status"], run["error"]) for run in runs] == [("completed", None)] * len(runs)
             assert all(first["finished_at"] <= second["started_at"] for first, second in pairwise(runs))
             cluster.evict(user.chat.workspace)
-            assert sorted(user.chat.sh("cat file-*").split()) == sorted(user.runs)
+            for folder in (".", "~"):
+                assert sorted(user.chat.sh(f"cat {folder}/file-*").split()) == sorted(user.runs)
         assert_only_holders_moved_heads(cluster.ask("SELECT kind, key, term FROM audit ORDER BY number"))
         cluster.collect()
         cluster.check()

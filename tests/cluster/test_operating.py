@@ -1,12 +1,13 @@
 """What an operator sees of a cluster, and that a client sees nothing of its database's habits."""
 
 import json
+import re
 
 import pytest
 
 from tests.cli.command import Roost
 from tests.support.chat import Chat
-from tests.support.cluster import Cluster
+from tests.support.cluster import Cluster, Worker
 from tests.support.metrics import Scrape
 from tests.support.model import call
 from tests.support.server import error_of
@@ -17,6 +18,7 @@ from tests.support.waiting import wait_for
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory, postgres, minio, scripted):
     english = postgres.new_database("TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'")
+    english = re.sub(r"@([^/]+)", r"@\1,\1", english)  # as for a primary and its standby
     variables = {"ROOST_DATABASE_URL": english, "ROOST_LOG_FORMAT": "json", "ROOST_MAX_ACTIVE": 4}
     variables |= scripted.environment("anthropic")
     own = Cluster(tmp_path_factory.mktemp("operating"), postgres, minio, servers=1, workers=1, **variables)
@@ -83,6 +85,14 @@ def test_no_command_starts_a_server_of_its_own_beside_a_cluster(cluster, tmp_pat
         assert not roost.data.last_server()
     with Roost(cluster.workers["worker0"].data_dir, tmp_path) as roost:
         assert "a worker runs on" in roost.complaint("ws", "list")
+
+
+@pytest.mark.parametrize("setting", ["token", "secret_key"])
+def test_a_process_with_another_key_says_so_and_never_joins(cluster, tmp_path, setting):
+    variables = cluster.variables | {f"ROOST_{setting.upper()}": "other" * 8}
+    with pytest.raises(AssertionError, match=f"have another {setting}"):
+        Worker(tmp_path / "odd", **variables).start().kill()
+    assert [each["id"] for each in cluster.call("GET", "/workers")["items"]] == ["worker0"]
 
 
 def test_work_and_then_a_drain_show_in_commands_metrics_and_logs(cluster, model, tmp_path):

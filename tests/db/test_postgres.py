@@ -1,17 +1,26 @@
 """What the rest of Roost relies on, where several processes share PostgreSQL."""
 
+import math
 import socket
 import threading
+import time
 from contextlib import AsyncExitStack, suppress
 from urllib.parse import urlsplit
 
 import anyio
+import psycopg
 import pytest
 import sqlalchemy as sa
 
+from roost.cluster import members
+from roost.cluster.controller import Controller
 from roost.db.postgres import open_postgres
 from roost.db.tables import store, writers
 from roost.errors import DatabaseUnavailable, InvalidConfig
+from roost.schema.workers import Offer
+from roost.store.buckets import Disk
+from roost.store.index import Index
+from roost.store.store import Store
 from tests.support.postgres import ask
 from tests.support.waiting import eventually
 
@@ -105,6 +114,37 @@ async def test_a_commit_whose_answer_is_lost_counts_once(two, url, arrives):
             cutter.armed = True
             assert await db.write(change) == 1
             assert (cutter.armed, done, await db.read(count)) == (False, [True], 1)
+
+
+async def test_an_empty_store_is_not_begun_in_two_places(two, url, tmp_path):
+    def claim(db, folder):
+        return Store(Disk(tmp_path / folder, keep_free=0), Index(db)).bucket
+
+    ask(url, "DELETE FROM store")
+    async with anyio.create_task_group() as tasks:
+        for db in two:
+            tasks.start_soon(anyio.to_thread.run_sync, claim, db, "shared")
+    with pytest.raises(InvalidConfig, match="not the one"):
+        await anyio.to_thread.run_sync(claim, two[1], "its own disk")
+
+
+async def test_no_term_is_ended_for_an_outage_that_began_as_the_controller_looked(two, url):
+    worker, db = two
+    offer = Offer(version="1", default_backend="bubblewrap", backends=[], devices=[], max_active=1)
+    await worker.write(lambda tx: members.join(tx, "late", worker.identity, "disk", "http://w", offer, 0))
+    controller, waiting = Controller(db, LEASE_S), "SELECT 1 FROM pg_locks WHERE NOT granted"
+    controller.duty.is_held, controller.duty.connected_at = True, -math.inf
+    async with anyio.create_task_group() as tasks:
+        with psycopg.connect(url) as outage:
+            outage.execute("LOCK workers")
+            tasks.start_soon(controller._end_lapsed_terms)
+            await eventually(lambda: anyio.to_thread.run_sync(ask, url, waiting))
+            controller.duty.connected_at = time.monotonic()
+    assert [each.id for each in await db.read(members.live)] == ["late"]
+
+    controller.duty.connected_at = -math.inf
+    await controller._end_lapsed_terms()
+    assert not await db.read(members.live)
 
 
 async def test_a_database_that_cannot_be_used_is_named_without_its_password(postgres):

@@ -101,10 +101,10 @@ class Storage:
             with suppress(OSError):
                 folder.rmdir()
 
-    def set_aside(self, folders: Folders) -> Path | None:
+    def set_aside(self, folders: Folders, *, with_objects: bool) -> Path | None:
         """Move out of the way what may hold the only version of something, and say where to."""
         aside = folders.copy.with_name(f"{folders.copy.name}.aside-{secrets.token_hex(4)}")
-        for folder in (folders.copy / "workspace", folders.home):
+        for folder in (folders.copy / "workspace", folders.home, *[folders.all_objects] * with_objects):
             if folder.is_dir():
                 aside.mkdir(exist_ok=True)
                 _move(folder, aside / folder.name)

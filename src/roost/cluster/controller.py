@@ -107,11 +107,14 @@ class Controller:
             await anyio.sleep(_TICK_S)
 
     async def _end_lapsed_terms(self) -> None:
-        # While the database was away no worker could renew, so each has a whole lease to come back in.
-        if time.monotonic() - self.duty.connected_at < self._lease_s:
-            return
+        def change(tx: Transaction) -> list[str]:
+            # While the database was away no worker could renew, so each has a whole lease to come back in.
+            # This is asked last of all, since the way here may itself have waited out an outage.
+            is_fair = self.duty.is_held and time.monotonic() - self.duty.connected_at >= self._lease_s
+            return members.end_lapsed(tx) if is_fair else []
+
         if await self._db.read(members.lapsed):
-            for worker_id in await self._db.write(members.end_lapsed):
+            for worker_id in await self._db.write(change):
                 logger.warning("the worker %s has fallen silent, and has lost its leases", worker_id)
                 metrics.LAPSED_TERMS.inc()
             await self._db.write(members.forget_the_departed)

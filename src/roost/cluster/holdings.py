@@ -74,7 +74,7 @@ class Holding:
     claimed: bool
     """This worker took it for work of its own, and so no earlier one can have left any half done."""
     phase: Literal["held", "parting", "closed"] = "held"
-    """One that is parting takes no new calls, and one that is closed starts no sandboxes either."""
+    """One that is parting takes no new calls but cancels. One that is closed starts no sandboxes either."""
     taken_up: anyio.Event = field(default_factory=anyio.Event)
     calls: Calls = field(default_factory=Calls)
 

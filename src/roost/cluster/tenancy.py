@@ -17,7 +17,7 @@ from roost.cluster.holdings import Holding, Holdings
 from roost.cluster.stewardship import Stewardship, is_on_a_computer
 from roost.engine.engine import Engine
 from roost.errors import NotFound, RoostError
-from roost.worker.copies.materializing import clear_stray
+from roost.worker.copies.materializing import clear_stray, is_rooted
 from roost.worker.worker import Worker
 from roost.workspaces import leases, strays
 from roost.workspaces.leases import STEWARD
@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 _AT_ONCE = 500
 _RETRY_S = 1
+_LAST_CALLS_S = 5
 _TIDY_EVERY_S = 10
 _UNUSED_S = 60
 _HANDED_OVER = "its workspace was handed over to another worker"
@@ -137,7 +138,7 @@ class Tenancy:
                     await clear_stray(copy, saved=saved)
             except NotFound:
                 await anyio.to_thread.run_sync(self._facilities.storage.destroy_copy, workspace_id)
-            except OSError as error:
+            except (OSError, RoostError) as error:
                 logger.warning("the old copy of workspace %s stays on disk: %s", workspace_id, error)
             await self._db.write(partial(strays.drop, disk=disk, workspace_id=workspace_id))
 
@@ -169,6 +170,7 @@ class Tenancy:
         if key == STEWARD:
             await self._stewardship.end()
         holding.phase = "closed"
+        await holding.calls.wind_up(max(deadline, anyio.current_time() + _LAST_CALLS_S))  # a cancel, say
         for attempt in count():
             try:
                 if await self._save_and_release(holding, await self._workspaces.ids(leases.under([key]))):
@@ -193,12 +195,14 @@ class Tenancy:
         await self._facilities.log.flush()
         unfinished = await self._engine.runs.unfinished(leases.under([holding.key]))
         async with AsyncExitStack() as locks:
+            rooted = False  # and so it is to come back here, even if it is evicted
             for workspace_id in sorted(ids, key=lambda each: each != holding.key):  # in a deletion's order
-                await locks.enter_async_context((await copies.get(workspace_id)).lock)
+                await locks.enter_async_context((copy := await copies.get(workspace_id)).lock)
+                rooted |= is_rooted(copy)
             left = [self._records.all[each] for each in self._records.all.keys() & ids]
             if not all(each.flushed or is_on_a_computer(each) for each in left):
                 return False
             for workspace_id in ids:
                 self._worker.forget(workspace_id)
-            await self._holdings.release(holding, for_good=not (left or unfinished))
+            await self._holdings.release(holding, for_good=not (left or unfinished or rooted))
         return True

@@ -91,6 +91,10 @@ class Database(ABC):
         """To what is announced, by this process too. Unless the database is shared, nothing ever is."""
         self._listeners.setdefault(topic, []).append(listener)
 
+    def url_for_others(self) -> str | None:
+        """If it is shared, how a library that uses SQLAlchemy connects as this does. This blocks."""
+        return None
+
     @abstractmethod
     def problems(self) -> list[str]:
         """The damage that it can find in itself. This blocks."""

@@ -8,7 +8,7 @@ and it is the fence: once a worker's row is deleted, nothing that the worker wri
 import math
 import random
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from typing import Any, NoReturn, TypeVar, get_args
@@ -16,6 +16,7 @@ from typing import Any, NoReturn, TypeVar, get_args
 import anyio
 import psycopg
 import sqlalchemy as sa
+from anyio.abc import TaskStatus
 from psycopg.abc import Buffer
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.string import StrDumperUnknown
@@ -47,6 +48,16 @@ _NOTIFY = sa.text(
 _NOTIFY = _NOTIFY.bindparams(
     sa.bindparam("channels", type_=sa.ARRAY(sa.Text)), sa.bindparam("subjects", type_=sa.ARRAY(sa.Text))
 )
+# Without the probes, the line of a machine that has died would keep its locks for hours.
+_LISTEN = (
+    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 2; SET idle_session_timeout = 0;"
+    + "".join(f"LISTEN {_CHANNEL}{topic};" for topic in get_args(Topic))
+)
+_PROFESS = "SELECT pg_advisory_lock_shared(hashtext('roost ' || %s), %s::int)"
+_DISSENT = """
+SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = database AND datname = current_database()
+WHERE locktype = 'advisory' AND objsubid = 2 AND classid = hashtext('roost ' || %s)::oid AND objid <> %s::oid
+"""
 
 
 class Postgres(Database):
@@ -95,14 +106,32 @@ class Postgres(Database):
         self._hang_up()
         self._for_reading.dispose()
 
-    async def hear(self) -> None:
-        """Bring what is announced to the listeners, for as long as this runs."""
+    def url_for_others(self) -> str:
+        given = self._parameters()
+        name = self.read_now(lambda connection: connection.scalar(sa.select(sa.func.current_database())))
+        user, password, _ = (given.pop(each, None) for each in ("user", "password", "dbname"))
+        query = {key: str(value) for key, value in given.items()}
+        if (hosts := query.get("host", "").count(",") + 1) > 1 and "," not in query.get("port", ","):
+            query["port"] = ",".join([query["port"]] * hosts)  # libpq takes one for all, and SQLAlchemy not
+        url = sa.URL.create("postgresql", user or "", password, database=name, query=query)
+        return url.render_as_string(hide_password=False)
+
+    async def hear(self, digests: Mapping[str, int], *, task_status: TaskStatus[str | None]) -> None:
+        """Bring what is announced to the listeners, for as long as this runs.
+
+        It shows the `digests` as locks, which go with the process. It starts with the first that differs.
+        """
+        is_first = True
         while True:
             with suppress(psycopg.OperationalError):
                 async with await psycopg.AsyncConnection.connect(
                     **self._parameters(), autocommit=True
                 ) as line:
-                    await line.execute("".join(f"LISTEN {_CHANNEL}{topic};" for topic in get_args(Topic)))
+                    await line.execute(_LISTEN)
+                    differing = await _profess(line, digests)
+                    if is_first:
+                        is_first = False
+                        task_status.started(differing)
                     for topic in self._listeners:
                         self._tell(topic, None)
                     async for notice in line.notifies():
@@ -198,14 +227,24 @@ class _WithoutNul(StrDumperUnknown):
 
 
 @asynccontextmanager
-async def open_postgres(url: str, lease_s: float) -> AsyncIterator[Postgres]:
-    """The database at `url`, its tables made or migrated as needed."""
+async def open_postgres(
+    url: str, lease_s: float, digests: Mapping[str, int] | None = None
+) -> AsyncIterator[Postgres]:
+    """The database at `url`, its tables made or migrated as needed.
+
+    The `digests`, of 31 bits, are of the settings that must be alike in all the processes that run on it.
+    """
     with closing(Postgres(url, lease_s)) as database:
         await anyio.to_thread.run_sync(_prepare, database)
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(database.hear)
-            yield database
+            if not (differing := await tasks.start(database.hear, digests or {})):
+                yield database
             tasks.cancel_scope.cancel()
+    if differing:
+        raise InvalidConfig(
+            f"processes that run on this database have another {differing}",
+            hint="give all of a cluster's the same; to change it, stop them all first",
+        )
 
 
 def answers(url: str) -> bool:
@@ -238,6 +277,15 @@ def _prepare(database: Postgres) -> None:
     if encoding != "UTF8":
         raise InvalidConfig(f"the database's encoding is {encoding}", hint="create it with ENCODING 'UTF8'")
     migrate(database.engine("READ COMMITTED", {"enable_seqscan": "on"}, poolclass=sa.NullPool))
+
+
+async def _profess(line: psycopg.AsyncConnection, digests: Mapping[str, int]) -> str | None:
+    differing = None
+    for name, digest in digests.items():
+        await line.execute(_PROFESS, (name, digest))
+        if (await line.execute(_DISSENT, (name, digest))).rowcount:
+            differing = differing or name
+    return differing
 
 
 def _announce(tx: Transaction) -> None:

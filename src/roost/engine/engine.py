@@ -19,7 +19,7 @@ from roost.engine.runner import Job, Parts, Runner
 from roost.engine.runs import CANCELLED, Outcome, Runs
 from roost.engine.sessions import Sessions
 from roost.engine.tickets import Ticket
-from roost.errors import NoSpace, NotFound, RoostError
+from roost.errors import DatabaseUnavailable, NoSpace, NotFound, RoostError
 from roost.extensions.actions import find_direct
 from roost.loading import load
 from roost.schema.sessions import Accepted, NewActionRun, NewMessage, NewSession, Run, Session
@@ -42,6 +42,7 @@ class Engine:
         self._parts = parts
         self._runner = Runner(parts, self.sessions, self.runs, self.intake, self._execute_within)
         self._config = config
+        self._db = db
         self._chores = chores
         self._jobs: dict[str, Job] = {}
         self._admitted, self._arrivals = anyio.create_memory_object_stream[Job](math.inf)
@@ -147,12 +148,13 @@ class Engine:
         async with self._admitted, self._arrivals, AsyncExitStack() as stack:
             if self._parts.worker.tenure.worker_id:  # a takeover has no time for this
                 workflows = await stack.enter_async_context(await self._workflows())
+                self._chores.start_soon(workflows.keep_reviving)
             async for job in self._arrivals:
                 try:
                     workflows = workflows or await stack.enter_async_context(await self._workflows())
                     await workflows.enqueue(job.workflow_id, job.ticket)
-                    if job.inherited and job.epoch:
-                        await workflows.disown_elsewhere(job.ticket.run_id)
+                    if job.inherited and job.epoch:  # aside, since a dead worker's locks may hold it up
+                        self._chores.start_soon(workflows.disown_earlier, job.ticket.run_id, job.epoch)
                 except RoostError as error:
                     if not job.parted:
                         await self._finish(job, Outcome.failed(error))
@@ -166,7 +168,7 @@ class Engine:
         await anyio.to_thread.run_sync(load, "dbos")
         from roost.engine.workflows import open_workflows
 
-        return open_workflows(self._config, self._parts.worker.tenure.worker_id, self._take_turn)
+        return open_workflows(self._config, self._db, self._parts.worker.tenure.worker_id, self._take_turn)
 
     def _admit(self, ticket: Ticket, *, inherited: bool = False, parked: bool = False) -> None:
         epoch = self._parts.worker.tenure.epoch(ticket.workspace_id)
@@ -223,7 +225,7 @@ class Engine:
         while not job.ended.is_set():
             try:
                 await self.runs.finish(ticket.run_id, outcome)
-            except NoSpace as error:
+            except (NoSpace, DatabaseUnavailable) as error:
                 logger.error("run %s cannot end yet: %s", ticket.run_id, error)
                 await anyio.sleep(_DISK_RETRY_S)
                 continue

@@ -22,8 +22,13 @@ from roost.worker.worker import Worker
 
 _LOST = (
     "The sandbox was lost, and its files are back to when they were last saved. Its processes and /tmp are "
-    "gone. Recent changes in the home, such as installed packages, are probably gone, and the very latest "
-    "in the workspace may be. Check what you rely on, and redo what is missing."
+    "gone. Recent changes outside the workspace, such as installed packages and files in the home or in "
+    "mounts, are probably gone, and the very latest in the workspace may be. Check what you rely on, and "
+    "redo what is missing."
+)
+_MOVED = (
+    "The sandbox was started anew, and may have moved to another machine. Its processes and /tmp are gone; "
+    "the workspace and the home are as you left them."
 )
 
 
@@ -39,15 +44,20 @@ class Loop:
     pace: Pace
     auto_compact: bool
     session_began: datetime
+    moved: bool
+    """Another of a cluster's processes has had the run, and the sandbox has ended with that."""
     is_steered: Callable[[], bool]
     """Whether a message may have come since this was last asked."""
 
     async def run(self) -> str:
         """The model's last words."""
         transcript = self.transcript
+        unaware = self.moved and any(each.role == "tool" for each in transcript.own)
         while True:
             if not transcript.open_calls:
-                await self._tell_of_loss()
+                if not await self._tell_of_loss() and unaware and transcript.own[-1].role == "tool":
+                    await transcript.record(transcript.draft("system", _MOVED))
+                unaware = False
             if (answer := transcript.answer) and not await transcript.take_steering(or_close=True):
                 if answer.out_of_tokens:
                     raise Stop("output_limit", "the model's answer was cut off at its output token limit")
@@ -102,13 +112,15 @@ class Loop:
             return False
         return True
 
-    async def _tell_of_loss(self) -> None:
-        """Also after its answer, which may speak of files that are gone."""
+    async def _tell_of_loss(self) -> bool:
+        """Whether there was one. Also after its answer, which may speak of files that are gone."""
         transcript = self.transcript
         lost_at = await self.worker.lost_at(transcript.ticket.sandbox_id)
         if lost_at and lost_at > (transcript.told_loss or self.session_began):
             await transcript.warn("the sandbox was lost with unsaved changes, and the model has been told")
             await transcript.record(transcript.draft("system", _LOST, told_loss=lost_at))
+            return True
+        return False
 
     async def _remind(self, role: Role) -> None:
         """An agent's reminder comes before its first reply, and again when it takes over."""

@@ -159,7 +159,7 @@ class Runner:
             model = None if agent.model else stage.session.model or (role.agent.model if role.agent else None)
             child = await self.intake.task(ticket, call_id, agent.name, model, task)
             if (await self.runs.get(child.run_id)).finished_at is None:
-                await self.execute(Job(child, transcript.budget, job.pace))
+                await self.execute(Job(child, transcript.budget, job.pace, job.epoch, job.inherited))
             return await self.runs.get(child.run_id)
 
         directives = Directives(ticket, catalog, delegate)
@@ -180,6 +180,7 @@ class Runner:
             job.pace,
             catalog.auto_compact,
             stage.session.created_at,
+            job.inherited and job.epoch is not None,
             job.take_steered,
         )
         return Outcome(

@@ -21,6 +21,7 @@ from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetEnqueueOptions
 from dbos import error as dbos_error
 
 from roost.config import Config
+from roost.db.database import Database
 from roost.engine.tickets import Ticket
 from roost.errors import Unavailable
 
@@ -28,6 +29,7 @@ _THREADS = 8
 _CONNECTIONS = 4
 _SWEEP_BATCH = 500
 _SWEEP_EVERY = 1000
+_REVIVE_EVERY_S = 3
 
 Execute = Callable[[str], Awaitable[None]]
 """Takes the run of the workflow with this id to its end."""
@@ -40,6 +42,7 @@ class Workflows:
         self._enqueued = 0
         self._execute = execute
         self._stopping = False
+        self._awaited: set[str] = set()
         self._running: dict[asyncio.Task[object], anyio.CancelScope] = {}
 
         @DBOS.workflow(name="run", max_recovery_attempts=None)
@@ -52,6 +55,7 @@ class Workflows:
         """Have the run executed after those before it in its session. Asking twice does no harm."""
         # Without a priority the order is that of timestamps, which an old SQLite keeps in whole seconds.
         place = SetEnqueueOptions(queue_partition_key=ticket.session_id, priority=ticket.number)
+        self._awaited.add(workflow_id)
         with _translating(self._place), SetWorkflowID(workflow_id), place:
             await DBOS.enqueue_workflow_async(self._queue, self._workflow, workflow_id)
         self._wake()
@@ -60,14 +64,30 @@ class Workflows:
             with suppress(Unavailable), _translating(self._place):
                 await anyio.to_thread.run_sync(_sweep)
 
-    async def disown_elsewhere(self, run_id: str) -> None:
-        """Take the run out of the queues of its earlier workers, which may never come back."""
+    async def disown_earlier(self, run_id: str, epoch: int) -> None:
+        """Take the run out of the queues of its earlier workers, which may never come back.
+
+        It may have a later one by now, whose workflow must stay.
+        """
         with suppress(Unavailable), _translating(self._place):
             every = await DBOS.list_workflows_async(
                 workflow_id_prefix=f"{run_id}.", load_input=False, load_output=False
             )
-            if left := [each.workflow_id for each in every if each.queue_name != self._queue]:
+            others = (each.workflow_id for each in every if each.queue_name != self._queue)
+            if left := [each for each in others if int(each.rpartition(".")[2]) < epoch]:
                 await DBOS.delete_workflows_async(left)
+
+    async def keep_reviving(self) -> None:
+        """DBOS never starts a workflow whose dequeue has committed, if the answer to that was lost."""
+        suspects: set[str] = set()
+        while True:
+            await anyio.sleep(_REVIVE_EVERY_S)
+            with suppress(Unavailable), _translating(self._place):
+                earlier, suspects = suspects, await self._dequeued_unheard()
+                if stuck := earlier & suspects:
+                    await DBOS.resume_workflows_async(list(stuck), queue_name=self._queue)
+                    self._wake()
+                    suspects -= stuck
 
     async def stop(self) -> None:
         """Stop the runs where they are. They stay pending, and so go on at the next start."""
@@ -77,7 +97,16 @@ class Workflows:
         if self._running:
             await asyncio.wait(self._running)
 
+    async def _dequeued_unheard(self) -> set[str]:
+        if not self._awaited:
+            return set()
+        pending = await DBOS.list_workflows_async(
+            queue_name=self._queue, status="PENDING", load_input=False, load_output=False
+        )
+        return self._awaited.intersection(each.workflow_id for each in pending)
+
     async def _host(self, workflow_id: str) -> None:
+        self._awaited.discard(workflow_id)
         task = asyncio.current_task()
         assert task is not None
         task.add_done_callback(self._ended)
@@ -98,11 +127,13 @@ class Workflows:
 
 
 @asynccontextmanager
-async def open_workflows(config: Config, worker_id: str | None, execute: Execute) -> AsyncIterator[Workflows]:
+async def open_workflows(
+    config: Config, db: Database, worker_id: str | None, execute: Execute
+) -> AsyncIterator[Workflows]:
     """Start DBOS, which allows one instance in a process."""
     file, queue = config.data.workflows, f"runs-{worker_id}" if worker_id else "runs"
-    if config.database_url:
-        url, place = config.database_url.get_secret_value(), "the database"
+    if url := await anyio.to_thread.run_sync(db.url_for_others):
+        place = "the database"
     else:
         url, place = sa.URL.create("sqlite", database=str(file)).render_as_string(), str(file)
     settings = DBOSConfig(
@@ -112,6 +143,7 @@ async def open_workflows(config: Config, worker_id: str | None, execute: Execute
         application_version="1",
         executor_id=worker_id or "embedded",
         sys_db_pool_size=_CONNECTIONS if worker_id else None,
+        sys_db_idle_transaction_timeout_sec=config.lease_s,  # a frozen worker must not keep its locks
         use_listen_notify=False,
         serializer=DBOSPortableJSONSerializer(),
         max_executor_threads=_THREADS,

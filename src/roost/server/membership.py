@@ -1,5 +1,6 @@
 """Building a process of a cluster: a server, a worker, or both."""
 
+import hmac
 import importlib.metadata
 import os
 import socket
@@ -46,7 +47,9 @@ async def open_member(
     assert config.database_url
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        db = await enter(open_postgres(config.database_url.get_secret_value(), config.lease_s))
+        db = await enter(
+            open_postgres(config.database_url.get_secret_value(), config.lease_s, _digests(config))
+        )
         fleet, rollcall = Fleet(db), RollCall(db)
         relay, holds = Relay(config, db, fleet, rollcall, ports.tls_port), SharedHolds(rollcall)
         site = Site(config, db, storage, backends, Bystander(db), holds, relay, RelayedPeers(relay))
@@ -88,6 +91,18 @@ async def open_member(
 
         door = Door(Inner(app, services.plugins), create_probes(services), holdings, relay.seal)
         yield Serving(services, app, door, leave)
+
+
+def _digests(config: Config) -> dict[str, int]:
+    """Any user of the database sees them, and a token may be short. So its digest depends on the key."""
+    assert config.secret_key
+    assert config.token
+    key = config.secret_key.get_secret_value().encode()
+    said = {"secret_key": "", "token": config.token.get_secret_value()}
+    return {
+        name: int.from_bytes(hmac.digest(key, f"roost digest {text}".encode(), "sha256")[:4]) >> 1
+        for name, text in said.items()
+    }
 
 
 async def _refresh(services: Services) -> None:

@@ -1,6 +1,5 @@
 """Which pack holds which blob. Packs say so themselves, so this can be rebuilt."""
 
-import secrets
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -39,12 +38,17 @@ class Index:
     def __init__(self, db: Database) -> None:
         self.db = db
 
-    def store_id(self) -> str:
+    def store_id(self) -> str | None:
         """What ties this database to its bucket."""
+        found: str | None = self.db.read_now(lambda connection: connection.scalar(sa.select(store.c.id)))
+        return found
+
+    def name_store(self, proposed: str) -> str:
+        """Its id, which is the first that was ever `proposed`."""
 
         def change(tx: Transaction) -> str:
             if not (found := tx.connection.scalar(sa.select(store.c.id))):
-                found = secrets.token_hex(16)
+                found = proposed
                 tx.execute(sa.insert(store).values(id=found, deletions=0, purged=0))
             return str(found)
 

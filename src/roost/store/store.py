@@ -1,6 +1,7 @@
 """The store, and reading from it."""
 
 import json
+import secrets
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,6 +21,7 @@ FORMAT = 1
 PACKS = "packs"
 MARKER = "store.json"
 
+_STAKE = "begun-"
 _CACHED_BYTES = 16 * 2**20
 _LOCATED_AT_ONCE = 900
 _READ_AT_ONCE = 8 * 2**20
@@ -148,13 +150,11 @@ class Store:
 
     def _claim(self) -> None:
         with self._lock:
-            ours = self.index.store_id()
             try:
                 marker = json.loads(self._bucket.get(MARKER))
                 theirs, version = marker["id"], int(marker["format"])
             except Missing:
-                self._mark(ours)
-                theirs, version = ours, FORMAT
+                theirs, version = self._mark(), FORMAT
             except (ValueError, KeyError, TypeError) as error:
                 raise InvalidConfig(
                     f"{MARKER} in {self.url} is damaged", hint="delete it, and Roost writes it anew"
@@ -163,21 +163,45 @@ class Store:
                 raise InvalidConfig(
                     f"the store at {self.url} has the newer format {version}", hint="upgrade Roost"
                 )
-            if theirs != ours:
+            if theirs != self.index.store_id():
                 raise InvalidConfig(
                     f"the store at {self.url} belongs to another database",
                     hint="give each data folder a store of its own, or put back its roost.db",
                 )
             self._ours = True
 
-    def _mark(self, store_id: str) -> None:
+    def _mark(self) -> str:
         known, present = {key_of(pack.id) for pack in self.index.packs()}, self._bucket.sizes(PACKS)
         if (known or present) and known.isdisjoint(present):
             raise InvalidConfig(
                 f"the store at {self.url} is not the one that this database describes",
                 hint="check store_url; to move a store, stop the server and copy all of it",
             )
-        self._bucket.put(MARKER, json.dumps({"format": FORMAT, "id": store_id}).encode())
+        ours = (
+            self._begin_together()
+            if self.index.db.is_shared and not known
+            else self.index.name_store(_new_id())
+        )
+        self._bucket.put(MARKER, json.dumps({"format": FORMAT, "id": ours}).encode())
+        return ours
+
+    def _begin_together(self) -> str:
+        """No pack tells yet whether all of a cluster's processes have the same bucket, so a stake does."""
+        self._bucket.put(f"{_STAKE}{(proposed := _new_id())}", b"")
+        if (ours := self.index.name_store(proposed)) != proposed:
+            self._bucket.delete(f"{_STAKE}{proposed}")
+            try:
+                self._bucket.get(f"{_STAKE}{ours}")
+            except Missing:
+                raise InvalidConfig(
+                    f"the store at {self.url} is not the one that this cluster has begun",
+                    hint="every process needs the same store_url, and a file:// one a disk that all share",
+                ) from None
+        return ours
+
+
+def _new_id() -> str:
+    return secrets.token_hex(16)
 
 
 def _by_size(ids: Sequence[Id], places: dict[Id, list[Place]]) -> Iterator[list[Id]]:

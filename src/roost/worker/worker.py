@@ -22,7 +22,7 @@ from roost.schema.workspaces import Workspace
 from roost.worker.copies import systems, whereabouts
 from roost.worker.copies.copies import Copies
 from roost.worker.copies.copy import Copy
-from roost.worker.copies.materializing import abandon, evict, recover
+from roost.worker.copies.materializing import abandon, disown, evict, recover
 from roost.worker.copies.saving import Occasion
 from roost.worker.egress.dialer import Dialer
 from roost.worker.history import artifacts
@@ -253,6 +253,7 @@ class Worker:
                     copy.scanner.index.close()
                     await systems.discard(copy, "its workspace was deleted")
                     await whereabouts.release(copy)
+                    await disown(copy)
                     await anyio.to_thread.run_sync(self._facilities.storage.destroy_copy, workspace_id)
                     await self._workspaces.delete(copy.workspace)
                     self.forget(workspace_id)

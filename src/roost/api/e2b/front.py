@@ -19,6 +19,7 @@ from roost.api.e2b.failures import failure, not_running, respond
 from roost.api.e2b.target import TARGET, Target
 from roost.api.previews import relay
 from roost.api.previews.access import Place
+from roost.api.routing.hops import HEEDS_A_KEY
 from roost.api.services import Services
 from roost.errors import Forbidden, InvalidRequest, NotFound, RoostError, SandboxLost, Unauthorized
 from roost.workspaces import e2b
@@ -112,6 +113,8 @@ class Front:
             return app
         if about := _OF_A_SANDBOX.match(path):
             return forwarding.to_owner_of(about[1], or_else=app, respond=respond)
+        if path.endswith("/sandboxes"):
+            connection.scope[HEEDS_A_KEY] = True
         return forwarding.to_any(respond)
 
     async def _opens(self, key: str, volume: str) -> bool:

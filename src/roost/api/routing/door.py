@@ -1,5 +1,6 @@
 """A worker's port. It admits only what a server has passed on, and only for a lease that the worker holds."""
 
+import re
 from contextlib import suppress
 
 import anyio
@@ -16,6 +17,7 @@ MISDIRECTED = 421
 
 _SERVICE_RESTART = 1012
 _HANDED_OVER = "the workspace was handed over to another worker during the request"
+_CANCEL = re.compile(r"/api/v1/runs/[^/]+/cancel")
 _STARTS = ("http.response.start", "websocket.http.response.start")
 
 
@@ -32,7 +34,7 @@ class Door:
         elif (hop := self._seal.open(header, self._holdings.term, scope)) is None:
             # Or it is for this worker's last term, and the server will find the present one.
             await _misdirected("")(scope, receive, send)
-        elif (calls := await self._calls_under(hop.key)) is None:
+        elif (calls := await self._calls_under(hop.key, scope)) is None:
             await _misdirected(hop.key)(scope, receive, send)
         else:
             scheme = ("ws" if scope["type"] == "websocket" else "http") + "s" * hop.secure
@@ -41,11 +43,13 @@ class Door:
                 calls, {**scope, hops.HOP: hop, "scheme": scheme, "headers": headers}, receive, send
             )
 
-    async def _calls_under(self, key: str) -> Calls | None:
+    async def _calls_under(self, key: str, scope: Scope) -> Calls | None:
         if not key:
             return None if self._holdings.draining else self._holdings.other_calls
+        # A cancel must not wait for a hand-over, which waits for the very step that it is to end.
+        phases = ("held", "parting") if _CANCEL.fullmatch(scope["path"]) else ("held",)
         holding = await self._holdings.find(key)
-        return holding.calls if holding and holding.phase == "held" else None
+        return holding.calls if holding and holding.phase in phases else None
 
     async def _serve(self, calls: Calls, scope: Scope, receive: Receive, send: Send) -> None:
         follows = scope.get("method") == "GET" and "text/event-stream" in Headers(scope=scope).get(

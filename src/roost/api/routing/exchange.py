@@ -41,8 +41,8 @@ class Exchange:
 
     @property
     def is_harmless_to_repeat(self) -> bool:
-        method = self._scope.get("method", "GET")
-        return not self.spent and (method in ("GET", "HEAD") or "idempotency-key" in Named(scope=self._scope))
+        is_keyed = hops.HEEDS_A_KEY in self._scope and "idempotency-key" in Named(scope=self._scope)
+        return not self.spent and (self._scope.get("method", "GET") in ("GET", "HEAD") or is_keyed)
 
     async def prepare(self) -> None:
         named = Named(scope=self._scope)

@@ -13,6 +13,8 @@ MISPLACED = b"roost-misplaced"
 """In a worker's answer 421: the key of the lease that the request needs, if any."""
 HOP = "roost.hop"
 """The key in the scope of a request that a server has passed on."""
+HEEDS_A_KEY = "roost.heeds_a_key"
+"""The one in the scope of a request whose route does nothing twice for one Idempotency-Key."""
 
 
 class Hop(NamedTuple):

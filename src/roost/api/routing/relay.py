@@ -164,7 +164,7 @@ class Relay:
                 f"the worker {worker.id} was lost during the request",
                 hint="it may have partly run; another worker takes over, from the last checkpoint",
             )
-        journey.obstacle = f"{worker.id} does not take it; it may be draining, or have another secret_key"
+        journey.obstacle = f"{worker.id} does not take it; it is handing work over, or has just restarted"
         if needed and await self._exists(needed):
             journey.key = needed
         return False

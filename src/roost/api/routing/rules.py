@@ -3,6 +3,10 @@
 One that is not named here goes to the owner of the workspace in its path, or else to any worker.
 """
 
+import inspect
+from collections.abc import Callable
+from functools import cache
+
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -26,6 +30,7 @@ from roost.api.rest import (
     workers,
     workspaces,
 )
+from roost.api.routing.hops import HEEDS_A_KEY
 from roost.api.routing.relay import Relay
 from roost.api.services import Services
 
@@ -81,6 +86,8 @@ class Routing:
             return self._app
         endpoint, parameters = found[0].endpoint, found[1]
         scope["route"] = found[0].original_route  # as the router would, for the metrics
+        if _heeds_a_key(endpoint):
+            scope[HEEDS_A_KEY] = True
         streams = "text/event-stream" in HTTPConnection(scope).headers.get("accept", "").lower()
         if endpoint in _HERE or (endpoint in _EVENTS and streams):
             return self._app
@@ -94,3 +101,8 @@ class Routing:
             or_else=self._app,
             only_if_held=endpoint in _EVENTS,
         )
+
+
+@cache
+def _heeds_a_key(endpoint: Callable[..., object]) -> bool:
+    return "idempotency_key" in inspect.signature(endpoint).parameters

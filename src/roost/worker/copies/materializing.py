@@ -14,7 +14,7 @@ from roost.sandbox import trees as guest
 from roost.sandbox.link import Link
 from roost.schema.base import now
 from roost.schema.events import CopyEvicted, CopyLost, CopyMaterialized
-from roost.schema.mounts import PrivateMount
+from roost.schema.mounts import PrivateMount, S3Mount
 from roost.store import trees
 from roost.store.marking import Marker, Root
 from roost.store.store import Store
@@ -42,7 +42,12 @@ _LOST = (
     "the copy is gone, and with it whatever changed in the workspace since its last checkpoint, "
     "and in the home since the last run, named snapshot or stop"
 )
-_LEFT_BEHIND = "hidden files and private mounts are in no snapshot, and have stayed on the last worker's disk"
+_UNSENT = "so is what changed in its S3 mounts since the last stop"
+_HOME_LOST = "the home is gone, and with it whatever changed there since the last run, named snapshot or stop"
+_LEFT_BEHIND = (
+    "hidden files, private mounts and a container's system are in no checkpoint, "
+    "and have stayed with the last worker"
+)
 
 
 async def recover(copy: Copy) -> bool:
@@ -182,7 +187,9 @@ def _fill(copy: Copy, link: Link, wanted: dict[bool, Id]) -> None:
 
 
 def _clear(copy: Copy) -> str | None:
-    aside = copy.facilities.storage.set_aside(copy.folders)
+    # Another worker may have gone on with the S3 mounts, and then what is unsent here must never be sent.
+    is_shared = copy.facilities.tenure.disk is not None
+    aside = copy.facilities.storage.set_aside(copy.folders, with_objects=is_shared)
     _empty(copy)
     return str(aside) if aside else None
 
@@ -199,7 +206,7 @@ async def _inherit(copy: Copy, record: CopyRecord) -> bool:
     lasts = bool(keeper and math.isinf(keeper.linger_s))
     unsaved = not record.flushed and record.state in ("ready", "restoring")
     settings = copy.workspace.settings
-    unstored = bool(settings.hidden) or any(isinstance(each, PrivateMount) for each in settings.mounts)
+    unsent = unsaved and any(isinstance(each, S3Mount) and not each.read_only for each in settings.mounts)
     if lasts:
         await anyio.to_thread.run_sync(copy.scanner.index.erase)
         await anyio.Path(copy.folders.copy).mkdir(parents=True, exist_ok=True)
@@ -208,15 +215,34 @@ async def _inherit(copy: Copy, record: CopyRecord) -> bool:
 
     def change(tx: Transaction) -> None:
         if record.disk:
-            strays.add(tx, record.disk, copy.id, saved=not (unsaved or unstored))
+            strays.add(tx, record.disk, copy.id, saved=not (unsaved or settings.hidden))
         if lasts:
             copy.update_record(tx, disk=facilities.tenure.disk)
         else:
-            losses = [_LOST] * unsaved + [_LEFT_BEHIND] * unstored
-            _forget(copy, None if copy.attached else "; ".join(losses), tx)
+            losses = [_HOME_LOST if copy.attached else _LOST] * unsaved + [_UNSENT] * unsent
+            _forget(copy, "; ".join(losses + [_LEFT_BEHIND] * is_rooted(copy)), tx)
 
     await facilities.log.write(change)
     return lasts
+
+
+def is_rooted(copy: Copy) -> bool:
+    """Whether it may have something with this worker that no flush brings to the store."""
+    settings, facilities = copy.workspace.settings, copy.facilities
+    backend = facilities.planner.backends.get(settings.backend or facilities.config.backend)
+    return bool(
+        (settings.hidden and not copy.attached)
+        or any(isinstance(each, PrivateMount) for each in settings.mounts)
+        or (settings.root and backend and "system" in backend.abilities)
+    )
+
+
+async def disown(copy: Copy) -> None:
+    """Before its workspace is deleted: have the worker on whose disk it lies clear it away."""
+    if (record := copy.record) and record.disk and record.disk != copy.facilities.tenure.disk:
+        await copy.facilities.db.write(
+            partial(strays.add, disk=record.disk, workspace_id=copy.id, saved=False)
+        )
 
 
 async def clear_stray(copy: Copy, *, saved: bool) -> None:
@@ -224,10 +250,10 @@ async def clear_stray(copy: Copy, *, saved: bool) -> None:
     if copy.in_use or (copy.record and copy.record.disk == copy.facilities.tenure.disk):
         return
     if saved:
-        await anyio.to_thread.run_sync(mounts.discard_all, copy)
+        with suppress(Conflict):  # an S3 mount holds what cannot be an object
+            await anyio.to_thread.run_sync(mounts.discard_all, copy)
         await anyio.to_thread.run_sync(_empty, copy)
-    else:
-        await _set_aside(copy)
+    await _set_aside(copy)
 
 
 async def _set_aside(copy: Copy) -> str | None:
