@@ -124,9 +124,9 @@ def _takeover(ours: Cluster, model: ScriptedModel) -> Row:
         model.script(
             call("exec", command="date > note"),
             Reply("Still at it.", gate=model.gate()),
-            "Done.",
             prompt=task,
         )
+        model.script("Done.")  # by then the last that it has heard is of the loss
         run = chat.send(task)
         wait_for(lambda task=task: len(model.asked(task)) == 2)
         owner = ours.owner_of(chat.workspace)

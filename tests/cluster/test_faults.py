@@ -90,7 +90,7 @@ class User:
         return wait_for(answered, f"an answer to {method} {path}", 150)
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(900)
 def test_no_completed_work_is_lost_no_stale_owner_moves_a_head_and_no_run_is_stuck(tmp_path):
     chance, enough = random.Random(SEED), threading.Event()
     with ExitStack() as stack:

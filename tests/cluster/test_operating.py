@@ -7,8 +7,9 @@ import pytest
 
 from tests.cli.command import Roost
 from tests.support.chat import Chat
-from tests.support.cluster import Cluster, Worker
+from tests.support.cluster import Cluster
 from tests.support.metrics import Scrape
+from tests.support.minio import BUCKET
 from tests.support.model import call
 from tests.support.server import error_of
 from tests.support.tokens import bearer, issue
@@ -87,12 +88,20 @@ def test_no_command_starts_a_server_of_its_own_beside_a_cluster(cluster, tmp_pat
         assert "a worker runs on" in roost.complaint("ws", "list")
 
 
-@pytest.mark.parametrize("setting", ["token", "secret_key"])
-def test_a_process_with_another_key_says_so_and_never_joins(cluster, tmp_path, setting):
-    variables = cluster.variables | {f"ROOST_{setting.upper()}": "other" * 8}
-    with pytest.raises(AssertionError, match=f"have another {setting}"):
-        Worker(tmp_path / "odd", **variables).start().kill()
-    assert [each["id"] for each in cluster.call("GET", "/workers")["items"]] == ["worker0"]
+@pytest.mark.parametrize(
+    ("setting", "value", "words"),
+    [
+        ("TOKEN", "other", "have another token"),
+        ("SECRET_KEY", "other" * 8, "have another secret_key"),
+        ("STORE_URL", f"s3://{BUCKET}/other", "is not the one"),
+    ],
+)
+def test_a_process_whose_settings_differ_says_so_and_ends(cluster, tmp_path, setting, value, words):
+    variables = {name: str(each) for name, each in cluster.variables.items()} | {f"ROOST_{setting}": value}
+    with Roost(tmp_path / "data", tmp_path) as roost:
+        assert words in roost.complaint(
+            "serve", "--no-worker", "--port", "0", env=variables | {"ROOST_LOG_FORMAT": "text"}
+        )
 
 
 def test_work_and_then_a_drain_show_in_commands_metrics_and_logs(cluster, model, tmp_path):

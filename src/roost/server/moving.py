@@ -25,7 +25,7 @@ from roost.db.postgres import Postgres, cause_of, open_postgres
 from roost.db.sqlite import open_sqlite
 from roost.errors import Conflict, Corrupt, DatabaseUnavailable, InvalidConfig, RoostError
 from roost.server.parts import Site, open_copies
-from roost.server.process import first_of
+from roost.server.process import ungrouped
 from roost.store import checking, copying
 from roost.store.store import Store, open_bucket
 from roost.worker.copies.copies import Copies
@@ -63,10 +63,8 @@ def migrate(config: Config, database_url: str, target: Config) -> Moved:
         raise InvalidConfig(f"{config.data_dir} holds no Roost database", hint="check --data-dir")
     with config.data.locked():
         storage = Storage(config.data)
-        try:
+        with ungrouped():
             moved = anyio.run(_migrate, config, storage, database_url, target)
-        except* RoostError as failures:
-            raise first_of(failures) from None
         for name, given in (("token", config.token), ("secret-key", config.secret_key)):
             if not given:
                 config.data.secret(name)  # a cluster needs it, even if this server never has

@@ -7,8 +7,8 @@ import resource
 import shlex
 import signal
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 
 import anyio
@@ -53,15 +53,24 @@ def serve(config: Config, *, server: bool = True, worker: bool = True, backgroun
                 log.sign_as(config.worker_id or config.data.worker_id())
             storage = Storage(config.data, config.volumes_dir)
             config, backends = _equip(config, storage, log) if worker else (config, {})
-            try:
+            with ungrouped():
                 run = partial(_run, config, ports, storage, backends, log, background)
                 anyio.run(run, backend_options={"use_uvloop": True})
-            except* RoostError as failures:
-                raise first_of(failures) from None
 
 
-def first_of(failure: BaseException) -> BaseException:
-    return first_of(failure.exceptions[0]) if isinstance(failure, BaseExceptionGroup) else failure
+@contextmanager
+def ungrouped() -> Iterator[None]:
+    """Not by `except*`, from which an error comes out in a new group on the first releases of Python 3.11."""
+    try:
+        yield
+    except BaseExceptionGroup as failures:
+        if failures.split(RoostError)[1]:
+            raise
+        raise _first_of(failures) from None
+
+
+def _first_of(failure: BaseException) -> BaseException:
+    return _first_of(failure.exceptions[0]) if isinstance(failure, BaseExceptionGroup) else failure
 
 
 def _equip(config: Config, storage: Storage, log: Log) -> tuple[Config, dict[str, Backend]]:
