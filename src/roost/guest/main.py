@@ -19,12 +19,13 @@ if TYPE_CHECKING:
 
 def main() -> None:
     """Speak on stdin and stdout. The first request says who to be and where things are."""
+    if os.getpid() == 1:  # Linux shields it from signals, but gVisor may not. Threads inherit the mask.
+        _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
     link = Link(os.dup(0), os.dup(1))
     null = os.open(os.devnull, os.O_RDWR)
     os.dup2(null, 0)
     os.dup2(null, 1)
-    # The kernel shields PID 1 from every signal that it has no handler for, and Python installs this one.
-    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)  # in place of Python's handler
     sys.setswitchinterval(0.001)
 
     requests = link.requests()
