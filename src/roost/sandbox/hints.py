@@ -11,6 +11,7 @@ from roost.schema.sandboxes import Environment
 
 TOO_MANY = "a process or thread could not start; limits.pids is {}"
 
+_INSTALLERS = {"pip": "pip", "uv": "uv", "npm": "`npm -g`"}
 _MISSING_MODULE = re.compile(r"ModuleNotFoundError: No module named '(\w+)")
 _PYTHON_SCRIPT = re.compile(r"\bpython[\d.]{0,5} +(?:-\w +){0,4}(?:\./)?((?:\w+/)+\w+)\.py\b")
 _MISSING_PROGRAM = re.compile(r"([^\s:]{1,80}): (?:command )?not found")
@@ -69,7 +70,7 @@ def _programs(output: str, environment: Environment) -> Iterator[str]:
         r"^sudo: |sudo: command not found|are you root\?|/var/lib/(apt|dpkg)/", output, re.M
     )
     packaging = re.search(r"/(var/lib|etc)/(apt|dpkg)\b|^E: Unable to locate package|^dpkg: ", output, re.M)
-    installers = f"pip, uv and `npm -g` install into {environment.paths.home}, which is kept"
+    installers = _installers(environment)
     if "/site-packages/" in output and "Read-only file system (os error" in output:
         yield "`uv pip` needs an environment of its own: run `uv venv` first, or use pip"
     elif environment.lasting and re.search(
@@ -79,13 +80,20 @@ def _programs(output: str, environment: Environment) -> Iterator[str]:
     elif environment.lasting and "E: Unable to locate package" in output:
         yield "run `sudo apt-get update` first; the workspace's network rules must allow the image's mirror"
     elif packaging and environment.has_root and not environment.lasting:
-        yield f"/usr and /etc are read-only even for root, so no system package can be added; {installers}"
+        yield f"/usr and /etc are read-only even for root, so no system package can be added{installers}"
     elif (needs_root or packaging) and environment.image and not environment.has_root:
-        yield f"there is no root here without the workspace setting `root`; {installers}"
+        yield f"there is no root here without the workspace setting `root`{installers}"
     elif needs_root and environment.enforced["filesystem"] and not environment.has_root:
-        yield f"there is no root in this sandbox and the system is read-only; {installers}"
+        yield f"there is no root in this sandbox and the system is read-only{installers}"
     elif missing:
-        yield f"{missing[1]} is not on the sandbox's PATH; {installers}"
+        yield f"{missing[1]} is not on the sandbox's PATH{installers}"
+
+
+def _installers(environment: Environment) -> str:
+    """The end of a hint. An image may have none of them."""
+    names = [name for tool, name in _INSTALLERS.items() if environment.toolkit.get(tool)]
+    home = environment.paths.home
+    return f"; install with {' or '.join(names)} into {home}, which is kept" if names else ""
 
 
 def _files(output: str, environment: Environment) -> Iterator[str]:

@@ -72,6 +72,9 @@ def test_an_image_without_python_or_a_c_library_gets_the_toolkits(server, create
     assert "needle" in server.tool(workspace, "grep", pattern="need")["text"]
     toolkit = server.call("GET", f"/sandboxes/{workspace}/environment")["toolkit"]
     assert (bool(toolkit["python"]), toolkit["git"]) == (True, None)
+    assert "npm" not in server.run(workspace, "git status")["hint"]
+    venv = "python -m venv --without-pip v && v/bin/python -c 'import ssl, sys; print(sys.prefix)'"
+    assert server.sh(workspace, venv) == "/workspace/v\n"
 
 
 def test_an_images_python_finds_the_shared_packages_whatever_its_pythonpath(server, create):

@@ -47,7 +47,8 @@ def provide(toolkit: Toolkit) -> None:
 def _add_program(folder: Path, name: str, program: Path) -> None:
     _add(program, folder / "libexec" / name)
     loader = next((each for each in _add_libraries(folder, program) if each.startswith("ld")), None)
-    through = f"{_TOP}/lib/{loader} --library-path {_TOP}/lib --argv0 {PATH}/{name} " if loader else ""
+    # Python tells by the path that it was called under whether it is in a virtual environment.
+    through = f'{_TOP}/lib/{loader} --library-path {_TOP}/lib --argv0 "$0" ' if loader else ""
     (folder / "bin" / name).write_text(f'#!/bin/sh\nexec {through}{_TOP}/libexec/{name} "$@"\n')
     (folder / "bin" / name).chmod(0o755)
 
