@@ -17,7 +17,7 @@ def docker(_: Server) -> list[Row]:
         transport = httpx2.HTTPTransport(uds=str(engine.socket), verify=False)
         with (
             new_server(**engine.variables) as server,
-            httpx2.Client(transport=transport, base_url="http://engine") as peer,
+            httpx2.Client(transport=transport, base_url="http://engine", timeout=120) as peer,
         ):
             return [_warm(server, peer)]
 

@@ -167,6 +167,16 @@ class Engine:
                 finally:
                     process.kill()
 
+    @contextmanager
+    def mounting(self, source, place):
+        """A bind mount that only the engine sees."""
+        inside = ["nsenter", f"--mount=/proc/{self.pid}/ns/mnt"]
+        subprocess.run([*inside, "mount", "--bind", source, place], check=True)
+        try:
+            yield
+        finally:
+            subprocess.run([*inside, "umount", "--lazy", place], check=True)
+
     def listening(self, handler):
         """A server on the engine's own loopback."""
 

@@ -35,10 +35,8 @@ def test_it_has_no_privileges_no_network_and_no_sight_of_the_host(site, kind):
             in server.run(workspace, f"echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]}")["stderr"]
         )
     assert (server.sh(workspace, "uname -r").strip() == os.uname().release) == (kind != "gvisor")
-    server.run(
-        workspace, "kill -9 -1" if kind == "gvisor" else "kill -INT 1; kill -9 -1"
-    )  # it shields no PID 1
-    server.sh(workspace, "true")
+    server.run(workspace, "for name in INT TERM HUP TSTP RTMIN; do kill -$name 1; done; kill -9 -1")
+    assert server.run(workspace, "kill -TERM $$")["exit_code"] != 0  # commands are not shielded with it
     assert len(server.events(workspace, "sandbox.")) == 1
     server.api.delete(f"/workspaces/{workspace}")
 
@@ -54,6 +52,18 @@ def test_a_mounts_path_never_becomes_its_options(site, kind):
     else:
         assert (response.json()["exit_code"], response.json()["stdout"]) == (0, "")
     server.api.delete(f"/workspaces/{workspace}")
+
+
+@pytest.mark.parametrize("kind", CONTAINED)
+def test_what_the_host_has_mounted_inside_a_read_only_mount_cannot_be_written(site, kind):
+    server = site(kind)
+    outer, disk = server.folder({"inner/beneath": ""}), server.folder()
+    disk.chmod(0o777)
+    with server.engine.mounting(disk, outer / "inner"):
+        workspace = server.create(settings={"mounts": [{"type": "host", "source": str(outer), "path": "/m"}]})
+        assert server.sh(workspace, "! echo > /m/inner/canary && echo /m/inner/*") == "/m/inner/beneath\n"
+        server.call("DELETE", f"/workspaces/{workspace}")
+    assert list(disk.iterdir()) == []
 
 
 def test_the_proxy_is_the_way_out_and_keeps_the_rules(another, tmp_path):

@@ -17,6 +17,7 @@ from roost.backends.containers.docker.attachment import Attachment
 from roost.backends.containers.docker.lasting import OWNER, SYSTEM, Lasting
 from roost.backends.containers.engine import Advance, Container, Facts, Image, Running
 from roost.backends.containers.recipe import Recipe
+from roost.backends.mounting.layout import Bind
 from roost.config import Config
 from roost.errors import Conflict, NotFound, RoostError, SandboxFailed, Unsupported
 from roost.schema.sandboxes import Check
@@ -156,15 +157,7 @@ class Docker:
             "ReadonlyRootfs": not container.lasting,
             "Init": False,
             "LogConfig": {"Type": "none"},  # a log would hold all that passes through the channel
-            "Mounts": [
-                {
-                    "Type": "bind",
-                    "Source": str(bind.source),
-                    "Target": bind.path,
-                    "ReadOnly": not bind.writable,
-                }
-                for bind in container.binds
-            ],
+            "Mounts": [_mount(bind) for bind in container.binds],
             "ShmSize": memory.pop("/dev/shm", 64) * _MB,
             "Tmpfs": {path: f"exec,size={size_mb}m,{owner}" for path, size_mb in memory.items()},
             "Memory": (limits.memory_mb or 0) * _MB,
@@ -187,6 +180,12 @@ class Docker:
             **dict.fromkeys(("OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"), True),
             "HostConfig": host,
         }
+
+
+def _mount(bind: Bind) -> dict[str, Any]:
+    # What the host has mounted within a read-only folder is left out, since it would stay writable.
+    access = {} if bind.writable else {"ReadOnly": True, "BindOptions": {"NonRecursive": True}}
+    return {"Type": "bind", "Source": str(bind.source), "Target": bind.path, **access}
 
 
 @contextmanager
