@@ -93,7 +93,7 @@ def _installers(environment: Environment) -> str:
     """The end of a hint. An image may have none of them."""
     names = [name for tool, name in _INSTALLERS.items() if environment.toolkit.get(tool)]
     home = environment.paths.home
-    return f"; install with {' or '.join(names)} into {home}, which is kept" if names else ""
+    return f"; installs by {' or '.join(names)} go into {home}, which is kept" if names else ""
 
 
 def _files(output: str, environment: Environment) -> Iterator[str]:
