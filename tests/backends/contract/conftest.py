@@ -10,6 +10,12 @@ from tests.support.sites import EVERY
 EMPTYING = 'find "$WORKSPACE_ROOT" "$HOME" "$TMPDIR" -mindepth 1 ! -path "/tmp/.roost*" -delete'
 
 
+def pytest_itemcollected(item):
+    """The guest is the same everywhere, so CI has the whole contract only on the default backend."""
+    if item.callspec.params["server"] != EVERY[0] and not item.get_closest_marker("core"):
+        item.add_marker("slow")
+
+
 @pytest.fixture(params=os.environ.get("ROOST_TESTS_SITES", "").split() or EVERY)
 def server(request, site):
     return site(request.param)

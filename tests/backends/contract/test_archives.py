@@ -28,6 +28,7 @@ def route(workspace):
     return f"/sandboxes/{workspace}/files/archive"
 
 
+@pytest.mark.core
 def test_a_folder_survives_the_round_trip(server, route, sh):
     sh(
         "mkdir -p a/{bin,empty}; cd a; echo hi > bin/run; chmod 755 bin/run; "

@@ -9,12 +9,14 @@ from tests.support.server import STREAM, error_of, sse_events
 from tests.support.waiting import wait_for
 
 
+@pytest.mark.core
 def test_a_command_has_its_own_streams_and_exit_code(run):
     result = run("echo out; echo err >&2; exit 3")
     assert (result["stdout"], result["stderr"], result["exit_code"]) == ("out\n", "err\n", 3)
     assert (result["timed_out"], result["truncated"], result["left_running"]) == (False, False, False)
 
 
+@pytest.mark.core
 def test_it_starts_in_the_workspace_with_utf8_and_the_toolkit(server, workspace, sh):
     root = server.status(workspace)["paths"]["workspace"]
     assert sh('pwd; echo "$WORKSPACE_ROOT"').split() == [root, root]
@@ -28,6 +30,7 @@ def test_cwd_env_and_stdin(sh):
     assert sh('basename "$PWD"; echo "$X"; cat', cwd="a b", env={"X": "$(id)"}, stdin="é") == "a b\n$(id)\né"
 
 
+@pytest.mark.core
 def test_input_larger_than_every_buffer_arrives(sh):
     assert sh("wc -c", stdin="x" * 5_000_000).strip() == "5000000"
 
@@ -58,6 +61,7 @@ def test_a_command_returns_when_its_shell_exits_and_its_child_lives(server, work
 ESCAPING = "echo early; (setsid sh -c 'trap \"\" TERM; echo $$ > pid; sleep 600' &); sleep 600"
 
 
+@pytest.mark.core
 def test_a_timeout_ends_every_descendant_and_keeps_the_output(run):
     result = run(ESCAPING, timeout_s=1)
     assert (result["stdout"], result["timed_out"]) == ("early\n", True)

@@ -20,6 +20,7 @@ def files(server, workspace):
 
 
 @pytest.mark.parametrize("size", [0, 1, 5 * 2**20 + 1])
+@pytest.mark.core
 def test_bytes_go_up_and_come_down(put, get, sh, size):
     content = random.Random(size).randbytes(size)
     assert put("a/b.bin", content)["size"] == size
@@ -158,6 +159,7 @@ def test_a_path_may_not_climb_out_and_tmp_comes_with_a_warning(files, put):
     assert put("~/notes", "x")["warning"] is None
 
 
+@pytest.mark.core
 def test_no_symlink_leads_a_route_to_a_file_of_the_host(server, files, sh):
     canary = server.folder({"canary": "host"}) / "canary"
     sh(f"ln -s {canary} file; ln -s {canary.parent} folder")

@@ -19,6 +19,7 @@ def test_any_use_starts_one_sandbox_and_asking_starts_none(server, workspace, sh
     assert len(server.events(workspace, "sandbox.")) == 1
 
 
+@pytest.mark.core
 def test_stopping_warns_the_processes_and_keeps_all_but_tmp(server, workspace, run, sh):
     sh('echo w > w; echo h > ~/h; echo t > "$TMPDIR/t"')
     run("trap 'echo saved > s; exit' TERM; touch ready; while :; do read -t 0.05; done", background=True)
@@ -27,6 +28,7 @@ def test_stopping_warns_the_processes_and_keeps_all_but_tmp(server, workspace, r
     assert sh('cat w ~/h s; test ! -e "$TMPDIR/t"') == "w\nh\nsaved\n"
 
 
+@pytest.mark.core
 def test_the_servers_variables_stay_out(sh):
     assert not {SECRET, "ROOST_DATA_DIR"} & set(sh("env | tr = '\\n'").split())
 

@@ -23,6 +23,7 @@ EVERY_TIME = "find . -printf '%p %m %n %T@ %C@\\n' | sort | cksum"
 pytestmark = pytest.mark.fresh
 
 
+@pytest.mark.core
 def test_whatever_is_saved_restores_exactly_and_the_rest_is_listed(server, workspace, sh):
     need_program("git")
     sh(AWKWARD)

@@ -4,6 +4,7 @@ import roost
 from tests.support.terminals import shown_until
 
 
+@pytest.mark.core
 def test_a_shell_has_a_terminal_that_resizes(sandbox):
     with sandbox.terminal(columns=100, rows=30) as terminal:
         terminal.write("stty size; echo $TERM\n")

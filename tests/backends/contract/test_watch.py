@@ -5,6 +5,7 @@ import pytest
 import roost
 
 
+@pytest.mark.core
 def test_changes_show_whoever_makes_them(sandbox, sh):
     sh("mkdir src; touch src/old src/gone")
     with sandbox.files.watch() as changes:
