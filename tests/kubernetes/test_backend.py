@@ -150,8 +150,7 @@ def test_a_restart_saves_its_copies_and_sweeps_only_its_own_leftovers(server, no
     crashed.sh(its := crashed.create(), "echo unsaved > ~/b")
     [pod] = crashed.pods()
     crashed.kill()
-    unrecorded = {"name": "unrecorded", "namespace": server.namespace, "labels": pod["metadata"]["labels"]}
-    node.apply({"apiVersion": "v1", "kind": "Pod", "metadata": unrecorded, "spec": pod["spec"]})
+    node.replica(pod, "unrecorded")
     crashed.start()
     wait_for(lambda: names(crashed.pods()) == names([pod]), "the sweep")
     assert crashed.sh(its, "cat ~/b") == "unsaved\n"

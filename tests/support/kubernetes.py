@@ -130,6 +130,11 @@ class Node:
         token = self.kubectl("-n", namespace, "create", "token", name, "--duration=24h").strip()
         return self._write_kubeconfig(name, self.url, token)
 
+    def replica(self, pod, name):
+        """Make another Pod like this one, with its labels."""
+        metadata = {"name": name} | {key: pod["metadata"][key] for key in ("namespace", "labels")}
+        self.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod["spec"]})
+
     def add_image(self, name, tar, **config):
         """From a root file system. `config` is the image's own, such as `Env` and `Entrypoint`."""
         self.import_archive(engines.image_archive(name, tar, **config))

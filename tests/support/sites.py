@@ -166,12 +166,16 @@ class Clustered(Site):
         """`settings` are those that begin with `kubernetes_`."""
         self.node = Node.shared()
         self.namespace = namespace or self.node.namespace()
-        account = self.node.account(self.namespace, rules or self.documented_rules())
-        options = {
+        super().__init__("kubernetes", **self.variables(self.namespace, rules, **settings))
+
+    @classmethod
+    def variables(cls, namespace, rules=None, **settings):
+        """For a server or a worker, with a new account."""
+        account = Node.shared().account(namespace, rules or cls.documented_rules())
+        return {"ROOST_BACKEND": "kubernetes", "ROOST_IMAGE": DEBIAN} | {
             f"ROOST_KUBERNETES_{name.upper()}": json.dumps(value) if isinstance(value, dict) else value
-            for name, value in {"config": account, "namespace": self.namespace, **settings}.items()
+            for name, value in {"config": account, "namespace": namespace, **settings}.items()
         }
-        super().__init__("kubernetes", ROOST_BACKEND="kubernetes", ROOST_IMAGE=DEBIAN, **options)
 
     @staticmethod
     def documented_rules():

@@ -1,4 +1,4 @@
-"""One Pod for each copy. Its files go when it goes, and it goes unless its worker keeps touching its pulse."""
+"""One Pod for each copy. Its files go when it goes, and it goes unless its worker touches its pulse."""
 
 import json
 import math

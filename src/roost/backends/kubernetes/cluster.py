@@ -76,7 +76,7 @@ class Cluster:
             return answer
         if unless and answer.get("reason") == unless:
             return {}
-        said = answer.get("message", response.reason)
+        said = str(answer.get("message", response.reason))
         lacks_a_right = response.status == 403 and " cannot " in said  # admission's refusals are 403 too
         raise SandboxFailed(f"cannot {to_do}: {said}", hint=GRANT if lacks_a_right else _CHECK)
 
@@ -107,7 +107,7 @@ class Cluster:
                 "proxy": access.proxy,
                 "server_hostname": access.tls_server_name,
             }
-            yield client.rest_client.pool_manager, access.host.rstrip("/"), options
+            yield client.rest_client.pool_manager, str(access.host).rstrip("/"), options
         finally:
             with anyio.CancelScope(shield=True):
                 await stack.aclose()

@@ -87,12 +87,12 @@ def digest(manifest: Json) -> str:
 
 
 def merged(base: Json, patch: Json) -> Json:
-    """A JSON merge patch, except that the items of two lists are merged by `name`, and otherwise added."""
+    """A JSON merge patch, except that two lists whose items all have a `name` are merged by that."""
     result = dict(base)
     for key, new in patch.items():
         old = result.pop(key, None)
-        if isinstance(old, dict) and isinstance(new, dict):
-            result[key] = merged(old, new)
+        if isinstance(new, dict):
+            result[key] = merged(old if isinstance(old, dict) else {}, new)
         elif isinstance(old, list) and isinstance(new, list) and all(map(_name, old + new)):
             patches, names = {_name(each): each for each in new}, set(map(_name, old))
             result[key] = [merged(each, patches.get(_name(each), {})) for each in old]
@@ -124,6 +124,8 @@ def _container(name: str, image: str, script: str, resources: Json, mounts: list
         "env": [{"name": "HOME", "value": "/"}],  # or our scripts would load what commands leave there
         "resources": resources,
         "volumeMounts": mounts,
+        # That file is anyone's to write, on the node's disk and under no limit. So it is put out of reach.
+        "terminationMessagePath": "/root/termination-log",
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "securityContext": {
             "allowPrivilegeEscalation": False,

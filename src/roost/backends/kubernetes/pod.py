@@ -108,8 +108,9 @@ class Pod:
                 while len(output) < _MAX_OUTPUT:
                     output += await stdio.receive()
         if not stdio.succeeded:
+            cause = stdio.last_words() or "it gave no answer"
             raise SandboxFailed(
-                f"cannot run a command in the Pod {self.address}: {stdio.last_words() or 'it gave no answer'}",
+                f"cannot run a command in the Pod {self.address}: {cause}",
                 hint="see whether the Pod and its node are running",
             )
         return output.decode(errors="replace")

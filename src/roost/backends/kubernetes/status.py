@@ -4,7 +4,7 @@ from datetime import datetime
 
 from roost.backends.kubernetes import scripts
 from roost.backends.kubernetes.cluster import Json
-from roost.backends.kubernetes.manifests import KEEPER
+from roost.backends.kubernetes.manifests import KEEPER, SANDBOX
 from roost.errors import SandboxFailed
 from roost.schema.base import now
 
@@ -35,7 +35,9 @@ def pending_s(pod: Json) -> float:
 
 
 def image_id(pod: Json) -> str:
-    return str(pod["status"]["containerStatuses"][0]["imageID"])
+    """The sandbox's. A patch or an admission hook may have added containers of other images."""
+    containers = pod["status"]["containerStatuses"]
+    return next(str(each["imageID"]) for each in containers if each["name"] == SANDBOX)
 
 
 def failure(pod: Json) -> SandboxFailed | None:
