@@ -1,17 +1,23 @@
 import json
+import re
+import signal
 import subprocess
+import tomllib
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import anyio
 import pytest
 
+from roost.backends.kubernetes import backend, manifests
 from roost.backends.kubernetes.backend import Kubernetes
 from roost.config import Config
-from tests.support.engines import BUSYBOX
+from roost.schema.limits import Limits
+from tests.support.engines import BUSYBOX, CACHE, DEBIAN
 from tests.support.kubernetes import ADDRESS
 from tests.support.relay import Relay
-from tests.support.server import ROOST, error_of
-from tests.support.sites import Clustered
+from tests.support.server import ROOST, alive, clean_environment, error_of
+from tests.support.sites import CHECKOUT, Clustered
 from tests.support.trees import last_checkpoint
 from tests.support.waiting import wait_for
 
@@ -45,12 +51,20 @@ def test_the_pod_is_restricted_has_its_limits_and_no_token(server, create):
     spec = pod["spec"]
     assert (spec["automountServiceAccountToken"], spec["enableServiceLinks"]) == (False, False)
     assert [volume.keys() - {"name"} for volume in spec["volumes"]] == [{"emptyDir"}] * 2
-    assert spec["containers"][0]["resources"]["limits"] == {"cpu": "500m", "memory": "248Mi"}
+    assert spec["volumes"][0]["emptyDir"] == {"sizeLimit": "1044Mi"}
+    sandbox, keeper = spec["containers"]
+    assert sandbox["resources"] == {
+        "requests": {"cpu": "50m", "memory": "128Mi"},
+        "limits": {"cpu": "500m", "memory": "248Mi"},
+    }
+    assert keeper["resources"]["limits"] == {"cpu": "1", "memory": "512Mi"}
     assert inside.startswith("user\n")
     for fact in ("CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2", "overlay / overlay ro,"):
         assert fact in inside
     assert "serviceaccount" not in inside
     assert "KUBERNETES" not in inside
+    assert "denied" in server.run(workspace, f"echo > {sandbox['terminationMessagePath']}")["stderr"]
+    assert server.status(workspace)["usage"]["memory_mb"] is None
     assert server.run(workspace, "python -c 'b\"x\" * 400 * 2**20'")["signal"] == "SIGKILL"
     assert server.sh(workspace, "echo kept > a; cat a") == "kept\n"
 
@@ -59,13 +73,24 @@ def test_the_pod_is_restricted_has_its_limits_and_no_token(server, create):
     assert names(server.pods(workspace)) != names([pod])
 
 
+def test_the_guest_keeps_to_the_limits_on_the_disk(server, create):
+    workspace = create(limits={"disk_mb": 10, "files": 200})
+    for making, cause in [("head -c 2M /dev/zero > $n", "disk_mb is 10"), ("touch $n{a..z}", "files is 200")]:
+        filler = f"for n in $(seq 100); do {making} || exit; sleep 0.1; done"
+        assert cause in server.run(workspace, filler)["cause"]
+        server.sh(workspace, "rm -f *")
+
+
 def test_what_it_cannot_honour_is_refused_by_name(server):
     for name, body in {
         "attach": {"attach": str(server.folder())},
         "read_only": {"settings": {"read_only": ["src"]}},
+        "hidden": {"settings": {"hidden": ["keys"]}},
+        "mounts": {"settings": {"mounts": [{"type": "memory", "path": "scratch", "size_mb": 1}]}},
         "root": {"settings": {"root": True}},
         "devices": {"settings": {"devices": ["example.test/gpu=0"]}},
         "limits.pids": {"settings": {"limits": {"pids": 100}}},
+        "limits.io_mbps": {"settings": {"limits": {"io_mbps": 100}}},
     }.items():
         assert name in error_of(server.refusal(**body), 400, "unsupported")["message"]
 
@@ -116,6 +141,56 @@ def test_a_deleted_pod_is_reported_and_its_workspace_goes_on_from_the_last_check
     assert first not in names(server.pods(workspace))
 
 
+@pytest.mark.timeout(300)
+def test_a_pod_that_its_node_evicts_is_lost_too(server, own):
+    small = {"spec": {"volumes": [{"name": "files", "emptyDir": {"sizeLimit": "2Mi"}}]}}
+    cramped = own(server.twin(pod=small))
+    cramped.sh(workspace := cramped.create(), "head -c 4M /dev/zero > ~/large")
+    wait_for(lambda: cramped.events(workspace, "copy.lost"), "kubelet to count", timeout=200, pause_s=1)
+    assert not cramped.pods()
+    assert cramped.sh(workspace, "ls ~") == ""
+
+
+def test_a_stopped_sandboxs_pod_is_deleted_unless_it_has_what_cannot_be_saved(server, create):
+    locked, plain = create(), create()
+    server.sh(locked, "echo secret > a; chmod 0 a")
+    server.sh(plain, "echo kept > ~/b")
+    for each in (locked, plain):
+        server.call("POST", f"/sandboxes/{each}/stop")
+    wait_for(lambda: not server.pods(plain), "the eviction", timeout=90, pause_s=1)
+    assert "cannot be read" in error_of(server.api.delete(f"/sandboxes/{locked}"), 409, "conflict")["message"]
+    assert server.sh(locked, "chmod 600 a; cat a") == "secret\n"
+    assert server.sh(plain, "cat ~/b") == "kept\n"
+
+
+def test_a_broken_or_silent_connection_ends_the_processes_and_not_the_files(server, node):
+    with Relay(node.url) as network:
+        far = server.twin()
+        kubeconfig = Path(far.env["ROOST_KUBERNETES_CONFIG"])
+        kubeconfig.write_text(kubeconfig.read_text().replace(node.url, network.url.replace("http", "https")))
+        with closing(far.start()):
+            workspace = far.create()
+
+            def start_a_sleeper():
+                far.sh(workspace, "echo unsaved >> ~/b; sleep 600 &")
+                return wait_for(lambda: far.descendants("sleep"))[0]
+
+            sleeper = start_a_sleeper()
+            network.cut()
+            wait_for(lambda: not alive(sleeper), "the process to end")
+            assert wait_for(lambda: far.status(workspace)["error"])["code"] == "sandbox_lost"
+
+            sleeper = start_a_sleeper()
+            far.process.send_signal(signal.SIGSTOP)
+            try:
+                wait_for(lambda: not alive(sleeper), "the process to end", timeout=60, pause_s=0.5)
+            finally:
+                far.process.send_signal(signal.SIGCONT)
+            wait_for(lambda: far.status(workspace)["error"])
+            assert far.sh(workspace, "cat ~/b") == "unsaved\n" * 2
+            assert not far.events(workspace, "copy.lost")
+
+
 def test_files_outlive_the_sandboxs_container(server, node, workspace, sh):
     sh("echo unsaved > ~/b")
     [pod] = server.pods(workspace)
@@ -142,6 +217,26 @@ def test_a_pod_lasts_as_long_as_its_worker_and_another_then_clears_it(node, own)
     wait_for(lambda: {pod["status"]["phase"] for pod in doomed.pods()} == {"Succeeded"}, "the Pods to end")
     own(doomed.twin())
     wait_for(lambda: not doomed.pods(), "the Pods to be cleared")
+
+
+def test_a_pod_that_stays_pending_is_cleared_but_only_when_it_is_long_overdue(node, tmp_path, monkeypatch):
+    namespace = node.namespace()
+    settings = {"config": node.kubeconfig, "namespace": namespace, "start_s": 0.1}
+    config = Config(data_dir=tmp_path, **{f"kubernetes_{name}": value for name, value in settings.items()})
+    manual = (CHECKOUT / "docs/kubernetes.md").read_text()
+    patch = tomllib.loads(re.search(r"```toml\n(.*?)```", manual, re.S)[1])  # it asks for another node
+    pod = manifests.pod(config.model_copy(update=patch), DEBIAN, Limits(memory_mb=2048))
+    for name, labels in {"ours": manifests.OURS, "foreign": {}}.items():
+        node.apply(pod | {"metadata": {"name": name, "namespace": namespace, "labels": labels}})
+
+    def left_by_a_new_worker():
+        anyio.run(Kubernetes(config).tend, [])
+        return node.get("-n", namespace, "pods")["items"]
+
+    _, ours = left_by_a_new_worker()
+    assert ours["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "50m", "memory": "1Gi"}
+    monkeypatch.setattr(backend, "_FORSAKEN_S", 0)
+    assert names(left_by_a_new_worker()) == ["foreign"]
 
 
 def test_a_restart_saves_its_copies_and_sweeps_only_its_own_leftovers(server, node, workspace, sh, own):
@@ -178,6 +273,19 @@ def test_the_runtime_class_and_the_patch_reach_the_pod(server, node, own):
     assert patched.pods()[0]["spec"]["runtimeClassName"] == "own"
 
 
+def test_a_workspace_moves_into_a_pod_and_out_and_has_the_images_variables_alone(server, node, own):
+    image, odd = "localhost/odd:test", {"Env": ["PATH=/odd:/usr/bin", "ODD=yes"], "User": "0"}
+    node.add_image(image, (CACHE / "images/debian.tar").read_bytes(), Entrypoint=["/bin/false"], **odd)
+    mixed = server.twin()
+    mixed.env |= {"ROOST_BACKEND": "bubblewrap", "ROOST_IMAGE": image}
+    own(mixed).sh(workspace := mixed.create(), "echo local > a")
+    mixed.change(workspace, backend="kubernetes")
+    said = mixed.sh(workspace, "cat a; echo $ODD $(id -un) ${PATH#*/roost/bin:}; echo remote > a")
+    assert (said, len(mixed.pods())) == ("local\nyes user /odd:/usr/bin\n", 1)
+    mixed.change(workspace, backend=None)
+    assert (mixed.sh(workspace, "cat a"), mixed.pods()) == ("remote\n", [])
+
+
 def test_a_pod_that_cannot_start_is_explained_and_removed(server, own):
     before = names(server.pods())
     assert "cannot pull localhost/missing:1" in failure(server, image="localhost/missing:1")["message"]
@@ -205,3 +313,30 @@ def test_a_missing_right_is_named_by_the_doctor_and_at_a_start(server, node, own
         assert (complaint in error["message"], "Role" in error["hint"]) == (True, True), error
     code, detail = doctor()
     assert (code, "create pods, " in detail, "get pods/exec" in detail) == (1, True, True)
+
+
+def test_a_service_account_serves_and_need_not_make_a_policy_that_is_there(node, tmp_path):
+    namespace = node.namespace()
+    account = json.loads(node.account(namespace, Clustered.documented_rules()[:-1]).read_text())
+    (tmp_path / "token").write_text(account["users"][0]["user"]["token"])
+    (tmp_path / "ca.crt").write_text((node.folder / "ca.pem").read_text())
+    place = "/run/secrets/kubernetes.io"
+    mounting = (
+        f'mount -t tmpfs own /run && mkdir -p {place} && ln -s "$0" {place}/serviceaccount && exec "$@"'
+    )
+    as_in_a_pod = ["unshare", "--mount", "sh", "-c", mounting, tmp_path]
+    env = clean_environment(
+        KUBERNETES_SERVICE_HOST="127.0.0.1",
+        KUBERNETES_SERVICE_PORT=node.url.rpartition(":")[2],
+        ROOST_KUBERNETES_NAMESPACE=namespace,
+        ROOST_DATA_DIR=tmp_path / "data",
+    )
+
+    def doctor():
+        command = [*as_in_a_pod, *ROOST, "doctor", "--backend=kubernetes"]
+        return subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True)
+
+    assert "create networkpolicies" in " ".join(doctor().stdout.split())
+    node.apply(manifests.merged(manifests.POLICY, {"metadata": {"namespace": namespace}}))
+    assert doctor().returncode == 0
+    assert not node.get("-n", namespace, "pods")["items"]

@@ -82,3 +82,10 @@ def test_a_kubeconfig_that_is_of_no_use_is_named(tmp_path, text):
     report = Kubernetes(Config(data_dir=tmp_path, kubernetes_config=file)).examine()
     assert not report.usable
     assert report.checks[0].detail.startswith(f"cannot use {file}: ")
+
+
+def test_no_server_is_guessed_for_a_cluster_that_names_none(kubeconfig, tmp_path, proxy):
+    # Whatever were sent would go by way of the test's own proxy.
+    kubeconfig.write_text(kubeconfig.read_text().replace('"server"', '"proxy-url"'))
+    report = Kubernetes(Config(data_dir=tmp_path, kubernetes_config=kubeconfig)).examine()
+    assert (report.checks[0].detail.endswith("names no server"), proxy.tokens) == (True, [])

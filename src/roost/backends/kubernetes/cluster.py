@@ -114,13 +114,15 @@ class Cluster:
 
     async def _read_access(self) -> "Configuration":
         if self._access is None or time.monotonic() > self._read_at + _REREAD_S:
-            access, loaders = self._library.client.Configuration(), self._library.config
+            access, loaders = self._library.client.Configuration(host=""), self._library.config
             if file := self._config.kubernetes_config:
                 file.stat()  # the library takes a missing one for an empty one
                 context = self._config.kubernetes_context
                 await loaders.load_kube_config(str(file), context, access, persist_config=False)
             else:
                 loaders.load_incluster_config(access)
+            if not access.host:  # left to itself, the library would send the token to http://localhost
+                raise ValueError("its cluster names no server")
             # As kubectl does. Python 3.13 refuses the authorities of some older clusters.
             access.disable_strict_ssl_verification = True
             self._access, self._read_at = access, time.monotonic()
