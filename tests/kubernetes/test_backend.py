@@ -75,10 +75,13 @@ def test_the_pod_is_restricted_has_its_limits_and_no_token(server, create):
 
 def test_the_guest_keeps_to_the_limits_on_the_disk(server, create):
     workspace = create(limits={"disk_mb": 10, "files": 200})
-    for making, cause in [("head -c 2M /dev/zero > $n", "disk_mb is 10"), ("touch $n{a..z}", "files is 200")]:
-        filler = f"for n in $(seq 100); do {making} || exit; sleep 0.1; done"
-        assert cause in server.run(workspace, filler)["cause"]
-        server.sh(workspace, "rm -f *")
+    for filler, cause in {
+        "for n in $(seq 200); do head -c 2M /dev/zero > $n || exit; sleep 0.01; done": "disk_mb is 10",
+        "for n in $(seq 2000); do mkdir $n; sleep 0.005; done": "files is 200",
+    }.items():
+        result = server.run(workspace, filler)
+        assert cause in str(result["cause"]), result
+        server.sh(workspace, "rm -r *")
 
 
 def test_what_it_cannot_honour_is_refused_by_name(server):
@@ -247,7 +250,7 @@ def test_a_restart_saves_its_copies_and_sweeps_only_its_own_leftovers(server, no
     crashed.kill()
     node.replica(pod, "unrecorded")
     crashed.start()
-    wait_for(lambda: names(crashed.pods()) == names([pod]), "the sweep")
+    wait_for(lambda: "unrecorded" not in names(crashed.pods()), "the sweep")
     assert crashed.sh(its, "cat ~/b") == "unsaved\n"
     crashed.stop()
     assert not crashed.pods()

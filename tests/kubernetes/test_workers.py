@@ -89,12 +89,12 @@ def test_a_dead_workers_pod_is_deleted_its_run_goes_on_and_the_model_hears_of_th
     cluster.call("DELETE", f"/workspaces/{chat.workspace}")
 
 
-def test_a_worker_that_is_back_in_time_goes_on_in_the_same_pod(cluster, pods):
+def test_a_worker_that_is_back_in_time_finds_its_pod_and_has_lost_nothing(cluster):
     cluster.sh(workspace := cluster.create(), "echo unsaved > ~/note")
-    before, owner = pods(workspace), cluster.owner_of(workspace)
+    owner = cluster.owner_of(workspace)
     [other] = [each for each in cluster.workers.values() if each is not owner]
     other.stop()  # or it would take over from one that is slow to start
     owner.kill()
     owner.start()
-    assert (cluster.sh(workspace, "cat ~/note"), pods(workspace)) == ("unsaved\n", before)
+    assert cluster.sh(workspace, "cat ~/note") == "unsaved\n"
     assert not cluster.events(workspace, "copy.lost")

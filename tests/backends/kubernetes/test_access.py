@@ -65,6 +65,11 @@ def test_a_server_without_the_extra_says_so(roost, kubeconfig, tmp_path):
     assert "its extra kubernetes" in roost.complaint(*SERVE, env=env)
 
 
+def test_a_server_does_not_start_without_its_cluster(roost, kubeconfig):
+    complaint = roost.complaint(*SERVE, env={"ROOST_KUBERNETES_CONFIG": str(kubeconfig)})
+    assert "cannot reach the API server" in complaint
+
+
 @pytest.mark.anyio
 @pytest.mark.parametrize(("context", "token"), [(None, "Bearer current"), ("other", "Bearer other")])
 async def test_a_pod_is_not_gone_on_the_word_of_a_proxy(proxy, kubeconfig, tmp_path, context, token):
