@@ -76,7 +76,7 @@ class Cluster:
             return answer
         if unless and answer.get("reason") == unless:
             return {}
-        said = answer.get("message", response.reason)
+        said = str(answer.get("message", response.reason))
         lacks_a_right = response.status == 403 and " cannot " in said  # admission's refusals are 403 too
         raise SandboxFailed(f"cannot {to_do}: {said}", hint=GRANT if lacks_a_right else _CHECK)
 
@@ -107,20 +107,22 @@ class Cluster:
                 "proxy": access.proxy,
                 "server_hostname": access.tls_server_name,
             }
-            yield client.rest_client.pool_manager, access.host.rstrip("/"), options
+            yield client.rest_client.pool_manager, str(access.host).rstrip("/"), options
         finally:
             with anyio.CancelScope(shield=True):
                 await stack.aclose()
 
     async def _read_access(self) -> "Configuration":
         if self._access is None or time.monotonic() > self._read_at + _REREAD_S:
-            access, loaders = self._library.client.Configuration(), self._library.config
+            access, loaders = self._library.client.Configuration(host=""), self._library.config
             if file := self._config.kubernetes_config:
                 file.stat()  # the library takes a missing one for an empty one
                 context = self._config.kubernetes_context
                 await loaders.load_kube_config(str(file), context, access, persist_config=False)
             else:
                 loaders.load_incluster_config(access)
+            if not access.host:  # left to itself, the library would send the token to http://localhost
+                raise ValueError("its cluster names no server")
             # As kubectl does. Python 3.13 refuses the authorities of some older clusters.
             access.disable_strict_ssl_verification = True
             self._access, self._read_at = access, time.monotonic()
