@@ -87,7 +87,7 @@ def test_a_plugin_serves_every_worker_and_outlives_its_steward(cluster):
     cluster.put(workspace, "a", b"")
     assert probe.heard(cluster, workspace, until="a") == ["workspace.created", "a"]
     crashed = cluster.tool(workspace, "probe__tell", crash=True)
-    assert (crashed["ok"], crashed["error"]["code"]) == (False, "mcp_server_error")
+    assert (crashed["ok"], crashed["data"]["error"]["code"]) == (False, "mcp_server_error")
 
     old.process.send_signal(signal.SIGTERM)
     while old.process.poll() is None:  # no call fails meanwhile
