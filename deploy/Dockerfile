@@ -9,7 +9,7 @@ FROM $BASE
 # Sandboxes have these too: bubblewrap lends them this /usr, and the chart's Pods start from this image.
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-        bubblewrap tini python3 python3-pip python3-venv nodejs npm git ripgrep \
+        bubblewrap tini python3 python-is-python3 python3-pip python3-venv nodejs npm git ripgrep \
         ca-certificates curl openssh-client procps less patch unzip xz-utils \
     && rm -rf /var/lib/apt/lists/*
 

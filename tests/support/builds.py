@@ -1,6 +1,5 @@
 """Building images, with an engine that has no network but a proxy to this machine's own package sources."""
 
-import ctypes
 import hashlib
 import io
 import os
@@ -8,12 +7,10 @@ import select
 import socket
 import subprocess
 import tarfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from tests.support.engines import CACHE, PATH, Docker
-from tests.support.origins import Listening
 
 BASE = "localhost/base"
 IMAGE = "localhost/roost:test"
@@ -47,18 +44,6 @@ def splice(one, other):
         (other if ready is one else one).sendall(data)
 
 
-def listening_beside(engine, serve=pass_on):
-    """On the loopback of the engine's network."""
-
-    def inside():
-        with open(f"/proc/{engine.pid}/ns/net") as namespace:
-            assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
-        return Listening(serve, "127.0.0.1")
-
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(inside).result()
-
-
 def docker(engine, *arguments):
     """The output of a command that must succeed."""
     env = {"PATH": PATH, "HOME": str(engine.folder), "DOCKER_HOST": f"unix://{engine.socket}"}
@@ -78,7 +63,7 @@ def roost_image():
         docker(engine, "load", "--input", archive)
     else:
         _add_base(engine)
-    with listening_beside(engine) as proxy:
+    with engine.listening(pass_on) as proxy:
         arguments = {"BASE": BASE} | dict.fromkeys(("http_proxy", "https_proxy"), f"http://{proxy.place}")
         options = [f"--build-arg={name}={value}" for name, value in arguments.items()]
         options += ["--file=deploy/Dockerfile", "--network=host", f"--cache-from={IMAGE}", f"--tag={IMAGE}"]

@@ -2,31 +2,14 @@
 
 import os
 import re
-import select
-import socket
-from urllib.parse import urlsplit
 
 import pytest
 
+from tests.support.builds import BASE, pass_on
 from tests.support.engines import CACHE, Docker
 from tests.support.sites import Contained, without_bubblewrap
 
-BASE = "localhost/base"
 TOOLS = ["python", "pip", "uv", "node", "npm", "git", "rg", "ssh"]
-
-
-def pass_on(client, *_):
-    """Enough of a proxy for apt and pip, which reach this machine's own package sources through it."""
-    head = client.recv(65536)
-    method, target, _ = head.decode().split(" ", 2)
-    url = urlsplit(f"//{target}" if method == "CONNECT" else target)
-    with socket.create_connection((url.hostname, url.port or 80)) as origin:
-        if method == "CONNECT":
-            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-        else:
-            origin.sendall(head)
-        while data := (ready := select.select([client, origin], [], [])[0][0]).recv(65536):
-            (origin if ready is client else client).sendall(data)
 
 
 @pytest.mark.timeout(1800)
