@@ -1,6 +1,9 @@
-{{/* Short enough for `-workers`, and the hash that a StatefulSet puts after that in a label. */}}
+{{/* Fit for a Service, and short enough for `-workers` and the hash that a StatefulSet adds in a label. */}}
 {{- define "roost.name" -}}
 {{- $name := ternary .Release.Name (printf "%s-roost" .Release.Name) (contains "roost" .Release.Name) | replace "." "-" -}}
+{{- if not (regexMatch "^[a-z]" $name) -}}
+{{- $name = printf "roost-%s" (trimSuffix "-roost" $name) -}}
+{{- end -}}
 {{- if gt (len $name) 44 -}}
 {{- $name = printf "%s-%s" (trunc 35 $name) (sha256sum $name | trunc 8) -}}
 {{- end -}}

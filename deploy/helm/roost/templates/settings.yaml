@@ -9,7 +9,7 @@ data:
     {{- include "roost.settings" . | trim | nindent 4 }}
 {{- if not .Values.existingSecret }}
 {{- range list "database_url" "token" "secret_key" }}
-{{- $_ := required (printf "secrets.%s is required, unless existingSecret names a Secret that has it" .) (get $.Values.secrets .) }}
+{{- $_ := required (printf "secrets.%s is required, unless existingSecret names a Secret that has it" .) (get ($.Values.secrets | default dict) .) }}
 {{- end }}
 ---
 apiVersion: v1
