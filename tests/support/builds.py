@@ -60,7 +60,7 @@ def roost_image():
         return archive
     engine = Docker.shared()
     if archive.exists():
-        docker(engine, "load", "--input", archive)
+        load(engine, archive)
     else:
         _add_base(engine)
     with engine.listening(pass_on) as proxy:
@@ -71,6 +71,12 @@ def roost_image():
     docker(engine, "save", "--output", archive, BASE, IMAGE)
     made.write_text(inputs)
     return archive
+
+
+def load(engine, archive):
+    """Unless the engine has the image already, from having built it."""
+    if not docker(engine, "images", "--quiet", IMAGE):
+        docker(engine, "load", "--input", archive)
 
 
 def _add_base(engine):

@@ -169,14 +169,18 @@ class Engine:
 
     def listening(self, handler):
         """A server on the engine's own loopback."""
+        return self.inside(Listening, handler, "127.0.0.1")
 
-        def inside():
+    def inside(self, make, *arguments):
+        """What `make` returns. The sockets that it makes are in the engine's network."""
+
+        def enter():
             with open(f"/proc/{self.pid}/ns/net") as namespace:
                 assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
-            return Listening(handler, "127.0.0.1")
+            return make(*arguments)
 
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(inside).result()
+            return thread.submit(enter).result()
 
     def stop(self):
         """End all that is in its mount namespace or its cgroup."""
