@@ -61,7 +61,9 @@ class Project(Deployed):
 
     def set(self, **variables):
         self.variables |= variables
-        (self.folder / ".env").write_text("".join(f"{name}='{value}'\n" for name, value in self.variables.items()))
+        (self.folder / ".env").write_text(
+            "".join(f"{name}='{value}'\n" for name, value in self.variables.items())
+        )
 
     def attempt(self, *arguments):
         env = {"PATH": PATH, "HOME": self.folder, "DOCKER_HOST": f"unix://{self.engine.socket}"}
@@ -80,7 +82,10 @@ def project(tmp_path_factory, scripted):
     engine = project.engine
     builds.load(engine, builds.roost_image())
     engine.add_image(POSTGRES, (CACHE / "images/postgres.tar").read_bytes())
-    services = {name: {"image": builds.IMAGE, "extra_hosts": [f"postgres:{DATABASE}"]} for name in ("server", *WORKERS)}
+    services = {
+        name: {"image": builds.IMAGE, "extra_hosts": [f"postgres:{DATABASE}"]}
+        for name in ("server", *WORKERS)
+    }
     services["postgres"] = {
         "image": POSTGRES,
         "entrypoint": ["sh", "-c", AS_THE_OFFICIAL_IMAGE, "sh"],

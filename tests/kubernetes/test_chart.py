@@ -37,7 +37,9 @@ class Release(Deployed):
         for each in ("deployment/roost-servers", "statefulset/roost-workers"):
             self.kubectl("rollout", "status", "--timeout=9m", each)
         address, port = wait_for(self._endpoint, "the Service to have a server", pause_s=0.5)
-        super().__init__(f"http://127.0.0.1:{self.node.reach(address, port)}", self._values["secrets"]["token"])
+        super().__init__(
+            f"http://127.0.0.1:{self.node.reach(address, port)}", self._values["secrets"]["token"]
+        )
         for name in WORKERS:
             self.await_worker(name, "ready")
 
@@ -62,7 +64,11 @@ def release(node, postgres, minio, scripted):
     node.import_archive(builds.roost_image().read_bytes())
     namespace, authority = node.namespace(), trustme.CA()
     issued = authority.issue_cert("worker")
-    pems = {"ca.crt": authority.cert_pem, "tls.crt": issued.cert_chain_pems[0], "tls.key": issued.private_key_pem}
+    pems = {
+        "ca.crt": authority.cert_pem,
+        "tls.crt": issued.cert_chain_pems[0],
+        "tls.key": issued.private_key_pem,
+    }
     metadata = {"name": "tls", "namespace": namespace}
     texts = {name: pem.bytes().decode() for name, pem in pems.items()}
     node.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": texts})
@@ -100,7 +106,9 @@ def release(node, postgres, minio, scripted):
             "workers": small | {"autoscaling": {"enabled": True}},
         }
         release = Release(node, namespace, values)
-        stack.callback(node.kubectl, "delete", "namespace", namespace, release.sandboxes, "--ignore-not-found")
+        stack.callback(
+            node.kubectl, "delete", "namespace", namespace, release.sandboxes, "--ignore-not-found"
+        )
         stack.callback(release.kubectl, "delete", "deployments,statefulsets", "--all", "--cascade=foreground")
         release.install()
         yield release
@@ -173,14 +181,19 @@ def test_only_workers_have_rights_and_only_over_sandboxes(release):
 
 def test_a_server_answers_to_the_names_of_its_service_and_its_ingress(release):
     names = ["roost", f"roost.{release.namespace}.svc:8787", "roost.example.com", "other.example.com"]
-    assert [release.api.get("/system", headers={"Host": name}).status_code for name in names] == [200] * 3 + [403]
+    assert [release.api.get("/system", headers={"Host": name}).status_code for name in names] == [200] * 3 + [
+        403
+    ]
 
 
 def test_the_budgets_and_the_autoscalers_find_their_pods(release):
     def counts(kind, field):
         return {each["metadata"]["name"]: each["status"].get(field) for each in release.found(kind)["items"]}
 
-    for asked in [("poddisruptionbudgets", "currentHealthy"), ("horizontalpodautoscalers", "currentReplicas")]:
+    for asked in [
+        ("poddisruptionbudgets", "currentHealthy"),
+        ("horizontalpodautoscalers", "currentReplicas"),
+    ]:
         wanted = {"roost-servers": 1, "roost-workers": 2}
         wait_for(lambda asked=asked, wanted=wanted: counts(*asked) == wanted, asked[0], timeout=90, pause_s=1)
 

@@ -53,7 +53,10 @@ def settings_in(objects):
 
 
 def pods_in(objects):
-    return [objects[each]["spec"]["template"] for each in ("Deployment/roost-servers", "StatefulSet/roost-workers")]
+    return [
+        objects[each]["spec"]["template"]
+        for each in ("Deployment/roost-servers", "StatefulSet/roost-workers")
+    ]
 
 
 def secrets_of(pod):
@@ -66,14 +69,19 @@ def test_it_passes_lint_and_has_the_packages_version(helm):
     for values in ({}, everything | {"workers": {"autoscaling": {"enabled": True}}}):
         done = helm("lint", "--strict", CHART, values=values)
         assert done.returncode == 0, done.stdout + done.stderr
-    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == importlib.metadata.version("roost")
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == importlib.metadata.version(
+        "roost"
+    )
 
 
 def test_the_manuals_values_make_valid_settings(render):
     [values] = map(yaml.safe_load, blocks(CHECKOUT / "docs/deploying.md", "yaml"))
     objects = render(**values, secrets=None)
     config = Config(**settings_in(objects), **SECRETS)
-    assert (config.backend, config.image) == ("kubernetes", pods_in(objects)[1]["spec"]["containers"][0]["image"])
+    assert (config.backend, config.image) == (
+        "kubernetes",
+        pods_in(objects)[1]["spec"]["containers"][0]["image"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -101,9 +109,17 @@ def test_bad_values_are_refused_by_name(helm, values, complaint):
 
 def test_values_arrive_as_they_were_given(render):
     patch = {"metadata": {"annotations": {ODD: ODD}}, "spec": {"priority": 2_000_000, "tolerations": [{}]}}
-    given = {"model": ODD, "kubernetes_pod": patch, "allowed_images": [], "s3_machine_role": False, "idle_s": 0.5}
+    given = {
+        "model": ODD,
+        "kubernetes_pod": patch,
+        "allowed_images": [],
+        "s3_machine_role": False,
+        "idle_s": 0.5,
+    }
     own = {"env": [{"name": "A", "value": ODD}], "podAnnotations": {"a": ODD}, "podLabels": {"b": "no"}}
-    objects = render(settings=given, secrets={"model_key": ODD}, workers=own, service={"annotations": {"a": ODD}})
+    objects = render(
+        settings=given, secrets={"model_key": ODD}, workers=own, service={"annotations": {"a": ODD}}
+    )
 
     assert json.dumps([settings_in(objects)[key] for key in given]) == json.dumps([*given.values()])
     assert base64.b64decode(objects["Secret/roost"]["data"]["model_key"]).decode() == ODD
@@ -153,7 +169,11 @@ def test_an_upgrade_leaves_the_count_to_an_autoscaler(render):
 def test_the_ingress_has_the_previews_too(render):
     ingress = {"enabled": True, "host": "roost.example", "tlsSecret": "tls"}
     spec = render(ingress=ingress, settings={"preview_domain": "p.example"})["Ingress/roost-servers"]["spec"]
-    assert [each["host"] for each in spec["rules"]] == spec["tls"][0]["hosts"] == ["roost.example", "*.p.example"]
+    assert (
+        [each["host"] for each in spec["rules"]]
+        == spec["tls"][0]["hosts"]
+        == ["roost.example", "*.p.example"]
+    )
 
 
 def test_the_policy_is_the_backends_own_also_in_a_namespace_that_exists(render):
