@@ -43,6 +43,7 @@ if [ ! -e $$PGDATA/PG_VERSION ]; then
     echo "host all all all scram-sha-256" >>$$PGDATA/pg_hba.conf
     echo "listen_addresses = '*'" >>$$PGDATA/postgresql.conf
 fi
+install --directory --owner postgres /run/postgresql
 exec $$as_postgres "$$@"
 """
 
