@@ -15,7 +15,7 @@ import yaml
 
 from tests.support import builds
 from tests.support.chat import Chat
-from tests.support.deployed import Deployed, leading_to
+from tests.support.deployed import PATIENCE_S, Deployed, leading_to
 from tests.support.engines import CACHE, PATH, Docker
 from tests.support.model import KEY, Reply, call
 from tests.support.needs import need
@@ -132,7 +132,8 @@ def test_no_secret_has_a_default(tmp_path, name):
 def test_an_agent_works_in_a_sandbox_that_sees_none_of_its_workers_secrets(project, model):
     assert project.workers().keys() == WORKERS
     model.script(call("exec", command="python -c 'print(6 * 7)' > answer"), "Done.")
-    (chat := Chat(project)).ask("Work it out.")
+    chat = Chat(project)
+    chat.wait(chat.send("Work it out."), timeout=PATIENCE_S)
     assert project.get(chat.workspace, "answer") == b"42\n"
     assert project.status(chat.workspace)["backend"] == "bubblewrap"
 
@@ -152,14 +153,14 @@ def test_stopping_a_worker_drains_it_and_the_run_goes_on_with_its_files(project,
         "Done.",
     )
     run = chat.send("Work.")
-    wait_for(lambda: len(model.requests) == 2, "the model to be asked again", timeout=170)
+    wait_for(lambda: len(model.requests) == 2, "the model to be asked again", timeout=PATIENCE_S)
     old = project.status(chat.workspace)["worker"]
     with ThreadPoolExecutor(1) as thread:
         stopped = thread.submit(project.compose, "stop", old)
         project.await_worker(old, "draining")
         gate.set()
         stopped.result()
-    chat.wait(run)
+    chat.wait(run, timeout=PATIENCE_S)
     assert "once\nunsaved" in chat.told()[-1]
     assert {project.status(chat.workspace)["worker"]} == WORKERS - {old} == project.workers().keys()
     assert project.workers("stopped").keys() == {old}

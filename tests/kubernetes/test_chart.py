@@ -10,7 +10,7 @@ import trustme
 
 from tests.support import builds
 from tests.support.chat import Chat
-from tests.support.deployed import Deployed, leading_to
+from tests.support.deployed import PATIENCE_S, Deployed, leading_to
 from tests.support.kubernetes import ADDRESS
 from tests.support.minio import KEY, SECRET
 from tests.support.model import KEY as MODEL_KEY
@@ -117,7 +117,8 @@ def release(node, postgres, minio, scripted):
 
 def test_an_agent_works_in_a_pod(release, model):
     model.script(call("exec", command="python -c 'print(6 * 7)' > answer; id -u; rg -c 42 answer"), "Done.")
-    (chat := Chat(release)).ask("Work it out.")
+    chat = Chat(release)
+    chat.wait(chat.send("Work it out."), timeout=PATIENCE_S)
     assert release.get(chat.workspace, "answer") == b"42\n"
     assert "61000\n1" in chat.told()[0]
     assert model.headers[-1]["Authorization"] == f"Bearer {MODEL_KEY}"
@@ -136,13 +137,13 @@ def test_deleting_a_workers_pod_drains_it_and_the_run_goes_on_with_its_files(rel
         "Done.",
     )
     run = chat.send("Work.")
-    wait_for(lambda: len(model.requests) == 2, "the model to be asked again", timeout=170)
+    wait_for(lambda: len(model.requests) == 2, "the model to be asked again", timeout=PATIENCE_S)
     old, [old_pod] = release.status(chat.workspace)["worker"], release.pods_of(chat.workspace)
 
     release.kubectl("delete", "pod", old, "--wait=false")
     release.await_worker(old, "draining")
     gate.set()
-    chat.wait(run)
+    chat.wait(run, timeout=PATIENCE_S)
     assert "once\nunsaved" in chat.told()[-1]
     assert len(model.requests) == 3
     assert {release.status(chat.workspace)["worker"]} == WORKERS - {old}

@@ -29,9 +29,9 @@ class Chat:
     def run(self, run_id):
         return self._get(f"/runs/{run_id}")
 
-    def wait(self, run_id, status="completed"):
+    def wait(self, run_id, status="completed", timeout=90):
         """The run, which must end with `status`."""
-        wait_for(lambda: self.run(run_id)["finished_at"], "the run to end", timeout=90)
+        wait_for(lambda: self.run(run_id)["finished_at"], "the run to end", timeout)
         run = self.run(run_id)
         assert run["status"] == status, run["error"]
         return run

@@ -9,6 +9,9 @@ from tests.support.builds import splice
 from tests.support.server import Server
 from tests.support.waiting import wait_for
 
+PATIENCE_S = 600
+"""Containers that have just started compete for the processor, and a first run loads the model's libraries."""
+
 
 class Deployed(Server):
     """Only what goes through the API works."""
@@ -16,13 +19,13 @@ class Deployed(Server):
     def __init__(self, url, token):
         self.url, self.token = url, token
         headers = {"Authorization": f"Bearer {token}"}
-        self.api = httpx2.Client(base_url=f"{url}/api/v1", headers=headers, timeout=170, trust_env=False)
+        self.api = httpx2.Client(base_url=f"{url}/api/v1", headers=headers, timeout=PATIENCE_S, trust_env=False)
 
     def workers(self, state="ready"):
         return {each["id"]: each for each in self.call("GET", "/workers")["items"] if each["state"] == state}
 
     def await_worker(self, name, state):
-        wait_for(lambda: name in self.workers(state), f"{name} to be {state}", timeout=170, pause_s=0.5)
+        wait_for(lambda: name in self.workers(state), f"{name} to be {state}", timeout=PATIENCE_S, pause_s=0.5)
 
 
 def leading_to(url):
