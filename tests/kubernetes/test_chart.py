@@ -43,6 +43,16 @@ class Release(Deployed):
         for name in WORKERS:
             self.await_worker(name, "ready")
 
+    def uninstall(self):
+        """As the manual says to."""
+        self.api.close()
+        workers = "--selector=app.kubernetes.io/component=workers"
+        self.kubectl("scale", "statefulset", "roost-workers", "--replicas=0")
+        self.kubectl("wait", "pods", workers, "--for=delete", "--timeout=9m")
+        left = self.node.get("--namespace", self.sandboxes, "pods")["items"]
+        self.node.helm("uninstall", "roost", "--namespace", self.namespace)
+        assert not left
+
     def kubectl(self, *arguments, **options):
         return self.node.kubectl("--namespace", self.namespace, *arguments, **options)
 
@@ -106,13 +116,10 @@ def release(node, postgres, minio, scripted):
             "workers": small | {"autoscaling": {"enabled": True}},
         }
         release = Release(node, namespace, values)
-        stack.callback(
-            node.kubectl, "delete", "namespace", namespace, release.sandboxes, "--ignore-not-found"
-        )
-        stack.callback(release.kubectl, "delete", "deployments,statefulsets", "--all", "--cascade=foreground")
+        stack.callback(node.kubectl, "delete", "namespace", namespace)
         release.install()
         yield release
-        release.api.close()
+        release.uninstall()
 
 
 def test_an_agent_works_in_a_pod(release, model):
