@@ -128,7 +128,7 @@ def test_an_agent_works_in_a_pod(release, model):
     chat.wait(chat.send("Work it out."), timeout=PATIENCE_S)
     assert release.get(chat.workspace, "answer") == b"42\n"
     assert "61000\n1" in chat.told()[0]
-    assert model.headers[-1]["Authorization"] == f"Bearer {MODEL_KEY}"
+    assert model.requests[-1].key == MODEL_KEY
 
     [pod] = release.pods_of(chat.workspace)
     assert (release.node.volume(pod, "files") / "workspace/answer").read_text() == "42\n"

@@ -19,13 +19,17 @@ class Deployed(Server):
     def __init__(self, url, token):
         self.url, self.token = url, token
         headers = {"Authorization": f"Bearer {token}"}
-        self.api = httpx2.Client(base_url=f"{url}/api/v1", headers=headers, timeout=PATIENCE_S, trust_env=False)
+        self.api = httpx2.Client(
+            base_url=f"{url}/api/v1", headers=headers, timeout=PATIENCE_S, trust_env=False
+        )
 
     def workers(self, state="ready"):
         return {each["id"]: each for each in self.call("GET", "/workers")["items"] if each["state"] == state}
 
     def await_worker(self, name, state):
-        wait_for(lambda: name in self.workers(state), f"{name} to be {state}", timeout=PATIENCE_S, pause_s=0.5)
+        wait_for(
+            lambda: name in self.workers(state), f"{name} to be {state}", timeout=PATIENCE_S, pause_s=0.5
+        )
 
 
 def leading_to(url):
