@@ -10,7 +10,7 @@ from tests.support.server import Server
 from tests.support.waiting import wait_for
 
 PATIENCE_S = 600
-"""Containers that have just started compete for the processor, and a first run loads the model's libraries."""
+"""Containers that start together are slow, and a first run loads the model's libraries."""
 
 
 class Deployed(Server):
