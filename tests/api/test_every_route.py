@@ -74,7 +74,7 @@ def things(server):
 
 
 def routes(server):
-    document = httpx2.get(f"{server.url}/openapi.json", trust_env=False).json()
+    document = httpx2.get(f"{server.url}/openapi.json", trust_env=False, timeout=60).json()
     described = [(method.upper(), path) for path, methods in document["paths"].items() for method in methods]
     every = [route for module in _ROUTES for route in module.router.routes]
     unlisted = [route.path for route in every if not getattr(route, "include_in_schema", True)]

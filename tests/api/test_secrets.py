@@ -131,7 +131,6 @@ def test_it_reaches_neither_the_model_nor_the_disk(start_server):
         assert MASK in str(model.requests[-1])
         assert value not in str(model.requests)
     server.stop()
-    for file in (server.log_file, *server.data_dir.glob("*"), *server.data.copies.rglob("*")):
-        if file.is_file():
-            assert value.encode() not in (content := file.read_bytes()), file
-            assert token.encode() not in content, file
+    for place, content in server.kept():
+        assert value.encode() not in content, place
+        assert token.encode() not in content, place

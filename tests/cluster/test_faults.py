@@ -19,6 +19,8 @@ from tests.support.model import ScriptedModel, call
 from tests.support.postgres import Postgres
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 SEED = int(os.environ.get("ROOST_TESTS_SEED", "9"))
 USERS = 4
 

@@ -51,6 +51,7 @@ def workflows_of(cluster, run):
     return {name for (name,) in cluster.ask(query, run)}
 
 
+@pytest.mark.slow
 def test_a_run_that_the_queue_has_let_go_unheard_is_executed_all_the_same(cluster, model):
     chat, gate = Chat(cluster), model.gate()
     model.script(Reply("Done.", gate=gate), "Also done.")
@@ -87,6 +88,7 @@ def test_sigterm_lets_the_step_end_and_another_worker_goes_on_in_order(cluster, 
     assert not cluster.events(chat.workspace, "copy.lost")
 
 
+@pytest.mark.slow
 def test_a_drain_on_request_takes_a_waiting_call_along(cluster, model):
     chat = Chat(cluster, cluster.create(settings={"approval": {"default": "ask"}}))
     model.script(call("write", path="note", content="approved"), "Done.")
@@ -101,6 +103,7 @@ def test_a_drain_on_request_takes_a_waiting_call_along(cluster, model):
     error_of(cluster.api.post("/workers/nobody/drain"), 404, "not_found")
 
 
+@pytest.mark.slow
 def test_a_cancel_passes_a_drain_and_what_s3_cannot_hold_is_set_aside(cluster, minio, model):
     chat = Chat(cluster, with_an_s3_mount(cluster, minio))
     model.script(call("exec", command="ln -s nowhere /data/link; touch began; sleep 600"))
@@ -117,6 +120,7 @@ def test_a_cancel_passes_a_drain_and_what_s3_cannot_hold_is_set_aside(cluster, m
     assert ((folder / "link").is_symlink(), cluster.state_of(old)) == (True, "drained")
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_back_in_time_has_lost_nothing(cluster):
     cluster.sh(workspace := cluster.create(), "echo unsaved > ~/note")
     (owner := cluster.owner_of(workspace)).kill()
@@ -160,6 +164,7 @@ def test_a_dead_workers_run_goes_on_from_its_last_step_and_the_model_hears_of_th
     cluster.check()
 
 
+@pytest.mark.slow
 def test_a_frozen_worker_ends_its_sandboxes_when_it_thaws_and_sets_their_files_aside(cluster, minio):
     cluster.sh(workspace := with_an_s3_mount(cluster, minio), "echo saved > note")
     cluster.snapshot(workspace)

@@ -20,6 +20,8 @@ from tests.support.tokens import bearer, issue
 from tests.support.waiting import wait_for
 from tests.test_docs import blocks
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def start():

@@ -16,6 +16,8 @@ from tests.support.computers import Connected
 from tests.support.server import error_of
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory, postgres, minio):

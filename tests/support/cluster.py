@@ -102,6 +102,12 @@ class Cluster(Server):
     def log(self):
         return "".join(f"--- {each.data_dir.name}\n{each.log}" for each in self.processes if each.process)
 
+    def kept(self):
+        ours = "SELECT relid::regclass::text FROM pg_stat_user_tables"
+        rows = [(table, self.ask(f"SELECT * FROM {table}")) for (table,) in self.ask(ours)]
+        files = [each for process in self.processes for each in process.kept()]
+        return [*files, *((table, repr(content).encode()) for table, content in rows)]
+
     def owner_of(self, workspace):
         return self.workers[self.status(workspace)["worker"]]
 

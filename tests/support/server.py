@@ -83,6 +83,11 @@ class Server:
     def log(self):
         return self.log_file.read_text()
 
+    def kept(self):
+        """Its log, its database and its copies: where each part is, and its bytes."""
+        files = (self.log_file, *self.data_dir.glob("*"), *self.data.copies.rglob("*"))
+        return [(file, file.read_bytes()) for file in files if file.is_file()]
+
     def create(self, **body):
         """A new workspace's id."""
         response = self.api.post("/workspaces", json=body)

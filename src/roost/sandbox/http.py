@@ -38,7 +38,11 @@ class Peer:
 
     async def send(self, *events: h11.Event) -> None:
         if data := b"".join(self._http.send(event) or b"" for event in events):
-            await self.stream.send(data)
+            try:
+                await self.stream.send(data)
+            except BaseException:
+                self._http.send_failed()  # or a message whose end never left would count as done
+                raise
 
     async def request(self) -> h11.Request:
         if not isinstance(event := await self._next(), h11.Request):

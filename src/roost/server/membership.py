@@ -90,7 +90,7 @@ async def open_member(
             await tenancy.drain()
 
         door = Door(Inner(app, services.plugins), create_probes(services), holdings, relay.seal)
-        yield Serving(services, app, door, leave)
+        yield Serving(services, app, door, leave, me.url)
 
 
 def _digests(config: Config) -> dict[str, int]:

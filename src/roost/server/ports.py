@@ -28,6 +28,8 @@ class Serving(NamedTuple):
     door: ASGIApp | None = None
     """For the worker's port."""
     drain: Callable[[], Awaitable[None]] | None = None
+    address: str | None = None
+    """Where servers are told to reach the worker."""
 
 
 @contextmanager

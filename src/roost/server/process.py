@@ -140,7 +140,7 @@ async def _run(
                     not ports.public,
                 )
             )
-            _greet(config, serving.services, ports, log)
+            _greet(config, serving, ports, log)
 
             await _time_to_stop(signals, serving.services, traffic, background)
             if serving.drain:
@@ -197,14 +197,14 @@ def _require(backend: Backend) -> None:
             raise Unsupported(f"the {backend.name} backend cannot run: {check.detail}", hint=check.fix)
 
 
-def _greet(config: Config, services: Services, ports: Ports, log: Log) -> None:
-    system, worker_id = services.system, services.worker.tenure.worker_id
+def _greet(config: Config, serving: Serving, ports: Ports, log: Log) -> None:
+    system, worker_id = serving.services.system, serving.services.worker.tenure.worker_id
     found = config.data_dir == default_data_dir().resolve()
     first = "" if found else f"after `export ROOST_DATA_DIR={shlex.quote(str(config.data_dir))}`, "
     facts = {
         "data": config.data_dir,
         "worker": worker_id,
-        "address": ports.worker and ports.worker.url,
+        "address": serving.address,
         "provider" if config.provider == "e2b" else "backend": system.backends and config.backend,
         "model": system.backends and (config.model or "none; set ROOST_MODEL to use `roost run`"),
         "token": ports.public and f"{first}`roost env` prints it and the other commands find it",

@@ -23,7 +23,8 @@ _NOT_PASSED_BACK = (b"transfer-encoding", b"date")
 class Exchange:
     """It can be tried on one worker after another until its body is spent.
 
-    A small body is kept for that. A large one is asked for only once the worker has said that it wants it.
+    A small body is kept for that. A large one is asked for only once the worker has said that it wants it,
+    and so is one whose sender waits to hear just that.
     """
 
     def __init__(
@@ -49,7 +50,7 @@ class Exchange:
         if "host" not in named:
             self._headers.append((b"host", b"localhost"))
         is_small = "transfer-encoding" not in named and int(named.get("content-length", 0)) <= _KEPT_BYTES
-        if self._scope["type"] == "http" and is_small:
+        if self._scope["type"] == "http" and is_small and "expect" not in named:
             self._body = await Request(self._scope, self._receive).body()
 
     async def attempt(self, lines: Lines, url: str, hop: bytes) -> str | None:

@@ -1,8 +1,12 @@
 """What differs between engines and runtimes."""
 
+import pytest
+
 from tests.support.engines import BUSYBOX
 from tests.support.server import error_of
 from tests.support.sites import Contained
+
+pytestmark = pytest.mark.slow
 
 
 def test_root_works_under_gvisor_and_its_system_lasts(site):

@@ -30,6 +30,7 @@ def images(server):
     return server.engine.call("GET", "/images/json", params={"all": "1", "filters": ours}).json()
 
 
+@pytest.mark.slow
 def test_a_system_outlasts_changes_and_goes_only_when_it_must(server, create):
     workspace = create(root=True)
     mark(server, workspace, "a")
@@ -57,6 +58,7 @@ def test_a_system_outlasts_changes_and_goes_only_when_it_must(server, create):
     ]
 
 
+@pytest.mark.slow
 def test_a_system_is_no_image_for_others_and_a_commit_of_it_is_not_ours(server, create):
     engine, workspace = server.engine, create(root=True)
     mark(server, workspace, "a")
@@ -74,6 +76,7 @@ def test_a_system_is_no_image_for_others_and_a_commit_of_it_is_not_ours(server, 
     assert images(server) == []
 
 
+@pytest.mark.slow
 def test_the_commands_take_and_leave_a_system(server, create, tmp_path):
     workspace, env = create(root=True), {"ROOST_URL": server.url, "ROOST_TOKEN": server.token}
     with Roost(tmp_path / "data", tmp_path) as command:
@@ -85,6 +88,7 @@ def test_the_commands_take_and_leave_a_system(server, create, tmp_path):
             )
 
 
+@pytest.mark.slow
 def test_a_change_that_was_cut_short_and_the_janitor_cost_no_system(server, create):
     workspace = create(root=True)
     mark(server, workspace, "a")
@@ -140,6 +144,7 @@ def test_a_snapshot_rolls_the_system_back_and_forth(server, create, client):
         ({"image": "localhost/other:test"}, 409, "conflict", BUSYBOX),
     ],
 )
+@pytest.mark.slow
 def test_what_cannot_take_a_system_says_so_and_can_take_the_files(
     server, create, settings, status, code, named
 ):
