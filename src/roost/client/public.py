@@ -52,6 +52,7 @@ from roost.errors import (
     Conflict,
     ContextExceeded,
     Corrupt,
+    DatabaseUnavailable,
     Denied,
     Forbidden,
     InvalidConfig,
@@ -59,6 +60,7 @@ from roost.errors import (
     InvalidRequest,
     LimitReached,
     McpServerError,
+    Misplaced,
     ModelRefused,
     ModelUnavailable,
     NoModel,
@@ -80,6 +82,7 @@ from roost.errors import (
     Unauthorized,
     Unavailable,
     Unsupported,
+    WorkerLost,
 )
 from roost.schema.access import IssuedToken, Secret, Token
 from roost.schema.approvals import Approval, ApprovalPolicy, Rule
@@ -267,6 +270,7 @@ __all__ = [
     "CopyLost",
     "CopyMaterialized",
     "Corrupt",
+    "DatabaseUnavailable",
     "Denied",
     "Difference",
     "Document",
@@ -306,6 +310,7 @@ __all__ = [
     "Message",
     "MessageCompleted",
     "MessageDelta",
+    "Misplaced",
     "ModelInfo",
     "ModelRefused",
     "ModelSettings",
@@ -424,6 +429,7 @@ __all__ = [
     "VersionAdded",
     "Volume",
     "Volumes",
+    "WorkerLost",
     "WorkerStatus",
     "Workers",
     "Workspace",

@@ -39,6 +39,7 @@ class Wire(ByteStream):
 async def greeted(folder, command=bootstrap.COMMAND):
     tree = dict.fromkeys(("root", "home", "tmp", "skills"), str(folder)) | {"mounts": [], "confined": True}
     hello = {"identity": None, "env": {"PATH": "/usr/bin:/bin"}, "tree": tree, "root": None}
+    hello |= {"seccomp": None, "reserve_threads": 0}
     hello["confinement"] = {"cgroups": [], "max_processes": None}
     hello["quota"] = {"disk_mb": None, "files": None, "reserve_mb": 0}
     async with spawn(["/bin/sh", "-c", f"printf 'a profile talks'; {command}"]) as child:
