@@ -46,7 +46,7 @@ async def test_hooks_that_do_not_match_leave_the_sandbox_asleep(inside, ask):
     workspace = await inside.create()
     hooks = [hook("after_tool", command="exit 2"), hook(matcher="^(a+)+$|write", command="exit 2")]
     assert await ask(*hooks, subject="a" * 60 + "!", workspace=workspace) == Verdict()
-    assert inside.worker.state(workspace) == "stored"
+    assert (await inside.worker.reports.status(workspace.id)).state == "stored"
 
 
 async def test_the_operators_hook_judges_what_the_workspaces_have_rewritten(inside, ask):

@@ -65,3 +65,12 @@ async def test_its_errors_are_bounded_and_never_speak_for_the_server():
             await link.call("any.thing", Nothing)
     assert not isinstance(raised.value, Unauthorized)
     assert len(raised.value.message) < 20_000
+
+
+async def test_a_reader_that_never_has_to_wait_is_cancelled_all_the_same():
+    async with link_that_hears(frame(wire.DATA, b"a") + frame(wire.DATA, b"b")) as link:
+        with link.open("any.thing") as channel, anyio.CancelScope() as scope:
+            assert await channel.receive() == b"a"
+            scope.cancel()
+            await channel.receive()
+    assert scope.cancelled_caught

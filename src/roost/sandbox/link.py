@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 
 import anyio
 from anyio.abc import ByteStream
+from anyio.lowlevel import checkpoint_if_cancelled
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
@@ -158,6 +159,8 @@ class Channel:
         self._changed.notify()
 
     async def _next(self, expected: int) -> bytes | None:
+        # AnyIO cancels only a task that it finds waiting, and a flood can always wake this one first.
+        await checkpoint_if_cancelled()
         await self._wait(self._changed, lambda: self._inbox or self._outcome is not None)
         if not self._inbox:
             self._conclude(Nothing)
