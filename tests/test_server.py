@@ -3,6 +3,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
+import pytest
+
 from tests.cli.command import Roost, running
 from tests.support.server import error_of
 from tests.support.waiting import wait_for
@@ -28,6 +30,7 @@ def test_a_restart_keeps_workspaces_files_and_the_token(start_server):
     assert modes == {".": 0o700, "token": 0o600, "server.json": 0o600}
 
 
+@pytest.mark.slow
 def test_a_taken_data_folder_or_port_and_a_missing_bubblewrap_are_one_line(server, tmp_path):
     with Roost(server.data_dir, tmp_path) as roost:
         assert server.url in roost.complaint("serve")

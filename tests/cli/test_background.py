@@ -2,6 +2,8 @@ import json
 import socket
 from urllib.parse import urlsplit
 
+import pytest
+
 from tests.cli.command import finish, read_until
 from tests.support.waiting import wait_for
 
@@ -19,6 +21,7 @@ def test_racing_commands_share_one_server_on_a_free_port(alone):
     assert "in use" not in alone.data.log.read_text()
 
 
+@pytest.mark.slow
 def test_exports_outlive_an_idle_server_and_serve_takes_over_from_one(alone):
     exported = alone.json("env")
     alone.end_server()
@@ -32,6 +35,7 @@ def test_exports_outlive_an_idle_server_and_serve_takes_over_from_one(alone):
     finish(foreground)
 
 
+@pytest.mark.slow
 def test_serve_leaves_a_server_that_is_at_work(alone):
     working = alone.start("exec", alone.out("ws", "create").strip(), "echo ready; sleep 600")
     read_until(working.stdout, "ready")
@@ -56,6 +60,7 @@ def test_no_server_is_started_in_place_of_the_one_that_roost_url_names(alone):
     assert not alone.data.path.exists()
 
 
+@pytest.mark.slow
 def test_one_without_isolation_is_never_used_in_silence_or_against_the_callers_word(alone):
     alone.out("ws", "create", "demo", env={"ROOST_BACKEND": "host"})
     assert "NO ISOLATION" in alone.run("exec", "demo", "--", "true")[2]

@@ -52,6 +52,7 @@ async def test_tools_images_errors_and_cancellation(roost, server, workspace, mo
             await client.call_tool("exec", {"command": "true"})
 
 
+@pytest.mark.slow
 async def test_an_attached_folder_is_served_also_after_the_background_server_has_left(alone):
     async with mcp_client(alone, "--attach", ".") as client:
         await client.call_tool("write", {"path": "a.txt", "content": "one"})

@@ -37,6 +37,7 @@ def test_from_nothing_an_agent_reads_edits_and_tests_a_project(alone, model, api
     assert sorted(file.name for file in alone.cwd.iterdir()) == ["calc.py", "check.py"]
 
 
+@pytest.mark.slow
 def test_a_background_server_is_restarted_only_for_another_model_setting(alone, model):
     assert "ROOST_MODEL" in alone.complaint("run", "Hello")
     assert alone.json("ws", "list") == []

@@ -14,6 +14,7 @@ def roost(own, tmp_path):
         yield command
 
 
+@pytest.mark.slow
 def test_the_store_is_checked_with_a_server_or_without_and_damage_is_mended(roost, own):
     workspace = own.create()
     own.put(workspace, "a", "one")

@@ -96,6 +96,7 @@ def test_no_command_starts_a_server_of_its_own_beside_a_cluster(cluster, tmp_pat
         ("STORE_URL", f"s3://{BUCKET}/other", "is not the one"),
     ],
 )
+@pytest.mark.slow
 def test_a_process_whose_settings_differ_says_so_and_ends(cluster, tmp_path, setting, value, words):
     variables = {name: str(each) for name, each in cluster.variables.items()} | {f"ROOST_{setting}": value}
     with Roost(tmp_path / "data", tmp_path) as roost:

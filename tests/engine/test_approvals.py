@@ -147,6 +147,7 @@ def test_a_waiting_run_holds_no_sandbox_and_survives_a_restart(start_server, mod
     assert chat.sh("cat log") == "ran\n"
 
 
+@pytest.mark.slow
 def test_a_denial_after_a_restart_holds_though_the_rules_no_longer_ask(start_server, model):
     server = start_server(**model.environment("anthropic"))
     chat = Chat(server, server.create(settings={"approval": ASK}))

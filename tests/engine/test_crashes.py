@@ -64,6 +64,7 @@ def check_told(events, messages):
 
 
 @pytest.mark.timeout(600)  # some forty restarts
+@pytest.mark.slow
 def test_a_run_finishes_wherever_the_server_is_killed(server, model):
     model.script(*by_progress(STEPS), prompt="Work")
     model.script(*by_progress(HELP), prompt="Help")
@@ -122,6 +123,7 @@ def test_a_run_finishes_wherever_the_server_is_killed(server, model):
     assert "Traceback" not in server.log, server.log
 
 
+@pytest.mark.slow
 def test_a_rewind_takes_back_both_files_and_conversation_or_neither(server, model):
     model.script(*by_progress([call("exec", command="rm old; touch a b"), "Done."]))
     for point in itertools.count():

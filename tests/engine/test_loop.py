@@ -142,6 +142,7 @@ def test_an_image_reaches_the_model_and_one_that_it_refuses_spoils_nothing(chat,
     assert PIXEL not in json.dumps(model.requests[-1].body)
 
 
+@pytest.mark.slow
 def test_an_endless_loop_is_stopped_and_can_go_on(chat, model):
     model.script(*[call("glob", pattern="*")] * MAX_REPLIES, "Enough.")
     assert chat.ask("Loop", "failed")["error"]["code"] == "limit_reached"

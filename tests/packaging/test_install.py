@@ -94,10 +94,12 @@ def test_the_wheel_has_the_files_of_the_shipped_plugins(repository, wheel):
         assert set() < {str(each.relative_to(source)) for each in files} <= set(archive.namelist())
 
 
+@pytest.mark.slow
 def test_from_a_git_url(repository, tmp_path, start_server):
     check_main_job(start_server(program=install(f"git+{repository.as_uri()}", tmp_path)))
 
 
+@pytest.mark.slow
 def test_under_a_home_that_only_its_owner_can_read(wheel, tmp_path, start_server):
     roost = install(wheel, tmp_path, "--link-mode=copy")  # chmod would reach through a link into uv's cache
     succeed("chmod", "-R", "go=", ".", cwd=tmp_path)

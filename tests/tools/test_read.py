@@ -72,6 +72,7 @@ def test_a_long_line_is_cut_and_flagged(read, put):
     assert result["data"]["cut_lines"] == [1]
 
 
+@pytest.mark.slow
 def test_a_2_gb_log_is_read_at_any_offset_in_bounded_memory(server, workspace, read):
     # The middle is a hole, which costs no disk and makes one enormous line.
     server.sh(

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 
+import pytest
+
 from tests.cli.command import running
 from tests.support.server import OnASmallDisk, error_of
 from tests.support.trees import last_checkpoint, texts
@@ -109,6 +111,7 @@ def test_an_old_copy_is_evicted_and_a_use_wakes_it_with_its_private_mounts(start
     ]
 
 
+@pytest.mark.slow
 def test_under_disk_pressure_the_longest_unused_copies_go_until_there_is_room(tmp_path):
     server = OnASmallDisk(tmp_path / "data", ROOST_RESERVE_MB=1, ROOST_EVICT_BELOW_MB=100).start()
     try:

@@ -16,6 +16,7 @@ from e2b import (
 )
 
 from tests.support.sites import EVERY
+from tests.support.slow import slow_but_first
 from tests.support.waiting import eventually, wait_for
 
 
@@ -161,7 +162,7 @@ def test_a_terminal_is_typed_at_and_resized(sbx):
     asyncio.run(session())
 
 
-@pytest.mark.parametrize("kind", EVERY)
+@pytest.mark.parametrize("kind", slow_but_first(EVERY))
 def test_commands_files_and_watches_work_on_every_backend(site, kind, point_at):
     point_at(site(kind))
     with Sandbox.create() as sbx:

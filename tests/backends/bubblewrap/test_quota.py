@@ -78,6 +78,7 @@ def test_mounts_that_it_does_not_count_take_any_size_and_make_room(server, creat
     server.sh(limited, "rm /data/*; touch more")
 
 
+@pytest.mark.slow
 def test_too_many_files_end_their_maker_alone(server, create):
     workspace = create(limits={"files": 200})
     busy = server.run(workspace, BUSY, background=True)

@@ -96,6 +96,7 @@ def test_a_sandbox_ends_when_the_host_takes_a_protection_away(server, create):
     assert ".env" in stopped["reason"]
 
 
+@pytest.mark.slow
 def test_an_ordinary_users_files_stay_that_users(server):
     own = Site("ordinary-user", **server.engine.variables)
     os.chown(server.engine.socket, ORDINARY_UID, -1)

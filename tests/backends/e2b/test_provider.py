@@ -157,6 +157,7 @@ def test_a_workspace_moves_between_backends_with_all_its_files(server, workspace
     assert not server.remotes(workspace)
 
 
+@pytest.mark.slow
 def test_a_restart_saves_what_is_there_and_leaves_nothing_of_its_own_running(server, site):
     theirs = site("e2b").create()
     site("e2b").sh(theirs, "true")
@@ -188,6 +189,7 @@ def test_a_restart_saves_what_is_there_and_leaves_nothing_of_its_own_running(ser
 
 
 @pytest.mark.parametrize("fault", ["own key", "no key", "no SDK"])
+@pytest.mark.slow
 def test_a_server_that_could_not_work_does_not_start(server, tmp_path, fault):
     (tmp_path / "e2b.py").write_text("raise ImportError('no such package')")
     own_key = server.call("GET", "/system/e2b")["api_key"]

@@ -23,6 +23,7 @@ def roost(host, tmp_path):
         yield command
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_run(host, client, roost, tmp_path):
     offline = shlex.join(f"--set={key}={json.dumps(value)}" for key, value in probe.offline().items())
     program = shlex.quote(str(roost.nursery.program))

@@ -155,6 +155,7 @@ class Receiver(BaseHTTPRequestHandler):
         pass
 
 
+@pytest.mark.slow
 def test_the_webhook_signs_each_notification_and_retries_a_failed_one(host, client, model):
     assert client.plugins.install("webhook", settings=probe.offline()).state == "unconfigured"
     chat, key = Chat(host, probe.binding(host, "webhook")), bytes(range(32))

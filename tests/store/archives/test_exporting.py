@@ -127,6 +127,7 @@ def test_a_hole_of_a_terabyte_takes_no_room_in_a_tar(store):
     assert imported(store, data).tree == tree
 
 
+@pytest.mark.slow
 def test_a_file_of_over_4_gib_makes_a_zip64(store):
     tree = tree_of(store, {b"disk": file(b"a" * BLOCK, 2**32, b"z"), b"next": file(b"next")})
     with zipfile.ZipFile(io.BytesIO(exported(store, tree, "zip"))) as archive:
@@ -135,6 +136,7 @@ def test_a_file_of_over_4_gib_makes_a_zip64(store):
         assert archive.read("next") == b"next"
 
 
+@pytest.mark.slow
 def test_more_than_65535_entries_make_a_zip64(store):
     entry = File(0o644, 10**18, 0, ())
     tree = tree_of(store, {b"%d" % number: lambda writer: entry for number in range(2**16 + 1)})

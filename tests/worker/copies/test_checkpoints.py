@@ -1,6 +1,8 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from tests.support.needs import need_root
 from tests.support.trees import exported, last_checkpoint, listing
 from tests.support.waiting import wait_for
@@ -138,6 +140,7 @@ def test_beyond_the_budget_of_watches_a_workspace_is_walked(start_server):
     once_saved(server, walked, "third")
 
 
+@pytest.mark.slow
 def test_a_large_file_that_keeps_changing_is_put_off_and_then_saved(server, workspace):
     after(server, workspace, "yes | head -c 200M > large")
     saved = [who(after(server, workspace, f"echo {n} >> large; echo {n} > small")) for n in range(4)]

@@ -46,6 +46,7 @@ def woken(server, workspace):
     return listing(server.copy_of(workspace))
 
 
+@pytest.mark.slow
 def test_during_a_snapshot(server):
     def prepare():
         workspace = server.create()
@@ -61,6 +62,7 @@ def test_during_a_snapshot(server):
         server.call("DELETE", f"/workspaces/{workspace}")
 
 
+@pytest.mark.slow
 def test_during_a_restore(server):
     def prepare():
         server.sh(workspace := server.create(), OLD)
@@ -83,6 +85,7 @@ def test_during_a_restore(server):
             assert woken(server, workspace) == new
 
 
+@pytest.mark.slow
 def test_during_an_import_into_an_attached_folder_whose_owner_goes_on_working(server, tmp_path):
     archive, folders = tar_of({"a": b"new", "b/in": b"new", "swap": b"new"}), itertools.count()
 
@@ -100,6 +103,7 @@ def test_during_an_import_into_an_attached_folder_whose_owner_goes_on_working(se
         assert not list(folder.glob(".roost-*"))
 
 
+@pytest.mark.slow
 def test_during_a_collection(server):
     def prepare():
         workspace, kept = server.create(), {}

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.needs import need_program
 from tests.support.server import Server
+from tests.support.slow import slow_but_first
 from tests.support.trees import listing
 
 EDITS = Path(__file__).with_name("edits.py")
@@ -119,7 +120,7 @@ class Pair:
         return listing(folder, folder_times=False)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", slow_but_first(range(3)))
 def test_a_workspace_always_matches_a_plain_folder(server, tmp_path, seed):
     need_program("tar")
     pair = Pair(server, tmp_path, dice := random.Random(seed))

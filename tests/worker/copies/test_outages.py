@@ -6,6 +6,8 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
+import pytest
+
 from tests.cli.command import Roost
 from tests.support.chat import Chat
 from tests.support.minio import Minio
@@ -153,6 +155,7 @@ def test_a_lost_index_stops_the_collector_and_is_rebuilt_from_the_packs(start_se
     assert server.sh(workspace, "cat d/a") == "kept\n"
 
 
+@pytest.mark.slow
 def test_a_store_serves_one_database_and_can_be_moved(start_server, tmp_path):
     server = start_server()
     server.put(workspace := server.create(), "a", "kept")

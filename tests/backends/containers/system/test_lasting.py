@@ -11,6 +11,8 @@ from tests.support.engines import BUSYBOX, busybox
 from tests.support.server import error_of
 from tests.support.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def mark(server, workspace, text):
     server.sh(workspace, f"echo {text} | sudo tee /etc/mark > file")
@@ -30,7 +32,6 @@ def images(server):
     return server.engine.call("GET", "/images/json", params={"all": "1", "filters": ours}).json()
 
 
-@pytest.mark.slow
 def test_a_system_outlasts_changes_and_goes_only_when_it_must(server, create):
     workspace = create(root=True)
     mark(server, workspace, "a")
@@ -58,7 +59,6 @@ def test_a_system_outlasts_changes_and_goes_only_when_it_must(server, create):
     ]
 
 
-@pytest.mark.slow
 def test_a_system_is_no_image_for_others_and_a_commit_of_it_is_not_ours(server, create):
     engine, workspace = server.engine, create(root=True)
     mark(server, workspace, "a")
@@ -76,7 +76,6 @@ def test_a_system_is_no_image_for_others_and_a_commit_of_it_is_not_ours(server, 
     assert images(server) == []
 
 
-@pytest.mark.slow
 def test_the_commands_take_and_leave_a_system(server, create, tmp_path):
     workspace, env = create(root=True), {"ROOST_URL": server.url, "ROOST_TOKEN": server.token}
     with Roost(tmp_path / "data", tmp_path) as command:
@@ -88,7 +87,6 @@ def test_the_commands_take_and_leave_a_system(server, create, tmp_path):
             )
 
 
-@pytest.mark.slow
 def test_a_change_that_was_cut_short_and_the_janitor_cost_no_system(server, create):
     workspace = create(root=True)
     mark(server, workspace, "a")
@@ -144,7 +142,6 @@ def test_a_snapshot_rolls_the_system_back_and_forth(server, create, client):
         ({"image": "localhost/other:test"}, 409, "conflict", BUSYBOX),
     ],
 )
-@pytest.mark.slow
 def test_what_cannot_take_a_system_says_so_and_can_take_the_files(
     server, create, settings, status, code, named
 ):

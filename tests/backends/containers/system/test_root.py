@@ -122,6 +122,7 @@ def test_root_is_refused_where_it_could_write_to_the_host(server):
         assert f"{folder}, since" in error_of(server.refusal(**body), 400, "unsupported")["message"]
 
 
+@pytest.mark.slow
 def test_what_root_leaves_is_saved_restored_and_handed_back_even_after_a_crash(server):
     mounts = [{"type": "volume", "name": "shared", "path": "/mnt/shared", "read_only": False}]
     workspace = server.create(settings={"root": True, "mounts": mounts})
