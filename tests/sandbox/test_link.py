@@ -68,9 +68,12 @@ async def test_its_errors_are_bounded_and_never_speak_for_the_server():
 
 
 async def test_a_reader_that_never_has_to_wait_is_cancelled_all_the_same():
-    async with link_that_hears(frame(wire.DATA, b"a") + frame(wire.DATA, b"b")) as link:
+    flood, frames = bytes(4096), wire.WINDOW // 2 // 4096
+    answer = wire.HEADER.pack(2, wire.CLOSE, 2) + b"{}"
+    async with link_that_hears(frame(wire.DATA, flood) * frames + answer) as link:
         with link.open("any.thing") as channel, anyio.CancelScope() as scope:
-            assert await channel.receive() == b"a"
+            await link.call("any.other", Nothing)  # whose answer comes behind it all
             scope.cancel()
-            await channel.receive()
+            for _ in range(frames):
+                assert await channel.receive() == flood
     assert scope.cancelled_caught

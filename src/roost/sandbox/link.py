@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 
 import anyio
 from anyio.abc import ByteStream
-from anyio.lowlevel import checkpoint_if_cancelled
+from anyio.lowlevel import checkpoint
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
@@ -75,6 +75,7 @@ class Channel:
         self._inbox: deque[tuple[int, bytes]] = deque()
         self._credit = wire.WINDOW
         self._unreturned = self._consumed = 0
+        self._owes_a_turn = False
         self._outcome: bytes | None = None
 
     async def send(self, data: bytes) -> None:
@@ -159,8 +160,10 @@ class Channel:
         self._changed.notify()
 
     async def _next(self, expected: int) -> bytes | None:
-        # AnyIO cancels only a task that it finds waiting, and a flood can always wake this one first.
-        await checkpoint_if_cancelled()
+        if self._owes_a_turn:
+            # AnyIO cancels only a task that it finds waiting, and a flood can always wake this one first.
+            self._owes_a_turn = False
+            await checkpoint()
         await self._wait(self._changed, lambda: self._inbox or self._outcome is not None)
         if not self._inbox:
             self._conclude(Nothing)
@@ -174,7 +177,7 @@ class Channel:
         if self._consumed >= wire.WINDOW // 4:
             self._link.post(self._number, wire.CREDIT, wire.AMOUNT.pack(self._consumed))
             self._unreturned -= self._consumed
-            self._consumed = 0
+            self._consumed, self._owes_a_turn = 0, True
         return payload
 
     async def _wait(self, signal: _Signal, condition: Callable[[], object]) -> None:
