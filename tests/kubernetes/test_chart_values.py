@@ -97,6 +97,8 @@ def test_the_manuals_values_make_valid_settings(render):
         ({"settings": {"worker_id": "x"}}, "settings.worker_id is the chart's"),
         ({"settings": {"drain_s": "soon"}}, "drain_s"),
         ({"workers": {"replica": 3}}, "replica"),
+        ({"servers": {"podSpec": {"containers": [{"name": "a"}]}}}, "servers.podSpec.containers is"),
+        ({"workers": {"podSpec": {"terminationGracePeriodSeconds": 5}}}, "workers.podSpec.termination"),
         ({"ingress": {"enabled": True}}, "ingress.host is required"),
         ({"sandboxes": {"namespace": "own"}}, "must not be the release's"),
     ],
@@ -152,6 +154,14 @@ def test_an_existing_secret_is_used_and_servers_get_no_models_key(render):
 def test_a_workers_grace_covers_its_drain(render, drain_s, grace_s):
     _, worker = pods_in(render(settings={"drain_s": drain_s}))
     assert worker["spec"]["terminationGracePeriodSeconds"] == grace_s
+
+
+def test_further_fields_reach_the_pods(render):
+    further = {"nodeSelector": {"pool": "a"}, "initContainers": [{"name": "a", "restartPolicy": "Always"}]}
+    slower = further | {"terminationGracePeriodSeconds": 45}
+    server, worker = pods_in(render(servers={"podSpec": slower}, workers={"podSpec": further}))
+    assert slower.items() <= server["spec"].items()
+    assert further.items() <= worker["spec"].items()
 
 
 def test_a_changed_secret_changes_the_pods(render):

@@ -8,6 +8,13 @@
 {{- $port := ternary 8788 8787 $worker -}}
 {{- $tls := $.Values.clusterTlsSecret -}}
 {{- $scheme := ternary "HTTPS" "HTTP" (and $worker (not (empty $tls))) -}}
+{{- /* The field would be there twice, and one of the two be dropped without a word. */ -}}
+{{- $taken := list "containers" "volumes" "serviceAccountName" "automountServiceAccountToken" "enableServiceLinks" "imagePullSecrets" -}}
+{{- range concat $taken (ternary (list "terminationGracePeriodSeconds") list $worker) -}}
+  {{- if hasKey ($own.podSpec | default dict) . -}}
+    {{- fail (printf "%s.podSpec.%s is the chart's to set: see docs/deploying.md for what it goes by" $role .) -}}
+  {{- end -}}
+{{- end -}}
 metadata:
   labels: {{- merge (include "roost.selector" . | fromYaml) $own.podLabels | toYaml | nindent 4 }}
   {{- $annotations := dict "prometheus.io/scrape" "true" "prometheus.io/port" (toString $port) "prometheus.io/scheme" (lower $scheme) }}
