@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.cluster import cluster
 from benchmarks.cold import cold
+from benchmarks.desktop import desktop
 from benchmarks.docker import docker
 from benchmarks.engine import engine
 from benchmarks.history import history
@@ -24,7 +25,7 @@ def main() -> int:
         "names",
         nargs="*",
         metavar="NAME",
-        help="of cold, warm, docker, idle, quota, transfer, history, engine, cluster",
+        help="of cold, warm, docker, idle, quota, transfer, history, engine, cluster, desktop",
     )
     parser.add_argument(
         "--tree", type=Path, metavar="DIR", help="real files for history and engine (the system's own)"
@@ -41,6 +42,7 @@ def main() -> int:
         "history": partial(history, source=options.tree),
         "engine": partial(engine, source=options.tree),
         "cluster": cluster,
+        "desktop": desktop,
     }
     if unknown := set(options.names) - benchmarks.keys():
         parser.error(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(benchmarks)}")

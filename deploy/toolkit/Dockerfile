@@ -14,3 +14,16 @@ COPY Dockerfile authorities.pe[m] /tmp/build/
 RUN if [ -f /tmp/build/authorities.pem ]; then export PIP_CERT=/tmp/build/authorities.pem; fi \
     && pip install --no-cache-dir --break-system-packages uv \
     && rm -r /tmp/build
+
+# The desktop variant, for workspaces that have the setting `desktop`: --build-arg DESKTOP=1
+ARG DESKTOP=
+COPY Dockerfile authorities.pe[m] /tmp/build/
+RUN if [ -n "$DESKTOP" ]; then \
+        if [ -f /tmp/build/authorities.pem ]; then export PIP_CERT=/tmp/build/authorities.pem; fi \
+        && apt-get update \
+        && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+            tigervnc-standalone-server openbox chromium xdotool xclip scrot \
+            fonts-dejavu-core fonts-wqy-microhei fonts-noto-color-emoji \
+        && pip install --no-cache-dir --break-system-packages 'playwright>=1.66,<2'; \
+    fi \
+    && rm -rf /var/lib/apt/lists/* /tmp/build

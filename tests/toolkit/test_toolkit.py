@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.support.builds import BASE, pass_on
+from tests.support.desktop import BLUE, FORM, Desk
 from tests.support.engines import CACHE, Docker
 from tests.support.sites import Contained, without_bubblewrap
 
@@ -40,5 +41,18 @@ def test_without_bubblewrap_docker_is_chosen_and_builds_the_image_on_first_use(t
             server.sh(workspace, "python -m venv v && v/bin/pip --version")
             server.sh(second := server.create(), "true")
             assert server.events(second, "progress") == []
+            use_the_desktop_variant(server)
         finally:
             server.close()
+
+
+def use_the_desktop_variant(server):
+    with Desk(server) as desk, desk.vnc() as vncdo:
+        assert re.fullmatch(r"localhost/roost-toolkit-desktop:\w+", server.status(desk.workspace)["image"])
+        assert {each["status"] for each in desk.status()["prerequisites"]} == {"ok"}
+        desk.open(FORM)
+        desk.browser("click", 'textbox "Name"')
+        desk.computer("type", text="张三")
+        assert vncdo("type", "!").getpixel((600, 600)) == BLUE
+        desk.becomes("document.forms[0].elements.name.value", "张三!")
+        assert "Thank you" in desk.browser("click", 'button "Send"')

@@ -22,7 +22,7 @@ from roost.schema.settings import Settings
 NO_ISOLATION = "NO ISOLATION: commands run as the server's user, with all of its files and its network"
 NOTHING_ENFORCED = guarantees(False) | dict.fromkeys([*Limits.model_fields, "io_mbps_cached_writes"], False)
 
-_NEED_ISOLATION = ("read_only", "hidden", "mounts", "root")
+_NEED_ISOLATION = ("read_only", "hidden", "mounts", "root", "desktop")
 
 
 def examine() -> BackendReport:

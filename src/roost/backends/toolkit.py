@@ -68,6 +68,8 @@ def _fingerprint(config: Config, programs: Programs) -> str:
         programs.python.executable,
         *(path for path in programs.others.values() if path),
     ]
+    if (playwright := importlib.util.find_spec("playwright")) and playwright.origin:
+        sources.append(Path(playwright.origin))
     stamps = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in sources]
     return hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]
 

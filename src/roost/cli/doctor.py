@@ -1,6 +1,5 @@
 """`roost doctor`."""
 
-import sys
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated, get_args
 from typer import Argument, BadParameter, Exit, Option, Typer
 
 from roost.cli import terminal
+from roost.cli.checks import show_check
 from roost.cli.connect import connect, local_data
 from roost.cli.options import SET_A_MODEL, Json
 from roost.cli.suggestions import suggestions
@@ -19,8 +19,6 @@ from roost.schema.sandboxes import Check, Guarantee, LiveEnvironment, System
 from roost.schema.workspaces import Workspace
 
 app = Typer()
-
-_COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
 @app.command()
@@ -67,7 +65,7 @@ def doctor(
         if shared:
             print("\ncluster:")
         for check in shared:
-            _show_check(check)
+            show_check(check)
     usable = all(report.usable for report in system.backends if report.name == system.default_backend)
     if not usable or any(check.status == "failed" for check in shared):
         raise Exit(1)
@@ -95,7 +93,7 @@ def _report_on(workspace: str, json: bool) -> None:
     terminal.print_table([("LIMIT", "SET TO", "IN USE", "ENFORCED"), *_limits(environment)])
     for check in checks:
         print()
-        _show_check(check)
+        show_check(check)
 
 
 def _facts(record: Workspace, environment: LiveEnvironment) -> Iterator[tuple[str, str]]:
@@ -152,7 +150,7 @@ def _show(system: System, place: dict[str, str]) -> None:
             terminal.harmless(f"\nbackend {report.name}{role}: {'usable' if report.usable else 'cannot run'}")
         )
         for check in report.checks:
-            _show_check(check)
+            show_check(check)
     if absent:
         print("\nThese cannot run; `roost doctor --backend NAME` says what would help:")
         causes = (
@@ -165,10 +163,4 @@ def _show(system: System, place: dict[str, str]) -> None:
         terminal.print_table([("DEVICE", "ALLOWED", "SPEC"), *rows])
     for problem in system.devices.problems:
         print()
-        _show_check(Check(name="devices", status="warning", detail=problem))
-
-
-def _show_check(check: Check) -> None:
-    status = terminal.styled(f"{check.status:<7}", sys.stdout, fg=_COLOURS[check.status])
-    finding = f"{check.name}: {check.detail}" + (f"\nfix: {check.fix}" if check.fix else "")
-    print(f"  {status}  " + terminal.harmless(finding).replace("\n", "\n" + " " * 11))
+        show_check(Check(name="devices", status="warning", detail=problem))

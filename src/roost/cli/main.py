@@ -15,7 +15,7 @@ COMMANDS = (
     *("serve", "run", "chat", "exec", "shell", "cp", "ports", "mcp", "events", "env", "doctor"),
     *("diff", "undo", "usage", "check", "gc"),
     *("ws", "snapshot", "artifact", "files", "process", "volume", "token", "secret"),
-    *("runtime", "profile", "approval", "skill"),
+    *("runtime", "profile", "approval", "skill", "desktop"),
     *("mcp-server", "plugin", "knowledge"),
     *("computer", "connect", "worker", "workers", "migrate"),
 )

@@ -5,6 +5,7 @@ from roost.client.aio.approvals import AsyncApprovals
 from roost.client.aio.artifacts import AsyncArtifacts
 from roost.client.aio.client import AsyncClient
 from roost.client.aio.computers import AsyncComputers
+from roost.client.aio.desktop import AsyncDesktop, AsyncVnc
 from roost.client.aio.files import AsyncFiles
 from roost.client.aio.knowledge import AsyncKnowledge
 from roost.client.aio.mcp_servers import AsyncMcpServers
@@ -27,6 +28,7 @@ from roost.client.sync.approvals import Approvals
 from roost.client.sync.artifacts import Artifacts
 from roost.client.sync.client import Client
 from roost.client.sync.computers import Computers
+from roost.client.sync.desktop import Desktop, Vnc
 from roost.client.sync.files import Files
 from roost.client.sync.knowledge import Knowledge
 from roost.client.sync.mcp_servers import McpServers
@@ -110,6 +112,7 @@ from roost.schema.commands import (
     Started,
 )
 from roost.schema.computers import Computer, IssuedComputer, Terms
+from roost.schema.desktop import DesktopStatus, Viewer
 from roost.schema.events import (
     AgentSwitched,
     ApprovalDecided,
@@ -120,6 +123,10 @@ from roost.schema.events import (
     CopyEvicted,
     CopyLost,
     CopyMaterialized,
+    DesktopControlled,
+    DesktopFailed,
+    DesktopStarted,
+    DesktopViewed,
     Event,
     FileChanged,
     HookFinished,
@@ -223,6 +230,7 @@ __all__ = [
     "AsyncArtifacts",
     "AsyncClient",
     "AsyncComputers",
+    "AsyncDesktop",
     "AsyncFiles",
     "AsyncKnowledge",
     "AsyncMcpServers",
@@ -239,6 +247,7 @@ __all__ = [
     "AsyncStore",
     "AsyncTerminal",
     "AsyncTokens",
+    "AsyncVnc",
     "AsyncVolumes",
     "AsyncWorkers",
     "AsyncWorkspaceHandle",
@@ -272,6 +281,12 @@ __all__ = [
     "Corrupt",
     "DatabaseUnavailable",
     "Denied",
+    "Desktop",
+    "DesktopControlled",
+    "DesktopFailed",
+    "DesktopStarted",
+    "DesktopStatus",
+    "DesktopViewed",
     "Difference",
     "Document",
     "ErrorDetail",
@@ -427,6 +442,8 @@ __all__ = [
     "Usage",
     "Version",
     "VersionAdded",
+    "Viewer",
+    "Vnc",
     "Volume",
     "Volumes",
     "WorkerLost",

@@ -21,6 +21,11 @@ from roost.errors import ContextExceeded, ModelRefused
 from roost.schema.base import Page, new_id, now
 from roost.schema.sessions import Message, Todo, ToolCall
 from roost.schema.tools import Image, ToolResult
+from roost.tools.builtin import DESKTOP
+
+_SCREENSHOTS = 3
+"""The model sees at least this many of the latest, and fewer than twice as many."""
+_SCREENSHOOTERS = {tool.name for tool in DESKTOP}
 
 _INSERT = sa.insert(messages)
 _REPLACE = sa.update(messages).where(
@@ -92,7 +97,26 @@ def shown(entries: Sequence[Entry]) -> list[Entry]:
     """What the model sees. A summary stands for all before it, but for what the user said in its own run."""
     last = next((place for place in reversed(range(len(entries))) if entries[place].role == "summary"), 0)
     said = [each for each in entries[:last] if each.role == "user" and each.run_id == entries[last].run_id]
-    return [each for each in (*said, *entries[last:]) if not each.silent]
+    return _without_old_screenshots([each for each in (*said, *entries[last:]) if not each.silent])
+
+
+def _without_old_screenshots(entries: list[Entry]) -> list[Entry]:
+    """They leave a few at a time, since each change costs the provider's cache of all that follows it."""
+    if sum(1 for each in entries if each.images) < 2 * _SCREENSHOTS:
+        return entries
+    places, at_the_desktop = [], set()
+    for place, entry in enumerate(entries):
+        if entry.tool_calls:
+            at_the_desktop = {call.id for call in entry.tool_calls if call.name in _SCREENSHOOTERS}
+        elif entry.images and entry.tool_call_id in at_the_desktop:
+            places.append(place)
+    for place in places[: max(len(places) // _SCREENSHOTS - 1, 0) * _SCREENSHOTS]:
+        entries[place] = _without_images(entries[place])
+    return entries
+
+
+def _without_images(entry: Entry) -> Entry:
+    return entry.model_copy(update={"images": [], "content": f"{entry.content}\n[image no longer shown]"})
 
 
 def save(tx: Transaction, entry: Entry, *, over: bool = False) -> None:
@@ -164,8 +188,5 @@ def _recalled(rows: Sequence[sa.Row[Any]]) -> list[Entry]:
         entry = Entry.model_validate_json(row.body)
         refused = bool(row.error) and row.error["code"] in (ModelRefused.code, ContextExceeded.code)
         suspect = refused or (suspect and entry.role != "assistant")
-        if suspect and entry.images:
-            content = f"{entry.content}\n[image no longer shown]"
-            entry = entry.model_copy(update={"images": [], "content": content})
-        entries.append(entry)
+        entries.append(_without_images(entry) if suspect and entry.images else entry)
     return entries[::-1]

@@ -7,6 +7,7 @@ from roost.errors import McpServerError
 from roost.extensions.actions import action_tool
 from roost.extensions.offers import Extension, Offer, Scene
 from roost.tools.aiming import builtin_tools
+from roost.tools.builtin import DESKTOP
 from roost.tools.calls import Kit
 from roost.tools.tool import AnyTool
 from roost.worker.worker import Worker
@@ -42,7 +43,8 @@ class Kits:
 
 
 def _own_tools(scene: Scene) -> list[AnyTool]:
-    agent, every = scene.agent, builtin_tools(tuple(scene.workspace.settings.computers))
+    agent, settings = scene.agent, scene.workspace.settings
+    every = [*builtin_tools(tuple(settings.computers)), *(DESKTOP if settings.desktop else ())]
     builtin = [tool for tool in every if agent is None or agent.tools is None or tool.name in agent.tools]
     return [*builtin, *map(action_tool, scene.catalog.offered(agent))]
 

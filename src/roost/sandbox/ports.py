@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 import anyio
 from anyio.abc import ByteStream
 
-from roost.errors import RoostError
+from roost.errors import Forbidden, RoostError
 from roost.sandbox.link import PATIENCE_S, Channel, Link, Nothing
 from roost.schema.base import MAX_PAGE
 from roost.schema.network import Listener
@@ -56,13 +56,18 @@ class Socket(ByteStream):
 class Ports:
     def __init__(self, link: Link) -> None:
         self._link = link
+        self.private: set[int] = set()
+        """Roost's own. What listens there asks for no password, so they are neither listed nor previewed."""
 
     async def listening(self) -> list[Listener]:
         with self._link.open("ports.listening", limit=MAX_PAGE) as channel:
-            return await channel.messages(Listener, limit=MAX_PAGE)
+            found = await channel.messages(Listener, limit=MAX_PAGE)
+        return [each for each in found if each.port not in self.private]
 
     @asynccontextmanager
-    async def connect(self, port: int) -> AsyncIterator[Socket]:
+    async def connect(self, port: int, *, private: bool = False) -> AsyncIterator[Socket]:
+        if port in self.private and not private:
+            raise Forbidden(f"port {port} is the desktop's", hint="reach that through its own routes")
         with self._link.open("ports.connect", PATIENCE_S, port=port) as channel:
             await channel.message(Nothing)
             channel.patience_s = None

@@ -85,6 +85,9 @@ class Processes:
         """Add `text` to the hint of every command that is running now: any may be the one concerned."""
         self._notices.append(_Notice(now(), text, explains_kill))
 
+    def noticed(self, since: datetime) -> list[str]:
+        return list(dict.fromkeys(each.text for each in self._notices if each.time >= since))
+
     async def run(self, command: Command, *, limit: int = WHOLE) -> ProcessOutput:
         """Run `command`, keeping `limit` bytes of each stream. Cancelling this ends a foreground command."""
         with self._start(command, live=False) as (process_id, channel):

@@ -8,6 +8,8 @@ from roost.sandbox.processes import new_process_id
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.commands import ProcessOutput
 
+_LAST_WORDS = 600
+
 
 class Service:
     def __init__(self, sandbox: Sandbox, process_id: str, command: str, channel: Channel) -> None:
@@ -30,6 +32,16 @@ class Service:
         processes = self._sandbox.processes
         written = (await processes.get(self.process_id)).stderr_size
         return await processes.output(self.process_id, (0, max(written - size, 0)), limit=size)
+
+    async def fate(self) -> str:
+        """For one that has stopped answering: "ended with exit code 1", and its last words."""
+        report = await self.report(_LAST_WORDS)
+        if report.exit_code is None:
+            return "does not answer"
+        cause, said = f" ({report.cause})" if report.cause else "", report.stderr.strip()
+        return f"ended with exit code {report.exit_code}{cause}" + (
+            f": {said}" if said and report.exit_code else ""
+        )
 
 
 @asynccontextmanager

@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 from roost.schema.approvals import ApprovalStatus
 from roost.schema.base import ErrorDetail, Model, now
 from roost.schema.commands import Ending
+from roost.schema.desktop import Viewer
 from roost.schema.files import FileAction
 from roost.schema.hooks import HookEvent, HookSource
 from roost.schema.mcp_servers import McpPhase
@@ -203,6 +204,29 @@ class NetworkFailed(BaseEvent, Connection):
     reason: str
 
 
+class DesktopStarted(BaseEvent):
+    type: Literal["desktop.started"] = "desktop.started"
+
+
+class DesktopFailed(BaseEvent):
+    """One of its programs has ended, and will be started again."""
+
+    type: Literal["desktop.failed"] = "desktop.failed"
+    reason: str
+
+
+class DesktopViewed(BaseEvent):
+    type: Literal["desktop.viewed"] = "desktop.viewed"
+    viewer: Viewer
+    connected: bool
+    """False when it leaves."""
+
+
+class DesktopControlled(BaseEvent):
+    type: Literal["desktop.controlled"] = "desktop.controlled"
+    by: Literal["person", "agent"]
+
+
 class ToolStarted(BaseEvent):
     type: Literal["tool.started"] = "tool.started"
     call_id: str
@@ -384,6 +408,10 @@ Event = Annotated[
     | NetworkConnected
     | NetworkRefused
     | NetworkFailed
+    | DesktopStarted
+    | DesktopFailed
+    | DesktopViewed
+    | DesktopControlled
     | ToolStarted
     | ToolFinished
     | HookFinished

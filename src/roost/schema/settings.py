@@ -118,6 +118,8 @@ class Settings(Input):
     """The most that one run may take. An agent or a message can only narrow it."""
     hooks: list[Hook] = Field([], max_length=32)
     """The operator's. They run after those that the workspace declares, and no file can turn them off."""
+    desktop: bool = False
+    """A screen with a browser, which people see over VNC and agents drive with `browser` and `computer`."""
     root: bool = False
     """Commands may act as root inside the sandbox, as with `sudo`."""
     protect_git: bool = True

@@ -1,5 +1,7 @@
-"""The tools that every workspace has."""
+"""The tools that every workspace has, and those of one with a desktop."""
 
+from roost.tools.browser import BROWSER
+from roost.tools.computer import COMPUTER
 from roost.tools.edit import EDIT
 from roost.tools.exec import EXEC
 from roost.tools.fetch import FETCH
@@ -11,3 +13,4 @@ from roost.tools.tool import AnyTool
 from roost.tools.write import WRITE
 
 BUILTIN: list[AnyTool] = [EXEC, READ, WRITE, EDIT, GLOB, GREP, PROCESS, FETCH]
+DESKTOP: list[AnyTool] = [BROWSER, COMPUTER]

@@ -78,7 +78,7 @@ class Dispatcher:
             )
         aim = aiming.aim_of(arguments)
         async with self._errands.use(call.kit.sandbox_id, aim, patient=call.origin.via == "run") as sandbox:
-            context = Context(call.id, call.kit.sandbox_id, sandbox)
+            context = Context(call.id, call.kit.sandbox_id, sandbox, self._worker.desktop_of(sandbox))
             if aim:
                 aiming.check_network(arguments, (await self._worker.workspace(sandbox.id)).settings, sandbox)
             if aim or tool.read_only or (copy := self._worker.copy_of(sandbox)) is None:

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from roost.desktop.desktop import Desktop, required
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import Input
 from roost.schema.tools import ToolInfo, ToolResult
@@ -27,6 +28,11 @@ class Context:
     sandbox_id: str
     """Of the workspace that the call is made in, whether or not the tool needs its sandbox."""
     _sandbox: Sandbox | None
+    _desktop: Desktop | None = None
+
+    @property
+    def desktop(self) -> Desktop:
+        return required(self._desktop)
 
     @property
     def sandbox(self) -> Sandbox:

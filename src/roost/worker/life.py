@@ -13,6 +13,7 @@ from anyio.abc import TaskGroup
 
 from roost.backends.base import Backend, Launched, SandboxPlan
 from roost.backends.storage import identity
+from roost.desktop.desktop import Desktop
 from roost.errors import (
     Busy,
     Conflict,
@@ -70,6 +71,7 @@ class Life:
         self.sandbox: Sandbox | None = None
         """Set for as long as it takes new work."""
         self.egress: Egress | None = None
+        self.desktop: Desktop | None = None
         self._shelf = Shelf(copy, lambda: self.workspace.settings)
         self._host_folders: dict[Path, object] = {}
         self.started_at: datetime | None = None
@@ -98,6 +100,8 @@ class Life:
             self.error = SandboxFailed(f"the sandbox failed: {error!r}", hint="see the server's log")
         finally:
             self.sandbox = None
+            if self.desktop:
+                self.desktop.audience.hand_back()
             if self.error:
                 self._emit(SandboxFailure(workspace_id=self.workspace.id, error=ErrorDetail.of(self.error)))
             else:
@@ -210,6 +214,8 @@ class Life:
             await self.copy.thawed.wait()
         if sandbox := self.sandbox:
             self.sandbox, self._reason = None, reason
+            if self.desktop:
+                await self.desktop.supervisor.quit()
             with suppress(RoostError):
                 await sandbox.processes.end_all(f"its sandbox was stopped: {reason}", _GRACE_S)
             if flush:
@@ -291,6 +297,8 @@ class Life:
         sandbox = Sandbox(self.workspace.id, link, launched.environment, self._emit, tasks)
         if launched.environment.enforced["network"]:
             self.egress = Egress(sandbox, launched.proxy_port, self._dialer, self._emit, tasks)
+        if self._settings_at_launch.desktop:
+            self.desktop = Desktop(sandbox, self._emit)
         try:
             if launched.hello:
                 await link.call("hello", Nothing, _BOOT_S, **launched.hello)

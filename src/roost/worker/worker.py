@@ -12,6 +12,7 @@ import anyio
 from anyio.abc import TaskGroup
 from pydantic import JsonValue
 
+from roost.desktop.desktop import Desktop
 from roost.errors import Conflict, NotFound, RoostError, SandboxFailed, SandboxLost, Unavailable
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail, now
@@ -96,6 +97,10 @@ class Worker:
         """None once the sandbox has ended."""
         life = self.roster.lives.get(sandbox.id)
         return life.copy if life else None
+
+    def desktop_of(self, sandbox: Sandbox) -> Desktop | None:
+        life = self.roster.lives.get(sandbox.id)
+        return life.desktop if life else None
 
     async def id_of(self, ref: str) -> str:
         life = self.roster.find(ref)

@@ -65,7 +65,7 @@ class Containers:
 
     def vet(self, plan: SandboxPlan) -> None:
         facts = self._probed()
-        self._images.choose(plan.settings.image)
+        self._images.choose(plan.settings)
         layouts.check(plan.settings)
         for path in plan.devices.paths:
             layouts.check_device(path, plan)
@@ -94,7 +94,7 @@ class Containers:
             await anyio.to_thread.run_sync(self._probed)
         await self._sweep()
         await self._handback.pay(plan.workspace_id)
-        survey = await self._survey(self._images.choose(plan.settings.image), plan)
+        survey = await self._survey(self._images.choose(plan.settings), plan)
         folders = self._storage.folders(plan)
         try:
             async with AsyncExitStack() as stack:

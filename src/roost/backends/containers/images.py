@@ -20,6 +20,7 @@ from roost.config import Config
 from roost.errors import Forbidden, SandboxFailed, Unsupported
 from roost.schema.limits import Limits
 from roost.schema.sandboxes import User
+from roost.schema.settings import Settings
 from roost.schema.snapshots import Progress, Task
 
 _TELL_EVERY_S = 0.5
@@ -43,16 +44,17 @@ def choose_image(config: Config, wanted: str | None, usual: str | None, backend:
 class Images:
     def __init__(self, engine: Engine, config: Config, toolkit: Toolkit, user: User) -> None:
         self._config = config
-        self._own = recipe.image_name(config) if isinstance(engine, Builder) else None
+        variants = (False, True) if isinstance(engine, Builder) else ()
+        self._own = {desktop: recipe.image_name(config, desktop=desktop) for desktop in variants}
         self._engine = engine
         self._toolkit = toolkit
         self._user = user
         self._surveys: dict[tuple[str, str], Survey] = {}
         self._turns: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
 
-    def choose(self, wanted: str | None) -> str:
-        """The image for a workspace whose setting is `wanted`."""
-        return choose_image(self._config, wanted, self._config.image or self._own, self._engine.name)
+    def choose(self, settings: Settings) -> str:
+        usual = self._config.image or self._own.get(settings.desktop)
+        return choose_image(self._config, settings.image, usual, self._engine.name)
 
     async def get(self, name: str, limits: Limits, plan: SandboxPlan | None) -> Survey:
         """The engine is asked each time, since someone may have removed the image or moved its tag."""
@@ -64,13 +66,14 @@ class Images:
 
     async def _obtain(self, name: str, plan: SandboxPlan | None) -> Image:
         engine = self._engine
-        if name == self._own and isinstance(engine, Builder):
+        if name in self._own.values() and isinstance(engine, Builder):
             with _awaiting("build", name, plan) as advance:
                 async with self._turn(name):
                     if not await engine.find(name):
-                        await engine.build(
-                            name, await anyio.to_thread.run_sync(Recipe.of, self._config), advance
+                        order = await anyio.to_thread.run_sync(
+                            Recipe.of, self._config, name == self._own[True]
                         )
+                        await engine.build(name, order, advance)
         else:
             with _awaiting("pull", name, plan) as advance:
                 await engine.pull(name, advance)

@@ -13,10 +13,10 @@ from roost.config import Config
 _DOCKERFILE = Path(__file__).with_name("Dockerfile")  # in a checkout, a link to deploy/toolkit
 
 
-def image_name(config: Config) -> str:
+def image_name(config: Config, *, desktop: bool) -> str:
     """It changes with the recipe, so an upgrade builds a new image and leaves the old one as it is."""
     digest = hashlib.sha256(_DOCKERFILE.read_bytes() + (config.toolkit_base or "").encode())
-    return f"localhost/roost-toolkit:{digest.hexdigest()[:12]}"
+    return f"localhost/roost-toolkit{'-desktop' * desktop}:{digest.hexdigest()[:12]}"
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,14 @@ class Recipe:
     arguments: dict[str, str]
 
     @classmethod
-    def of(cls, config: Config) -> Self:
+    def of(cls, config: Config, desktop: bool) -> Self:
         """This blocks."""
         files = {"Dockerfile": _DOCKERFILE.read_bytes()}
         if config.extra_cas:
             files["authorities.pem"] = authorities.bundle(config).encode()
         arguments = {"BASE": config.toolkit_base} if config.toolkit_base else {}
+        if desktop:
+            arguments["DESKTOP"] = "1"
         if proxy := config.upstream_proxy:
             variables = furnishing.proxy_variables(proxy.get_secret_value(), config.upstream_no_proxy)
             # Engines keep these, and no others, out of the image's history.

@@ -19,7 +19,7 @@ from roost.schema.sandboxes import BackendReport, Check, Paths
 
 logger = logging.getLogger(__name__)
 
-_NOT_OFFERED = ("read_only", "hidden", "mounts", "root")
+_NOT_OFFERED = ("read_only", "hidden", "mounts", "root", "desktop")
 _GUESTS_OWN_LIMITS = ("disk_mb", "files")
 _KILL_S = 10
 

@@ -10,7 +10,7 @@ from functools import partial
 
 import anyio
 
-from roost.backends import allowance, etc, furnishing, seccomp
+from roost.backends import allowance, etc, furnishing, playwright, seccomp
 from roost.backends.base import Ability, Launched, SandboxPlan, guarantees
 from roost.backends.cdi import inspection
 from roost.backends.cgroups import Group
@@ -113,6 +113,8 @@ class Jails(ABC):
 
         def get_ready() -> tuple[Jail, list[str], dict[str, object]]:
             self._require()
+            if plan.settings.desktop:
+                playwright.lend(self._toolkit)
             user = self._identities.user(plan.attach)
             fitting = devices.fit(plan, user)
             jail = self._prepare(plan, folders, user, fitting, group, fds)

@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from urllib.parse import quote
 
 from roost.client import wire
+from roost.client.aio.desktop import AsyncDesktop
 from roost.client.aio.files import AsyncFiles
 from roost.client.aio.handle import AsyncHandle
 from roost.client.aio.http import AsyncHttp
@@ -22,6 +23,7 @@ class AsyncSandboxHandle(AsyncHandle):
     def __init__(self, http: AsyncHttp, id: str) -> None:
         super().__init__(http, "/sandboxes", id)
         self.files = AsyncFiles(http, f"{self._path}/files")
+        self.desktop = AsyncDesktop(http, f"{self._path}/desktop")
 
     async def info(self) -> SandboxStatus:
         return await self._http.call(SandboxStatus, "GET", self._path)

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from urllib.parse import quote
 
 from roost.client import wire
+from roost.client.sync.desktop import Desktop
 from roost.client.sync.files import Files
 from roost.client.sync.handle import Handle
 from roost.client.sync.http import Http
@@ -23,6 +24,7 @@ class SandboxHandle(Handle):
     def __init__(self, http: Http, id: str) -> None:
         super().__init__(http, "/sandboxes", id)
         self.files = Files(http, f"{self._path}/files")
+        self.desktop = Desktop(http, f"{self._path}/desktop")
 
     def info(self) -> SandboxStatus:
         return self._http.call(SandboxStatus, "GET", self._path)

@@ -1,0 +1,1 @@
+"""A screen in a sandbox, which a person and an agent share."""
