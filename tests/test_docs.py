@@ -26,6 +26,7 @@ EXAMPLES = [
     "catalog",
     "commands",
     "concepts",
+    "desktop",
     "e2b",
     "files",
     "history",

@@ -22,6 +22,7 @@ preferences = {
     "browser": {"custom_chrome_frame": False},  # its own has a button that minimizes
     "credentials_enable_service": False,  # its offer to save a password would cover the page
     "safebrowsing": {"enabled": False},
+    "alternate_error_pages": {"enabled": False},  # or an error makes it look for a captive portal
     "search": {"suggest_enabled": False},
     "net": {"network_prediction_options": 2},
 }
