@@ -5,6 +5,7 @@ import difflib
 import json
 import os
 import tomllib
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote, urlsplit
@@ -23,8 +24,8 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 
 from roost.datadir import DataDir, default_data_dir
 from roost.errors import InvalidConfig
-from roost.schema.base import S3_URL, S3Url, explain, matching
-from roost.schema.destinations import PatternText
+from roost.schema.base import S3_URL, Input, Name, S3Url, explain, matching
+from roost.schema.destinations import DestinationText, DomainText, PatternText, Range
 from roost.schema.limits import Limits
 from roost.schema.settings import BackendName, ImageName
 from roost.schema.workers import WorkerId
@@ -86,6 +87,30 @@ HostPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve
 HostPaths = Annotated[list[HostPath], NoDecode, _listed(os.pathsep)]
 HttpUrl = Annotated[str, matching(r"https?://\S+", "must be an http:// or https:// URL")]
 Words = Annotated[list[str], NoDecode, _listed(",")]
+
+
+class WireGuardOverlay(Input):
+    provider: Literal["wireguard"]
+    file: HostPath
+
+
+class Socks5Overlay(Input):
+    provider: Literal["socks5"]
+    proxy: DestinationText
+    username: str | None = None
+    password: SecretStr | None = None
+    routes: tuple[
+        Annotated[Range, BeforeValidator(lambda text: ip_network(str(text), strict=False))], ...
+    ] = ()
+    domains: tuple[DomainText, ...] = ()
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if not (self.routes or self.domains):
+            raise ValueError("needs routes or domains, or nothing would go through it")
+        if self.password and not self.username:
+            raise ValueError("has a password and no username")
+        return self
 
 
 class Config(BaseSettings):
@@ -191,6 +216,7 @@ class Config(BaseSettings):
         default_factory=_usual_proxy
     )
     upstream_no_proxy: str = Field(default_factory=lambda: getproxies_environment().get("no", ""))
+    overlays: dict[Name, Annotated[WireGuardOverlay | Socks5Overlay, Field(discriminator="provider")]] = {}
     extra_cas: HostPaths = Field(default_factory=_usual_authorities)
     preview_domain: Annotated[str, matching(r"[A-Za-z0-9.-]+", "must be a domain's name")] = "localhost"
 

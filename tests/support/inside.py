@@ -35,7 +35,7 @@ class Inside:
 async def open_inside(data_dir, **settings):
     config = Config(data_dir=data_dir, **{"upstream_proxy": None, **settings})
     with config.data.locked():
-        storage, dialer = Storage(config.data), Dialer(config)
+        storage, dialer = Storage(config.data), Dialer(config, {})
         async with open_sqlite(config.data.database) as db, open_event_log(db) as log:
             site = Site(config, db, storage, open_backends(config, storage))
             copies, workspaces = await open_copies(site, log, await Computers.open(db))

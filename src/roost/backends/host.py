@@ -41,7 +41,8 @@ def needing_isolation(settings: Settings) -> list[str]:
 
 
 def restricts_network(settings: Settings) -> bool:
-    return settings.network.mode != "public" or bool(settings.network.deny or settings.network.forward)
+    network = settings.network
+    return network.mode != "public" or bool(network.deny or network.forward or network.overlay)
 
 
 class Host:

@@ -15,6 +15,7 @@ from roost.cli.suggestions import suggestions
 from roost.config import Config, load_config
 from roost.datadir import DataDir, default_data_dir
 from roost.loading import loading
+from roost.schema.network import OverlayStatus
 from roost.schema.sandboxes import Check, Guarantee, LiveEnvironment, System
 from roost.schema.workspaces import Workspace
 
@@ -76,7 +77,7 @@ def doctor(
 def _report_on(workspace: str, json: bool) -> None:
     with connect() as client:
         record, environment = client.workspace(workspace).info(), client.sandbox(workspace).environment()
-        worker = client.sandbox(workspace).info().worker
+        worker, overlay = client.sandbox(workspace).info().worker, client.sandbox(workspace).network().overlay
     here = DataDir(default_data_dir()).running_server()
     is_local = here and here.url == client.url
     checks = list(suggestions(record)) if is_local and environment.enforced["filesystem"] else []
@@ -84,7 +85,7 @@ def _report_on(workspace: str, json: bool) -> None:
         advice = [check.model_dump() for check in checks]
         terminal.print_json(environment.model_dump(mode="json") | {"suggestions": advice})
         return
-    terminal.print_table([*([("worker", worker)] if worker else []), *_facts(record, environment)])
+    terminal.print_table([*([("worker", worker)] if worker else []), *_facts(record, environment, overlay)])
     print()
     mounts = [
         (each.path, "yes" if each.writable else "no", "yes" if each.kept else "no", each.description)
@@ -98,7 +99,9 @@ def _report_on(workspace: str, json: bool) -> None:
         _show_check(check)
 
 
-def _facts(record: Workspace, environment: LiveEnvironment) -> Iterator[tuple[str, str]]:
+def _facts(
+    record: Workspace, environment: LiveEnvironment, overlay: OverlayStatus | None
+) -> Iterator[tuple[str, str]]:
     isolated = [kind for kind in get_args(Guarantee) if environment.enforced[kind]]
     yield "backend", f"{environment.backend}, isolating {', '.join(isolated) or 'NOTHING'}"
     yield "user", f"{environment.user.name} ({environment.user.uid}:{environment.user.gid})"
@@ -107,6 +110,9 @@ def _facts(record: Workspace, environment: LiveEnvironment) -> Iterator[tuple[st
         yield "devices", ", ".join(environment.devices)
     yield "cwd", environment.cwd
     yield "network", record.settings.network.mode
+    if overlay:
+        cause = f": {overlay.error.message}" if overlay.error else ""
+        yield "overlay", f"{overlay.name} ({overlay.provider}), {overlay.state}{cause}"
     yield "free disk", f"{environment.usage.free_disk_mb:,.0f} MB"
     for name, release in environment.toolkit.items():
         yield name, release or "missing"
@@ -122,8 +128,11 @@ def _limits(environment: LiveEnvironment) -> Iterator[tuple[str, ...]]:
 
 def _examine(config: Config) -> System:
     with loading():
+        import anyio
+
         from roost.backends.cdi import registry as cdi
         from roost.server import examine, settle  # slow, and `roost --help` imports this module
+        from roost.worker.egress.overlays import providers
 
     reports = examine(config)
     return System(
@@ -132,6 +141,7 @@ def _examine(config: Config) -> System:
         default_backend=settle(config, {each.name for each in reports if each.usable}.__contains__).backend,
         backends=reports,
         devices=cdi.listing(config),
+        overlays=anyio.run(providers.examine, config),
         model=config.model,
     )
 
@@ -166,6 +176,11 @@ def _show(system: System, place: dict[str, str]) -> None:
     for problem in system.devices.problems:
         print()
         _show_check(Check(name="devices", status="warning", detail=problem))
+    for overlay in system.overlays:
+        places = ", ".join([*overlay.routes, *overlay.domains])
+        print(terminal.harmless(f"\noverlay {overlay.name} ({overlay.provider}): {places}"))
+        for check in overlay.checks:
+            _show_check(check)
 
 
 def _show_check(check: Check) -> None:

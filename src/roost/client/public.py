@@ -166,7 +166,7 @@ from roost.schema.knowledge import Document, Passage
 from roost.schema.limits import Limits, ResourceUsage
 from roost.schema.mcp_servers import McpServer, McpServerDefinition
 from roost.schema.mounts import Volume
-from roost.schema.network import Connection, Network, NetworkStatus, Port, Preview
+from roost.schema.network import Connection, Network, NetworkStatus, OverlayStatus, Port, Preview
 from roost.schema.packages import GitSource
 from roost.schema.plugins import Plugin, PluginOrigin, PluginState
 from roost.schema.profiles import Profile
@@ -329,6 +329,7 @@ __all__ = [
     "NotFound",
     "Omitted",
     "Output",
+    "OverlayStatus",
     "Passage",
     "PathNotFound",
     "Paths",

@@ -9,6 +9,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field
 
 Address = IPv4Address | IPv6Address
+Range = IPv4Network | IPv6Network
 
 _NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
 _WITH_PORT = re.compile(r"(?:\[(?P<v6>[^]]*)\]|(?P<other>[^:]*))(?::(?P<port>[0-9]{1,5}))?")
@@ -44,7 +45,7 @@ class Destination:
 @dataclass(frozen=True)
 class Pattern:
     text: str
-    hosts: str | IPv4Network | IPv6Network
+    hosts: str | Range
     port: int | None
 
     @property
@@ -117,6 +118,7 @@ def _name(host: str) -> str:
 
 
 PatternText = Annotated[str, Field(max_length=300), AfterValidator(lambda text: pattern(text).text)]
+DomainText = Annotated[str, AfterValidator(lambda text: _name(text.removeprefix("*").removeprefix(".")))]
 DestinationText = Annotated[
     str, Field(max_length=300), AfterValidator(lambda text: str(Destination.parse(text.strip())))
 ]

@@ -5,13 +5,16 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from roost.schema.base import Input, Model
+from roost.schema.base import ErrorDetail, Input, Model, Name
 from roost.schema.destinations import DestinationText, PatternText
 
 PROXY_PORT = 61080
 """Where the proxy listens in a sandbox: above the ports that the kernel hands out."""
 
 Via = Literal["http", "connect", "socks", "forward"]
+OverlayProvider = Literal["wireguard", "socks5"]
+OverlayState = Literal["idle", "connecting", "connected", "failed", "disconnected"]
+OverlayAction = Literal["connect", "disconnect"]
 
 
 class Forward(Input):
@@ -29,6 +32,10 @@ class Network(Input):
     deny: list[PatternText] = Field([], max_length=1000)
     """Refused in every mode, whatever `allow` says."""
     forward: list[Forward] = Field([], max_length=32)
+    overlay: Name | None = None
+    """A private network to join, of those that the server's operator has set up."""
+    overlay_connected: bool = True
+    """While false, the overlay's addresses and names are refused."""
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -48,6 +55,28 @@ class Connection(Model):
     via: Via
     address: str | None = None
     """What was dialled; null when that was the operator's upstream proxy, or nothing."""
+    overlay: str | None = None
+    """The overlay that it took."""
+
+
+class OverlayInfo(Model):
+    name: str
+    provider: OverlayProvider
+    routes: list[str] = []
+    """The ranges that are reached through it, and in no other way."""
+    domains: list[str] = []
+    """Names at or under these are asked only of it. `*` is every name."""
+
+
+class OverlayStatus(OverlayInfo):
+    state: OverlayState
+    """`idle` until it is first used. `disconnected` is the workspace's own; the others are the overlay's."""
+    actions: list[OverlayAction] = []
+    """What can be posted now to `/network/connect` and `/network/disconnect`."""
+    addresses: list[str] = []
+    """The worker's own on a WireGuard network."""
+    last_handshake_at: datetime | None = None
+    error: ErrorDetail | None = None
 
 
 class NetworkStatus(Model):
@@ -55,6 +84,7 @@ class NetworkStatus(Model):
     enforced: bool
     connections: list[Connection]
     """Those that are open now."""
+    overlay: OverlayStatus | None = None
 
 
 class Listener(Model):

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from roost.schema.base import ErrorDetail, Model
 from roost.schema.limits import Limits, ResourceUsage
+from roost.schema.network import OverlayInfo
 from roost.schema.snapshots import Progress
 from roost.schema.workspaces import State
 
@@ -144,12 +145,18 @@ class DeviceListing(Model):
     """Specs that are broken or contradict each other."""
 
 
+class OverlayReport(OverlayInfo):
+    checks: list[Check] = []
+    """Only when it was examined."""
+
+
 class System(Model):
     version: str
     provider: str
     default_backend: str
     backends: list[BackendReport]
     devices: DeviceListing = DeviceListing()
+    overlays: list[OverlayReport] = []
     model: str | None
     """The model that runs use; null when none is set."""
 

@@ -52,6 +52,7 @@ from roost.worker.copies.progress import Progresses
 from roost.worker.copies.records import CopyRecords
 from roost.worker.copies.watches import Watches
 from roost.worker.egress.dialer import Dialer
+from roost.worker.egress.overlays.providers import open_overlays
 from roost.worker.errands import Errands
 from roost.worker.history.history import History
 from roost.worker.janitor import Janitor
@@ -106,14 +107,14 @@ async def open_services(site: Site, keys: Keys, tls_port: int | None) -> AsyncIt
     """They have yet to take up any workspace, and do nothing unasked."""
     config, db = site.config, site.db
     computers = await Computers.open(db, site.peers.spread if site.peers else None)
-    async with open_event_log(db) as log:
+    async with open_overlays(config.overlays if site.backends else {}) as overlays, open_event_log(db) as log:
         copies, workspaces = await open_copies(site, log, computers)
         planner = copies.facilities.planner
         try:
             await anyio.to_thread.run_sync(lambda: copies.facilities.store.bucket)
         except (StoreUnavailable, NoSpace) as error:  # the copies on disk can be worked in meanwhile
             logging.getLogger(__name__).warning("%s", error)
-        dialer, history, approvals = Dialer(config), History(copies, workspaces), Approvals(db, log)
+        dialer, history, approvals = Dialer(config, overlays), History(copies, workspaces), Approvals(db, log)
         async with (
             open_worker(workspaces, copies, dialer) as worker,
             open_plugins(worker, workspaces, site.peers) as plugins,

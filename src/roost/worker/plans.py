@@ -70,6 +70,12 @@ class Planner:
         """Check the settings against the host and the operator's rules as they are now. This blocks."""
         backend, attach = self.backend(workspace), self.maintenance(workspace).attach
         self.vault.resolve(workspace.settings.env)
+        if (overlay := workspace.settings.network.overlay) and overlay not in self._config.overlays:
+            offered = ", ".join(self._config.overlays) or "none"
+            raise InvalidRequest(
+                f"there is no overlay {overlay!r}; the server has {offered}",
+                hint="its operator declares them with the setting overlays",
+            )
         mounts = [self._mount(mount, attach) for mount in workspace.settings.mounts]
         if len(urls := [each.url for each in mounts if isinstance(each, S3Mount)]) > len(set(urls)):
             raise InvalidRequest("an S3 prefix is mounted twice", hint="mount it once, and make a symlink")

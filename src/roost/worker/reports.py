@@ -1,26 +1,30 @@
 """What can be told of a sandbox without starting it, or keeping it awake."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from roost.backends.base import RemoteBackend
 from roost.errors import RoostError
 from roost.schema.base import ErrorDetail
 from roost.schema.limits import ResourceUsage
-from roost.schema.network import NetworkStatus
+from roost.schema.network import NetworkStatus, OverlayAction, OverlayStatus
 from roost.schema.sandboxes import SandboxStatus
 from roost.schema.workspaces import State, Workspace
 from roost.worker.copies.copy import Facilities
+from roost.worker.egress.overlays.base import Overlay
 from roost.worker.roster import Roster
 from roost.workspaces import leases
 from roost.workspaces.records import Workspaces
 
 
 class Reports:
-    def __init__(self, facilities: Facilities, workspaces: Workspaces, roster: Roster) -> None:
+    def __init__(
+        self, facilities: Facilities, workspaces: Workspaces, roster: Roster, overlays: Mapping[str, Overlay]
+    ) -> None:
         self._facilities = facilities
         self._planner = facilities.planner
         self._workspaces = workspaces
         self._roster = roster
+        self._overlays = overlays
         self.errors: dict[str, RoostError] = {}
         """By workspace, why its sandbox last failed to start, or ended unasked."""
 
@@ -59,7 +63,24 @@ class Reports:
         enforced = self._planner.backend(workspace).enforced(self._planner.sketch(workspace))["network"]
         life = self._roster.lives.get(workspace.id)
         connections = life.egress.connections if life and life.egress else []
-        return NetworkStatus(settings=workspace.settings.network, enforced=enforced, connections=connections)
+        return NetworkStatus(
+            settings=workspace.settings.network,
+            enforced=enforced,
+            connections=connections,
+            overlay=await self._overlay(workspace),
+        )
+
+    async def _overlay(self, workspace: Workspace) -> OverlayStatus | None:
+        network = workspace.settings.network
+        if (overlay := self._overlays.get(network.overlay or "")) is None:
+            return None
+        status = await overlay.status()
+        state = status.state if network.overlay_connected else "disconnected"
+        actions: list[OverlayAction] = []
+        if not workspace.parent_id:  # a child follows its parent
+            actions += [] if state == "connected" else ["connect"]
+            actions += [] if state == "disconnected" else ["disconnect"]
+        return status.model_copy(update={"state": state, "actions": actions})
 
     def _state(self, workspace: Workspace) -> State:
         if life := self._roster.lives.get(workspace.id):

@@ -48,7 +48,8 @@ class Worker:
         self._facilities = copies.facilities
         self.roster = Roster(self._facilities.config)
         self.tenure = self._facilities.tenure
-        self.reports = Reports(self._facilities, workspaces, self.roster)
+        self.overlays = dialer.overlays
+        self.reports = Reports(self._facilities, workspaces, self.roster, self.overlays)
         self.before_start: list[Callable[[Settings], Awaitable[None]]] = []
         """Those who have something to put in place for a sandbox with such settings."""
         self._workspaces = workspaces

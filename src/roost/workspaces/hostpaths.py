@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from roost.config import Config
+from roost.config import Config, WireGuardOverlay
 from roost.errors import Forbidden, InvalidRequest, PathNotFound
 
 _KERNEL = (Path("/proc"), Path("/sys"), Path("/dev"))
@@ -35,6 +35,9 @@ def host_folder(path: str, config: Config, *, by_operator: bool = False) -> Path
         raise Forbidden(f"{path} overlaps Roost's store in {store}", hint="choose a narrower folder")
     if (volumes := config.volumes_dir) and overlap(folder, volumes):
         raise Forbidden(f"{path} overlaps Roost's volumes in {volumes}", hint="mount a volume by its name")
+    for name, overlay in config.overlays.items():
+        if isinstance(overlay, WireGuardOverlay) and overlap(folder, overlay.file):
+            raise Forbidden(f"{path} holds the keys of the overlay {name}", hint="choose a narrower folder")
     if any(overlap(folder, kernel) for kernel in _KERNEL if not folder.is_relative_to("/dev/shm")):
         raise Forbidden(f"{path} holds the kernel's own files", hint="choose a project's folder")
     return folder

@@ -8,6 +8,8 @@ from starlette.requests import Request
 from roost.api.access.rules import needs
 from roost.api.previews.access import Place
 from roost.api.rest.params import Caller, Server
+from roost.api.services import Services
+from roost.errors import Conflict
 from roost.schema.base import Page
 from roost.schema.network import Network, NetworkStatus, Port, Preview
 
@@ -21,7 +23,7 @@ Lifetime = Annotated[int, Query(ge=1, le=30 * _DAY_S, description="How long the 
 @router.get("/network")
 @needs("read")
 async def get_network(server: Server, sandbox: str) -> NetworkStatus:
-    """Show the rules and the open connections, without starting the sandbox."""
+    """Show the rules, the open connections and the overlay, without starting the sandbox."""
     return await server.worker.reports.network(sandbox)
 
 
@@ -29,6 +31,22 @@ async def get_network(server: Server, sandbox: str) -> NetworkStatus:
 async def set_network(server: Server, sandbox: str, network: Network) -> NetworkStatus:
     """Replace the `network` setting. Open connections that it forbids are cut; processes go on."""
     await server.worker.change(sandbox, {"settings": {"network": network.model_dump(mode="json")}})
+    return await server.worker.reports.network(sandbox)
+
+
+@router.post("/network/connect")
+async def connect_overlay(server: Server, sandbox: str) -> NetworkStatus:
+    """Let the workspace use its overlay, and bring that up. The status says whether it came up in time."""
+    name = await _set_connected(server, sandbox, connected=True)
+    if overlay := server.worker.overlays.get(name):
+        await overlay.bring_up()
+    return await server.worker.reports.network(sandbox)
+
+
+@router.post("/network/disconnect")
+async def disconnect_overlay(server: Server, sandbox: str) -> NetworkStatus:
+    """Cut this workspace's connections through its overlay, and refuse new ones."""
+    await _set_connected(server, sandbox, connected=False)
     return await server.worker.reports.network(sandbox)
 
 
@@ -60,3 +78,11 @@ async def get_preview(
 ) -> Preview:
     """Make a preview URL for a port, whether or not anything listens there yet."""
     return server.previews.issue(Place(await server.worker.id_of(sandbox), port), ttl_s, request, caller)
+
+
+async def _set_connected(server: Services, sandbox: str, *, connected: bool) -> str:
+    """The overlay's name."""
+    if (name := (await server.workspaces.get(sandbox)).settings.network.overlay) is None:
+        raise Conflict("the workspace has joined no overlay", hint="name one in its setting network.overlay")
+    await server.worker.change(sandbox, {"settings": {"network": {"overlay_connected": connected}}})
+    return name

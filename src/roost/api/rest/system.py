@@ -8,7 +8,8 @@ from roost.api.access.rules import NO_WORKSPACE, needs
 from roost.api.rest import reference
 from roost.api.rest.params import Caller, Server
 from roost.backends.cdi import registry as cdi
-from roost.schema.sandboxes import E2bAccess, System
+from roost.schema.sandboxes import E2bAccess, OverlayReport, System
+from roost.worker.egress.overlays import providers
 
 router = APIRouter(tags=["system"])
 public = APIRouter(include_in_schema=False, default_response_class=PlainTextResponse)
@@ -17,17 +18,20 @@ public = APIRouter(include_in_schema=False, default_response_class=PlainTextResp
 @router.get("/system")
 @needs(of=NO_WORKSPACE)
 async def get_system(server: Server, caller: Caller, examine: bool = False) -> System:
-    """Show the version, the model, the devices, and how the default backend was found at the start.
+    """Show the version, the model, the devices and overlays, and how the default backend was found.
 
-    With `examine`, report on every backend. That asks the container engines, and can take seconds.
+    With `examine`, report on every backend and overlay. That asks container engines, and can take seconds.
     """
     if caller:
         return server.system.model_copy(update={"backends": []})
-    system = server.system.model_copy(update={"devices": await run_sync(cdi.listing, server.config)})
+    overlays = [OverlayReport(**dict(each.extent.described())) for each in server.worker.overlays.values()]
+    devices = await run_sync(cdi.listing, server.config)
+    system = server.system.model_copy(update={"devices": devices, "overlays": overlays})
     if not examine:
         return system
     backends = server.worker.copies.facilities.planner.backends.values()
-    return system.model_copy(update={"backends": [await run_sync(each.examine) for each in backends]})
+    reports = [await run_sync(each.examine) for each in backends]
+    return system.model_copy(update={"backends": reports, "overlays": await providers.examine(server.config)})
 
 
 @router.get("/system/e2b")

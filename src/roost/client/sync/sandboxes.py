@@ -120,8 +120,16 @@ class SandboxHandle(Handle):
         return open_terminal(self._http.endpoint, f"{self._path}/terminal", offset, query)
 
     def network(self) -> NetworkStatus:
-        """Its rules and open connections. The rules are the workspace's setting `network`."""
+        """Its rules, open connections and overlay. The rules are the workspace's setting `network`."""
         return self._http.call(NetworkStatus, "GET", f"{self._path}/network")
+
+    def connect_overlay(self) -> NetworkStatus:
+        """Let it use the overlay that `network.overlay` names. The status says whether that came up."""
+        return self._http.call(NetworkStatus, "POST", f"{self._path}/network/connect")
+
+    def disconnect_overlay(self) -> NetworkStatus:
+        """Cut its connections through its overlay, and refuse new ones. Other workspaces keep theirs."""
+        return self._http.call(NetworkStatus, "POST", f"{self._path}/network/disconnect")
 
     def ports(self, *, ttl_s: int | None = None) -> Iterator[Port]:
         """The ports on which its commands listen, each with a preview URL that works for `ttl_s`."""

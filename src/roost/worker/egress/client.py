@@ -11,7 +11,7 @@ import httpx2
 from anyio.abc import ByteStream
 from anyio.streams.tls import TLSStream
 
-from roost.errors import RoostError
+from roost.errors import Forbidden, RoostError
 from roost.sandbox.http import BROKEN
 from roost.schema.destinations import Destination
 from roost.schema.network import Network
@@ -70,23 +70,33 @@ class _Backend(httpcore2.AsyncNetworkBackend):
                 dialled = await self._dialer.dial(attempt, self._dialer.rules(self._network()))
         except (RoostError, ValueError) as error:
             raise httpcore2.ConnectError(str(error)) from error
-        return _Stream(dialled.stream)
+
+        def check() -> None:
+            """An answer can go on for hours, and must not outlast the workspace's place in an overlay."""
+            if dialled.overlay:
+                dialled.check(attempt, self._dialer.rules(self._network()))
+
+        return _Stream(dialled.stream, check)
 
 
 class _Stream(httpcore2.AsyncNetworkStream):
-    def __init__(self, stream: ByteStream) -> None:
+    def __init__(self, stream: ByteStream, check: Callable[[], None]) -> None:
         self._stream = stream
+        self._check = check
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:  # noqa: ASYNC109
         with _within(timeout, httpcore2.ReadTimeout, httpcore2.ReadError):
             try:
-                return await self._stream.receive(max_bytes)
+                heard = await self._stream.receive(max_bytes)
             except anyio.EndOfStream:
                 return b""
+            self._check()
+            return heard
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:  # noqa: ASYNC109
         if buffer:
             with _within(timeout, httpcore2.WriteTimeout, httpcore2.WriteError):
+                self._check()
                 await self._stream.send(buffer)
 
     async def aclose(self) -> None:
@@ -107,7 +117,8 @@ class _Stream(httpcore2.AsyncNetworkStream):
                         ssl_context=ssl_context,
                         server_side=False,
                         standard_compatible=False,
-                    )
+                    ),
+                    self._check,
                 )
         except BaseException:
             await self.aclose()
@@ -121,5 +132,5 @@ def _within(seconds: float | None, late: type[Exception], broken: type[Exception
             yield
     except TimeoutError as error:
         raise late("timed out") from error
-    except BROKEN as error:
+    except (*BROKEN, Forbidden) as error:
         raise broken(str(error) or "the connection broke") from error

@@ -110,8 +110,10 @@ class Egress:
         try:
             try:
                 dialled = await self._dialer.dial(attempt, self._rules, plain_http=via == "http")
-                if not dialled.upstream:
-                    facts = facts.model_copy(update={"address": str(dialled.addresses[0])})
+                address = None if dialled.upstream else dialled.addresses[0]
+                facts = facts.model_copy(
+                    update={"address": address and str(address), "overlay": dialled.overlay}
+                )
                 self._open[scope] = _Open(attempt, dialled, facts)
                 self._check(self._open[scope])  # the rules may have changed meanwhile
             except RoostError as error:
@@ -132,8 +134,7 @@ class Egress:
         destination = connection.attempt.destination
         if connection.attempt.forwarded and destination not in self._forwards().values():
             raise Forbidden(f"{destination} is no longer forwarded", hint="see network.forward")
-        for address in connection.dialled.addresses:
-            self._rules.check(connection.attempt, address)
+        connection.dialled.check(connection.attempt, self._rules)
 
     def _report(self, facts: Connection, error: RoostError) -> None:
         kind = NetworkRefused if isinstance(error, Forbidden) else NetworkFailed

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_network
 
 from roost.errors import Forbidden
-from roost.schema.destinations import Address, Destination, Pattern, pattern, unmapped
-from roost.schema.network import Network
+from roost.schema.destinations import Address, Destination, Pattern, Range, pattern, unmapped
+from roost.schema.network import Network, OverlayInfo, OverlayProvider
 
 _NOT_PUBLIC = {
     ip_network(block): kind
@@ -22,6 +22,8 @@ _NOT_PUBLIC = {
 _GLOBAL_V6 = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
 _LOCAL_NAMES = ("localhost", "local", "internal", "localdomain", "lan", "arpa")
+# These are the machine's own, wherever a proxy would take them.
+_NEVER_OVERLAID = ("a loopback", "a link-local", "a cloud's own")
 _OPERATORS = "only the server's operator can open it, with the setting allowed_private"
 
 
@@ -33,10 +35,33 @@ class Attempt:
 
 
 @dataclass(frozen=True)
+class Extent:
+    """The places that belong to an overlay."""
+
+    name: str
+    provider: OverlayProvider
+    routes: Sequence[Range]
+    domains: Sequence[str]
+
+    def has_address(self, address: Address) -> bool:
+        address = unmapped(address)
+        return any(address in route for route in self.routes) and _kind(address) not in _NEVER_OVERLAID
+
+    def has_name(self, name: str) -> bool:
+        return any(each == "*" or f".{name}".endswith(f".{each}") for each in self.domains)
+
+    def described(self) -> OverlayInfo:
+        routes = [str(each) for each in self.routes]
+        return OverlayInfo(name=self.name, provider=self.provider, routes=routes, domains=[*self.domains])
+
+
+@dataclass(frozen=True)
 class Rules:
     network: Network
     allowed_private: Sequence[str]
     """The operator's exceptions."""
+    extent: Extent | None = None
+    """That of the overlay which `network` names."""
 
     def check_name(self, attempt: Attempt) -> None:
         """Refuse what no address could save. A lookup is a message to the outside too, so this is first."""
@@ -46,11 +71,23 @@ class Rules:
         )
         self._check_settings(attempt, None, benefit_of_doubt=could_fit)
 
-    def check(self, attempt: Attempt, address: Address | None, *, is_own: bool = False) -> None:
-        """Raise Forbidden unless `address` may be dialled. It is None for a name that only a proxy knows."""
+    def check(
+        self, attempt: Attempt, address: Address | None, *, is_own: bool = False, overlay: str | None = None
+    ) -> None:
+        """Raise Forbidden unless `address` may be dialled, through `overlay` if one is given.
+
+        It is None for a name that only a proxy knows.
+        """
         destination = attempt.destination
         address = address and unmapped(address)
         self._check_settings(attempt, address)
+        if overlay != self._overlay_for(destination, address):
+            raise Forbidden(f"{destination} was refused: network.overlay has changed", hint="connect again")
+        if overlay:
+            self.check_connected(destination)
+            if address is None:
+                self._check_unseen(destination)
+            return
         if _first(self.allowed_private, destination, address):
             return
         if address is None:
@@ -60,6 +97,33 @@ class Rules:
             subject = "it" if destination.address else str(address)
             raise Forbidden(f"{destination} was refused: {subject} is {kind} address", hint=_OPERATORS)
 
+    def check_connected(self, destination: Destination) -> None:
+        if not self.network.overlay_connected:
+            raise Forbidden(
+                f"{destination} was refused: this workspace is disconnected from the overlay "
+                f"{self.network.overlay}",
+                hint="the admin can connect it again",
+            )
+
+    def _overlay_for(self, destination: Destination, address: Address | None) -> str | None:
+        if not (extent := self.extent):
+            return None
+        belongs = extent.has_address(address) if address else extent.has_name(destination.host)
+        return extent.name if belongs else None
+
+    def _check_unseen(self, destination: Destination) -> None:
+        """A name whose address only the overlay learns must not get around a range under `deny`."""
+        assert self.extent
+        for rule in map(pattern, self.network.deny):
+            if isinstance(rule.hosts, str) or rule.port not in (None, destination.port):
+                continue
+            if not self.extent.routes or any(map(rule.hosts.overlaps, self.extent.routes)):
+                raise Forbidden(
+                    f"{destination} was refused: network.deny lists {rule.text}, and only the overlay "
+                    f"{self.extent.name} knows this name's address",
+                    hint="use its address",
+                )
+
     def _check_settings(
         self, attempt: Attempt, address: Address | None, *, benefit_of_doubt: bool = False
     ) -> None:
@@ -67,6 +131,11 @@ class Rules:
         if network.mode == "none":
             raise Forbidden(
                 f"{destination} was refused: this workspace has no network", hint="its network.mode is none"
+            )
+        if network.overlay and not self.extent:  # so nobody knows what must stay off the machine's network
+            raise Forbidden(
+                f"{destination} was refused: the server has no overlay {network.overlay}",
+                hint="change the workspace's network.overlay",
             )
         for form in (address, address and _carried(address)):
             if rule := _first(network.deny, destination, form):

@@ -1,4 +1,4 @@
-"""SOCKS5 (RFC 1928), as a server to sandboxes and as a client of the operator's proxy. Only CONNECT."""
+"""SOCKS5 (RFC 1928), as a server to sandboxes and as a client of the operator's proxies. Only CONNECT."""
 
 from ipaddress import ip_address
 
@@ -59,7 +59,7 @@ async def reply(client: ByteStream, code: int) -> None:
     await client.send(VERSION + bytes([code, 0, _IPV4]) + bytes(6))
 
 
-async def request(proxy: ByteStream, destination: Destination, login: tuple[bytes, bytes] | None) -> None:
+async def greet(proxy: ByteStream, login: tuple[bytes, bytes] | None) -> None:
     reader = _Reader(proxy)
     await proxy.send(VERSION + _counted(bytes([_ANONYMOUS, _PASSWORD] if login else [_ANONYMOUS])))
     _, method = await reader.read(2)
@@ -69,12 +69,16 @@ async def request(proxy: ByteStream, destination: Destination, login: tuple[byte
             raise Refused("it refused the name and password")
     elif method != _ANONYMOUS:
         raise Refused("it wants a login")
+
+
+async def ask(proxy: ByteStream, destination: Destination) -> None:
+    """Of a proxy that has been greeted."""
     if address := destination.address:
         place = bytes([_IPV4 if address.version == 4 else _IPV6]) + address.packed
     else:
         place = bytes([_NAME]) + _counted(destination.host.encode())
     await proxy.send(VERSION + bytes([_CONNECT, 0]) + place + destination.port.to_bytes(2))
-    if (code := (await reader.message())[0]) != SUCCEEDED:
+    if (code := (await _Reader(proxy).message())[0]) != SUCCEEDED:
         raise Refused(f"it answered with SOCKS error {code}")
 
 

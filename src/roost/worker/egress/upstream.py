@@ -55,7 +55,8 @@ class Upstream:
         try:
             stream = await self._connect(host)
             if self.url.scheme.startswith("socks"):
-                await socks.request(stream, destination, self._login)
+                await socks.greet(stream, self._login)
+                await socks.ask(stream, destination)
                 opened = stream, b"", True
             elif plain_http:  # many proxies allow no tunnel to port 80
                 opened = stream, b"", False

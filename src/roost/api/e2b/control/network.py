@@ -1,6 +1,6 @@
 """E2B's network rules as Roost's. There `allowOut` beats `denyOut`; here `deny` beats all."""
 
-from ipaddress import IPv4Network, IPv6Network
+from ipaddress import IPv4Network
 from typing import Annotated, Any
 
 from pydantic import Field, JsonValue
@@ -9,10 +9,8 @@ from roost.api.e2b.failures import not_offered
 from roost.api.e2b.wire import Wire
 from roost.errors import InvalidRequest
 from roost.schema.base import matching
-from roost.schema.destinations import PatternText, pattern
+from roost.schema.destinations import PatternText, Range, pattern
 from roost.workspaces.layers import Layer
-
-Range = IPv4Network | IPv6Network
 
 _EVERYWHERE = IPv4Network("0.0.0.0/0")
 
