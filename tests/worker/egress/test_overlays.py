@@ -7,8 +7,11 @@ import socket
 import socketserver
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager
+from functools import partial, wraps
 
+import anyio
 import httpx2
 import pytest
 
@@ -19,7 +22,6 @@ from roost.worker.egress.client import http_client
 from roost.worker.egress.dialer import Dialer
 from roost.worker.egress.overlays import wireguard
 from roost.worker.egress.overlays.providers import open_overlays
-from tests.cli.command import Roost
 from tests.support.origins import Listening, Shouter, Website, _copy
 from tests.support.server import alive, error_of
 from tests.support.sites import Site
@@ -154,9 +156,21 @@ def server(office):
 
 @pytest.fixture(autouse=True)
 def _near(office):
+    """Whatever is started meanwhile stays there, so no test here may use a nursery."""
     office.decoy.heard.clear()
     with office.near.entered():
         yield
+
+
+def in_a_loop_of_its_own(test):
+    """The shared loop would keep the threads that it starts here, and their namespace, for other tests."""
+
+    @wraps(test)
+    def run(**fixtures):
+        with ThreadPoolExecutor() as thread:
+            thread.submit(anyio.run, partial(test, **fixtures)).result()
+
+    return run
 
 
 @asynccontextmanager
@@ -238,6 +252,8 @@ def test_disconnecting_cuts_one_workspace_off_and_nothing_takes_the_hosts_networ
         assert "disconnected" in server.events(member, "network.refused")[0]["reason"]
         assert server.is_running(other, kept)
 
+        assert client.workspace(member).fork().sandbox.network().overlay.state == "disconnected"
+
         sandbox.stop()
         for host in (INNER, f"[::ffff:{INNER}]", "gone.office.test"):
             assert "disconnected from the overlay office" in server.curl(member, f"http://{host}/")
@@ -280,7 +296,7 @@ def test_a_hook_that_the_server_calls_takes_it_too(server, office):
     assert "the office says no" in said.text
 
 
-@pytest.mark.anyio
+@in_a_loop_of_its_own
 async def test_an_answer_to_the_server_does_not_outlast_a_disconnection(office, tmp_path):
     (office.wiki.folder / "long").write_bytes(bytes(2**22))
     network = Network(overlay="own")
@@ -294,7 +310,7 @@ async def test_an_answer_to_the_server_does_not_outlast_a_disconnection(office, 
             await response.aread()
 
 
-@pytest.mark.anyio
+@in_a_loop_of_its_own
 async def test_a_peer_that_does_not_know_the_key_is_reported(office, tmp_path, monkeypatch):
     monkeypatch.setattr(wireguard, "_HANDSHAKE_S", 1)
     text, (private, _) = office.admit()
@@ -305,7 +321,7 @@ async def test_a_peer_that_does_not_know_the_key_is_reported(office, tmp_path, m
     assert "no peer answers" in status.error.message
 
 
-@pytest.mark.anyio
+@in_a_loop_of_its_own
 async def test_an_endpoint_that_has_moved_is_followed(office, tmp_path, monkeypatch):
     places, real = iter(["192.0.2.1"]), socket.getaddrinfo
     monkeypatch.setattr(
@@ -353,24 +369,6 @@ def test_an_unknown_overlay_is_refused_with_those_that_exist(server):
     assert listed == ["office", "everything", "nowhere", "tailnet", "locked"]
     refusal = server.refusal(settings={"network": {"overlay": "ofice"}})
     assert ", ".join(listed) in error_of(refusal, 400, "invalid_request")["message"]
-
-
-def test_the_doctor_examines_files_and_a_server_does_not_start_with_a_bad_one(office, tmp_path):
-    (tmp_path / "good.conf").write_text(office.admit()[0].replace("MTU", "PreUp = true\nMTU"))
-    (tmp_path / "bad.conf").write_text("[Interface]\nAdress = 10.0.0.2\n")
-    (tmp_path / "roost.toml").write_text(
-        "".join(
-            f'[overlays.{name}]\nprovider = "wireguard"\nfile = "{tmp_path}/{name}.conf"\n'
-            for name in ("bad", "good")
-        )
-    )
-    with Roost(tmp_path / "data", tmp_path) as roost:
-        report = roost.out("doctor", "--config", "roost.toml")
-        assert "bad.conf: line 2" in roost.complaint("serve", "--config", "roost.toml")
-    assert "overlay good (wireguard): 10.77.0.0/24, fd77::/64, office.test" in report
-    assert "warning  file: PreUp is never run" in report
-    assert "ok       tunnel:" in report
-    assert f"failed   file: {tmp_path}/bad.conf: line 2" in report
 
 
 def test_a_backend_without_isolation_refuses_an_overlay(server):

@@ -7,6 +7,8 @@ import pytest
 from roost.errors import InvalidConfig
 from roost.schema.destinations import Destination
 from roost.worker.egress.overlays import wgquick
+from tests.cli.command import Roost
+from tests.support.needs import need_program, need_root
 
 PRIVATE, PUBLIC, SHARED, OTHER = (base64.b64encode(bytes([n]) * 32).decode() for n in (1, 2, 3, 4))
 FILE = f"""# Büro
@@ -106,3 +108,23 @@ def test_a_mistake_is_located_and_not_quoted(read, old, new, complaint):
 def test_a_file_that_sandboxes_could_read_is_refused():
     with pytest.raises(InvalidConfig, match="every sandbox can read"):
         wgquick.read(Path("/usr/local/etc/wireguard/absent.conf"))
+
+
+def test_the_doctor_examines_files_and_a_server_does_not_start_with_a_bad_one(tmp_path):
+    need_root()
+    need_program("wireguard-go")
+    (tmp_path / "good.conf").write_text(FILE, "utf-8")
+    (tmp_path / "bad.conf").write_text("[Interface]\nAdress = 10.0.0.2\n")
+    (tmp_path / "roost.toml").write_text(
+        "".join(
+            f'[overlays.{name}]\nprovider = "wireguard"\nfile = "{tmp_path}/{name}.conf"\n'
+            for name in ("bad", "good")
+        )
+    )
+    with Roost(tmp_path / "data", tmp_path) as roost:
+        report = roost.out("doctor", "--config", "roost.toml")
+        assert "bad.conf: line 2" in roost.complaint("serve", "--config", "roost.toml")
+    assert "overlay good (wireguard): 10.0.0.0/24, fd00::/64, 10.1.0.0/16, office.test" in report
+    assert "warning  file: PostUp is never run" in report
+    assert "ok       tunnel:" in report
+    assert f"failed   file: {tmp_path}/bad.conf: line 2" in report
