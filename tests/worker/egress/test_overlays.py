@@ -322,7 +322,7 @@ async def test_a_peer_that_does_not_know_the_key_is_reported(office, tmp_path, m
 
 
 @in_a_loop_of_its_own
-async def test_an_endpoint_that_has_moved_is_followed(office, tmp_path, monkeypatch):
+async def test_an_endpoint_that_has_moved_is_followed(office, tmp_path, monkeypatch, caplog):
     places, real = iter(["192.0.2.1"]), socket.getaddrinfo
     monkeypatch.setattr(
         socket, "getaddrinfo", lambda _, *rest, **more: real(next(places, GATEWAY), *rest, **more)
@@ -335,6 +335,8 @@ async def test_an_endpoint_that_has_moved_is_followed(office, tmp_path, monkeypa
 
         await dialer.overlays["own"].bring_up()
         await eventually(is_connected)
+    assert "moving.test has moved" in caplog.text
+    assert "Traceback" not in caplog.text
 
 
 def test_its_keys_are_nowhere_to_be_seen(server):

@@ -100,10 +100,16 @@ class Tunnel:
             await self._child.stream.receive()
         return _ending(self._child)
 
-    async def cut(self) -> None:
-        """Its sockets would outlive the interface, and wait for ever."""
-        for stream in list(self._streams):
+    async def aclose(self) -> None:
+        self._end()
+        async with self._turn:  # the event loop must not be watching a descriptor that is closed
+            self._line.close()
+        for stream in list(self._streams):  # they would outlive the interface, and wait for ever
             await anyio.aclose_forcefully(stream)
+
+    def _end(self) -> None:
+        self._child.process.kill()
+        self._line.shutdown(socket.SHUT_RDWR)
 
     async def _command(self, *lines: str) -> list[tuple[str, str]]:
         with anyio.fail_after(_ANSWER_S):
@@ -126,8 +132,7 @@ class Tunnel:
                 self._line.send(bytes([family, kind]))
                 await anyio.wait_readable(self._line)
             if waiting.cancelled_caught:
-                self._child.process.kill()
-                self._line.shutdown(socket.SHUT_RDWR)
+                self._end()
             code, descriptors, *_ = socket.recv_fds(self._line, 1, 1)
         if not descriptors:
             raise OSError(os.strerror(code[0]) if any(code) else "the tunnel gave no socket")
@@ -167,9 +172,8 @@ async def open_tunnel(interface: Interface) -> AsyncIterator[Tunnel]:
                     raise _ending(child, str(error)) from error
                 yield tunnel
             finally:
-                child.process.kill()
                 with anyio.CancelScope(shield=True):
-                    await tunnel.cut()
+                    await tunnel.aclose()
 
 
 async def locate(endpoint: Destination) -> list[Endpoint]:
