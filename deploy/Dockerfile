@@ -23,7 +23,8 @@ RUN cd /tmp/build \
         --requirement pyproject.toml --extra all --constraint requirements.txt
 
 COPY . /tmp/build/
-RUN uv pip install --python /opt/venv --no-cache --no-deps /tmp/build \
+RUN npm_config_cache=/tmp/build/npm uv pip install --python /opt/venv --no-cache --no-deps /tmp/build \
+    && test -f /opt/venv/lib/python3*/site-packages/roost/api/console/built/index.html \
     && /opt/venv/bin/python -m compileall -q /opt/venv/lib/python3*/site-packages/roost \
     && ln -s /opt/venv/bin/roost /usr/local/bin \
     && rm -r /tmp/build

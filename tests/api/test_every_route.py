@@ -66,6 +66,7 @@ def things(server):
         "computers": server.call("POST", "/computers", json={"name": "own"})["name"],
         "workers": next((each["id"] for each in server.call("GET", "/workers")["items"]), "worker"),
         "ports": "8000",
+        "steps": "0",
         "viewers": "v0",
         "tools": "read",
         "volumes": "hoard",

@@ -18,6 +18,7 @@ IMAGE = "localhost/roost:test"
 _CHECKOUT = CACHE.parent
 _INPUTS = [
     ".dockerignore",
+    "console",
     "deploy/Dockerfile",
     "deploy/toolkit",
     "pyproject.toml",
@@ -86,7 +87,9 @@ def _add_base(engine):
         base.add(
             Path(os.environ.get("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")).resolve(), trusted
         )
-    engine.add_image(BASE, tar.getvalue(), f"ENV SSL_CERT_FILE={trusted} PIP_CERT={trusted}")
+    engine.add_image(
+        BASE, tar.getvalue(), f"ENV SSL_CERT_FILE={trusted} PIP_CERT={trusted} NODE_EXTRA_CA_CERTS={trusted}"
+    )
 
 
 def _digest_of_inputs():

@@ -1,11 +1,13 @@
 """The HTTP application."""
 
+import importlib.metadata
 from typing import Any
 
 from fastapi import FastAPI
 from starlette.middleware import Middleware
 
 from roost.api.access.guard import Guard
+from roost.api.console import pages
 from roost.api.e2b.front import Front
 from roost.api.failures import HANDLERS
 from roost.api.gate import Gate, Keys
@@ -105,9 +107,20 @@ def create_app(services: Services, keys: Keys) -> FastAPI:
         from roost.api.routing.rules import Routing  # an embedded server does without PostgreSQL's driver
 
         middleware.append(Middleware(Routing, services))
+    app = _routed(services.system.version, middleware)
+    app.state.services = services
+    return app
+
+
+def document() -> dict[str, Any]:
+    """What /openapi.json says, without a server."""
+    return _routed(importlib.metadata.version("roost"), []).openapi()
+
+
+def _routed(version: str, middleware: list[Middleware]) -> FastAPI:
     app = _Api(
         title="Roost",
-        version=services.system.version,
+        version=version,
         description=_DESCRIPTION,
         docs_url=None,
         redoc_url=None,
@@ -117,10 +130,10 @@ def create_app(services: Services, keys: Keys) -> FastAPI:
         middleware=middleware,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.services = services
     for module in _ROUTES:
         app.include_router(module.router, prefix="/api/v1", responses=_FAILURES)
     app.include_router(system.public)
+    app.include_router(pages.router)
     app.include_router(probes.router)
     return app
 

@@ -28,7 +28,7 @@ COMPUTER_KEY = "roost.computer_key"
 """The one that holds what may be a computer's key, for the routes that take one to judge."""
 
 _FOR_COMPUTERS = {f"/api/v1{LINE_PATH}", f"/api/v1{STREAM_PATH}"}
-_PUBLIC = {"/", "/healthz", "/readyz", "/metrics", "/docs", "/openapi.json"}
+_PUBLIC = {"/", "/healthz", "/readyz", "/metrics", "/docs", "/openapi.json", "/console"}
 _STREAMED = re.compile(
     r"/api/v1/(sandboxes/[^/]+/(files|files/archive|processes/[^/]+/input)"
     r"|workspaces/[^/]+/(import|knowledge)|runtimes/[^/]+|plugins/archive|skills)"
@@ -71,7 +71,7 @@ class Gate:
             self._hosts.check(headers)
             if key := _computers_key(scope, headers):
                 scope[COMPUTER_KEY] = key
-            elif scope["path"] not in _PUBLIC:
+            elif not (scope["path"] in _PUBLIC or scope["path"].startswith("/console/")):
                 scoped = self._check_token(headers.get("authorization") or _offered_by_a_browser(scope))
             if scope["type"] == "http" and not _STREAMED.fullmatch(scope["path"]):
                 receive = as_bounded_json(scope, receive)

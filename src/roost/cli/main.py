@@ -12,7 +12,7 @@ from roost.errors import RoostError
 from roost.loading import loading
 
 COMMANDS = (
-    *("serve", "run", "chat", "exec", "shell", "cp", "ports", "mcp", "events", "env", "doctor"),
+    *("serve", "run", "chat", "exec", "shell", "cp", "ports", "mcp", "events", "env", "console", "doctor"),
     *("diff", "undo", "usage", "check", "gc"),
     *("ws", "snapshot", "artifact", "files", "process", "volume", "token", "secret"),
     *("runtime", "profile", "approval", "skill", "desktop"),

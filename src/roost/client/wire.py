@@ -137,3 +137,8 @@ def _lost(url: str, error: Exception) -> RoostError:
         f"lost the server at {url}: {str(error) or type(error).__name__}",
         hint="the call may have taken effect; see the server's log",
     )
+
+
+def console_link(url: str, token: str | None) -> str:
+    """With a token it signs in. A browser sends no fragment to the server."""
+    return f"{url}/console/" + (f"#token={quote(token, safe='')}" if token else "")

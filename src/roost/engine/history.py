@@ -17,7 +17,7 @@ from pydantic import Field
 from roost.db.database import Transaction
 from roost.db.paging import bad_cursor
 from roost.db.tables import messages, runs, steering
-from roost.errors import ContextExceeded, ModelRefused
+from roost.errors import ContextExceeded, ModelRefused, NotFound
 from roost.schema.base import Page, new_id, now
 from roost.schema.sessions import Message, Todo, ToolCall
 from roost.schema.tools import Image, ToolResult
@@ -38,7 +38,6 @@ class Entry(Message):
 
     id: str = Field(default_factory=lambda: new_id("m"))
     created_at: datetime = Field(default_factory=now)
-    step: int
     images: list[Image] = Field(default_factory=list)
     native: str | None = None
     """A reply in full. Providers want their signed reasoning back as they sent it."""
@@ -163,9 +162,19 @@ def page(
     rows = connection.execute(query).all()
     last = rows[limit - 1] if len(rows) > limit else None
     return Page(
-        items=[Message.model_validate_json(row.body) for row in rows[:limit]],
+        items=[_public(Entry.model_validate_json(row.body)) for row in rows[:limit]],
         next_cursor=f"{last.number}.{last.step}" if last else None,
     )
+
+
+def images_of(connection: sa.Connection, run_id: str, step: int) -> list[Image]:
+    if (row := connection.execute(_select(runs.c.id == run_id, messages.c.step == step)).first()) is None:
+        raise NotFound(f"run {run_id} has no step {step}", hint="each message has its `step`")
+    return Entry.model_validate_json(row.body).images
+
+
+def _public(entry: Entry) -> Message:
+    return Message.model_validate(dict(entry) | {"image_count": len(entry.images)})
 
 
 def _select(*conditions: sa.ColumnElement[bool]) -> sa.Select[*tuple[Any, ...]]:

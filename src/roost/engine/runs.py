@@ -18,7 +18,7 @@ from roost.masking import mask
 from roost.schema.base import ErrorDetail, Page, now
 from roost.schema.events import RunFinished, RunStarted
 from roost.schema.sessions import Message, Run, StopReason, Usage
-from roost.schema.tools import ToolResult
+from roost.schema.tools import Image, ToolResult
 from roost.tools.approvals import Approvals
 from roost.workspaces.events import EventLog
 from roost.workspaces.leases import Among
@@ -100,6 +100,13 @@ class Runs:
             return history.page(
                 connection, runs.c.id == run_id, messages.c.step > 0, cursor=cursor, limit=limit
             )
+
+        return await self._db.read(query)
+
+    async def images(self, run_id: str, step: int) -> list[Image]:
+        def query(connection: sa.Connection) -> list[Image]:
+            find_row(connection, run_id)
+            return history.images_of(connection, run_id, step)
 
         return await self._db.read(query)
 

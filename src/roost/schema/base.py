@@ -29,6 +29,7 @@ class Model(BaseModel):
         frozen=True,
         use_attribute_docstrings=True,
         allow_inf_nan=False,
+        json_schema_serialization_defaults_required=True,  # an answer leaves out no field
         # Any bound makes pydantic check that a string is Unicode; JSON can spell lone surrogates.
         str_max_length=2**31,
         defer_build=True,

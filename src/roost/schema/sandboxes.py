@@ -159,6 +159,8 @@ class System(Model):
     overlays: list[OverlayReport] = []
     model: str | None
     """The model that runs use; null when none is set."""
+    admin: bool = True
+    """Whether it is the admin who asks."""
 
 
 class E2bAccess(Model):

@@ -131,10 +131,14 @@ class Message(Model):
 
     id: str
     run_id: str
+    step: int
+    """Its place in the run, from 0."""
     role: Literal["user", "assistant", "tool", "system", "summary"]
     """`system` is Roost's own word to the model. A `summary` stands for what came before it."""
     content: str
     attachments: list[Attachment] = []
+    image_count: int = 0
+    """How many images the model was shown with it. `/runs/{id}/steps/{step}/images` has them."""
     tool_calls: list[ToolCall] = []
     """What an assistant message asks for."""
     tool_call_id: str | None = None

@@ -22,6 +22,7 @@ from roost.api.traffic import Traffic
 from roost.backends.base import Backend
 from roost.backends.local import open_backends, settle
 from roost.backends.storage import Storage
+from roost.client.wire import console_link
 from roost.config import Config
 from roost.datadir import ServerRecord, default_data_dir
 from roost.db.sqlite import open_sqlite
@@ -140,7 +141,9 @@ async def _run(
                     not ports.public,
                 )
             )
-            _greet(config, serving, ports, log)
+            # A log that is kept, or gathered from many machines, is no place for the token.
+            in_sight = not (background or config.database_url or config.log_format == "json")
+            _greet(config, serving, ports, log, keys.token if in_sight else None)
 
             await _time_to_stop(signals, serving.services, traffic, background)
             if serving.drain:
@@ -197,7 +200,7 @@ def _require(backend: Backend) -> None:
             raise Unsupported(f"the {backend.name} backend cannot run: {check.detail}", hint=check.fix)
 
 
-def _greet(config: Config, serving: Serving, ports: Ports, log: Log) -> None:
+def _greet(config: Config, serving: Serving, ports: Ports, log: Log, token: str | None) -> None:
     system, worker_id = serving.services.system, serving.services.worker.tenure.worker_id
     found = config.data_dir == default_data_dir().resolve()
     first = "" if found else f"after `export ROOST_DATA_DIR={shlex.quote(str(config.data_dir))}`, "
@@ -207,6 +210,7 @@ def _greet(config: Config, serving: Serving, ports: Ports, log: Log) -> None:
         "address": serving.address,
         "provider" if config.provider == "e2b" else "backend": system.backends and config.backend,
         "model": system.backends and (config.model or "none; set ROOST_MODEL to use `roost run`"),
+        "console": ports.public and console_link(ports.public[-1].url, token),
         "token": ports.public and f"{first}`roost env` prints it and the other commands find it",
     }
     urls = " and ".join(each.url for each in ports.public)

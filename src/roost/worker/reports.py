@@ -52,7 +52,7 @@ class Reports:
             paths=backend.paths(plan),
             enforced=backend.enforced(plan),
             usage=life.usage() if life else ResourceUsage(),
-            started_at=life.started_at if life else None,
+            started_at=life.started_at if life and life.sandbox else None,
             error=ErrorDetail.of(error) if error else None,
             checkpoint_error=ErrorDetail.of(unsaved) if unsaved else None,
             progress=self._facilities.progresses.current.get(workspace.id),

@@ -181,6 +181,15 @@ class EventLog:
         await self.flush()
         return await self._db.read(partial(_select, workspace_id, session_id, after, limit))
 
+    async def latest(self, workspace_id: str, *, prefix: str, before: int, limit: int) -> list[Event]:
+        """The newest first, of those whose type begins with `prefix`. A `before` of 0 is the log's end."""
+        query = sa.select(events.c.body).where(events.c.workspace_id == workspace_id)
+        query = query.where(events.c.seq < before) if before else query
+        query = query.where(events.c.body.startswith(f'{{"type":"{prefix}', autoescape=True))
+        query = query.order_by(events.c.seq.desc()).limit(limit)
+        await self.flush()
+        return await self._db.read(lambda connection: [*map(parse, connection.scalars(query))])
+
     async def follow(
         self, workspace_id: str, *, session_id: str | None = None, after: int = 0
     ) -> AsyncGenerator[Event, None]:

@@ -1,12 +1,15 @@
 """Runs."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Path
 
 from roost.api.access.rules import needs
 from roost.api.rest.params import DEFAULT_PAGE, Cursor, IdempotencyKey, Limit, Patches, Server
 from roost.schema.base import MAX_PAGE, Page
 from roost.schema.sessions import Accepted, Message, Run
 from roost.schema.snapshots import Difference
+from roost.schema.tools import Image
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -25,6 +28,13 @@ async def list_steps(
 ) -> Page[Message]:
     """List the model's replies and the tools' results, in order."""
     return await server.engine.runs.steps(run_id, cursor=cursor, limit=limit)
+
+
+@router.get("/{run_id}/steps/{step}/images")
+@needs("read")
+async def list_images(server: Server, run_id: str, step: Annotated[int, Path(ge=0, lt=2**31)]) -> Page[Image]:
+    """The images that the model was shown with a message, such as a screenshot."""
+    return Page(items=await server.engine.runs.images(run_id, step))
 
 
 @router.get("/{run_id}/diff")

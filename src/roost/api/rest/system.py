@@ -23,7 +23,7 @@ async def get_system(server: Server, caller: Caller, examine: bool = False) -> S
     With `examine`, report on every backend and overlay. That asks container engines, and can take seconds.
     """
     if caller:
-        return server.system.model_copy(update={"backends": []})
+        return server.system.model_copy(update={"backends": [], "admin": False})
     overlays = [OverlayReport(**dict(each.extent.described())) for each in server.worker.overlays.values()]
     devices = await run_sync(cdi.listing, server.config)
     system = server.system.model_copy(update={"devices": devices, "overlays": overlays})
@@ -42,7 +42,7 @@ async def get_e2b_access(server: Server, request: Request) -> E2bAccess:
 
 @public.get("/")
 async def front_page() -> RedirectResponse:
-    return RedirectResponse("/docs")
+    return RedirectResponse("/console/")
 
 
 @public.get("/docs")

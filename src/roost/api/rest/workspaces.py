@@ -129,5 +129,22 @@ async def list_events(
     return Page(items=events, next_cursor=str(events[-1].seq) if len(events) == limit else None)
 
 
+@router.get("/{workspace}/events/latest")
+@needs("read")
+async def list_latest_events(
+    server: Server,
+    workspace: str,
+    type: Annotated[
+        str, Query(pattern=r"^[a-z_.]{0,64}$", description="What it begins with: `network.`")
+    ] = "",
+    cursor: Annotated[int, Query(ge=0, lt=2**63, description="The previous page's `next_cursor`.")] = 0,
+    limit: Limit = DEFAULT_PAGE,
+) -> Page[Event]:
+    """The event log from its end, the newest first."""
+    workspace_id = (await server.workspaces.get(workspace)).root_id
+    events = await server.log.latest(workspace_id, prefix=type, before=cursor, limit=limit)
+    return Page(items=events, next_cursor=str(events[-1].seq) if len(events) == limit else None)
+
+
 async def with_state(server: Services, workspace: Workspace) -> Workspace:
     return (await server.worker.reports.with_states([workspace]))[0]

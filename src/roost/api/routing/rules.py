@@ -39,7 +39,7 @@ _HERE = {
     *(artifacts.list_artifacts, artifacts.delete_artifact),
     *(history.list_snapshots, history.get_snapshot, history.list_versions),
     *(profiles.list_profiles, profiles.get_profile, profiles.delete_profile),
-    *(runs.get_run, runs.list_steps),
+    *(runs.get_run, runs.list_steps, runs.list_images),
     *(sessions.list_sessions, sessions.get_session, sessions.list_messages, sessions.list_runs),
     *(tokens.list_tokens, tokens.get_token, tokens.revoke_token),
     *(workers.list_workers, workers.get_worker, workers.drain_worker),
@@ -47,7 +47,7 @@ _HERE = {
 }
 """The database has all that they need."""
 
-_EVENTS = {workspaces.list_events, sessions.session_events}
+_EVENTS = {workspaces.list_events, workspaces.list_latest_events, sessions.session_events}
 """A stream is served here. A page comes from the owner if there is one, who has the very latest in hand."""
 
 _ANYWHERE = {artifacts.download_artifact}

@@ -1,0 +1,62 @@
+/** Server-sent events that mend themselves. */
+
+import { createParser } from "eventsource-parser";
+import { ApiError } from "./http";
+
+const FIRST_DELAY_MS = 250;
+const LONGEST_DELAY_MS = 5000;
+const SILENCE_MS = 45_000; // the server pings every 15 s
+
+export const STREAM = { Accept: "text/event-stream" };
+
+/**
+ * Follows what `open` gives until `signal` aborts, and opens it again whenever it ends.
+ *
+ * A browser has six connections to a server for all its tabs, so a tab that is out of sight lets go of its own.
+ */
+export async function follow<T>(
+  open: (signal: AbortSignal) => Promise<Response | undefined>,
+  hear: (event: T) => void,
+  signal: AbortSignal,
+) {
+  for (let delay = FIRST_DELAY_MS; !signal.aborted; delay = Math.min(2 * delay, LONGEST_DELAY_MS)) {
+    const attempt = new AbortController();
+    const end = () => attempt.abort();
+    signal.addEventListener("abort", end, { signal: attempt.signal });
+    document.addEventListener("visibilitychange", end, { signal: attempt.signal });
+    try {
+      const response = document.hidden ? undefined : await open(attempt.signal);
+      if (response?.body) {
+        await read(response.body, hear, end);
+        delay = FIRST_DELAY_MS;
+      }
+    } catch (error) {
+      if (!(error instanceof ApiError || attempt.signal.aborted)) throw error;
+    }
+    await pause(delay, attempt.signal);
+    end();
+  }
+}
+
+async function read<T>(
+  body: ReadableStream<Uint8Array<ArrayBuffer>>,
+  hear: (event: T) => void,
+  giveUp: () => void,
+) {
+  const parser = createParser({ onEvent: ({ event, data }) => event === "error" || hear(JSON.parse(data)) });
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  for (;;) {
+    const silence = setTimeout(giveUp, SILENCE_MS);
+    const { value } = await reader.read().catch(() => ({ value: undefined }));
+    clearTimeout(silence);
+    if (value === undefined) return;
+    parser.feed(value);
+  }
+}
+
+function pause(ms: number, signal: AbortSignal) {
+  return new Promise((resolve) => {
+    setTimeout(resolve, signal.aborted ? 0 : ms);
+    signal.addEventListener("abort", resolve);
+  });
+}

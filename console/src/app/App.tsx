@@ -1,0 +1,90 @@
+import "./app.css";
+import { Compass } from "lucide-react";
+import { Component, type ReactNode, Suspense, useEffect } from "react";
+import { Link, Redirect, Route, Switch, useLocation } from "wouter";
+import { reachable, token } from "../api/http";
+import { useGet } from "../api/queries";
+import { language, t } from "../i18n";
+import { useStore } from "../lib/store";
+import { SERVER_PAGES } from "../server/pages";
+import { Toasts } from "../ui/actions";
+import { Confirmation } from "../ui/dialogs";
+import { Empty, Failure, Loading, Note } from "../ui/states";
+import { WorkspaceView } from "../workspace/WorkspaceView";
+import { Connect } from "../workspaces/Connect";
+import { Workspaces } from "../workspaces/Workspaces";
+import { Sidebar } from "./Sidebar";
+import { SignIn } from "./SignIn";
+
+export function App() {
+  const spoken = useStore(language);
+  const bearer = useStore(token);
+  useEffect(() => {
+    document.documentElement.lang = spoken;
+  }, [spoken]);
+  return (
+    <div className="app" key={`${spoken} ${bearer}`}>
+      {bearer ? <SignedIn /> : <SignIn />}
+      <Confirmation />
+      <Toasts />
+    </div>
+  );
+}
+
+function SignedIn() {
+  const online = useStore(reachable);
+  const [location] = useLocation();
+  useGet("/system", {}, { every: online ? 30 : 1 });
+  return (
+    <>
+      <Sidebar />
+      <main>
+        {!online && <Note tone="warn">{t("The connection to the server is lost. Trying again…")}</Note>}
+        <Boundary place={location}>
+          <Suspense fallback={<Loading />}>
+            <Switch>
+              <Route path="/">
+                <Redirect to="/workspaces" replace />
+              </Route>
+              <Route path="/workspaces" component={Workspaces} />
+              <Route path="/connect" component={Connect} />
+              <Route path="/workspaces/:name" nest>
+                {({ name }) => <WorkspaceView key={name} name={name} />}
+              </Route>
+              {SERVER_PAGES.map(({ path, View }) => (
+                <Route key={path} path={path} nest>
+                  <View />
+                </Route>
+              ))}
+              <Empty icon={Compass} title={t("There is no such page")}>
+                <Link href="/workspaces">{t("Workspaces")}</Link>
+              </Empty>
+            </Switch>
+          </Suspense>
+        </Boundary>
+      </main>
+    </>
+  );
+}
+
+/** Such as for a part of the console that can no longer be fetched, after an upgrade. */
+class Boundary extends Component<{ place: string; children: ReactNode }, { error?: unknown }> {
+  state = { error: undefined };
+
+  static getDerivedStateFromError(error: unknown) {
+    return { error };
+  }
+
+  componentDidUpdate({ place }: { place: string }) {
+    if (place !== this.props.place && this.state.error) this.setState({ error: undefined });
+  }
+
+  render() {
+    if (!this.state.error) return this.props.children;
+    return (
+      <div className="page">
+        <Failure error={this.state.error} retry={() => location.reload()} />
+      </div>
+    );
+  }
+}

@@ -1,0 +1,3 @@
+export default {
+  Send: "发送",
+};

@@ -1,0 +1,3 @@
+export default {
+  Upload: "上传",
+};

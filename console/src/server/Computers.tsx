@@ -1,0 +1,3 @@
+export function Computers() {
+  return null;
+}

@@ -1,0 +1,19 @@
+import { KeyRound, Laptop, Layers, Plug, Puzzle, Server, Sparkles } from "lucide-react";
+import { Computers } from "./Computers";
+import { McpServers } from "./McpServers";
+import { Plugins } from "./Plugins";
+import { Runtimes } from "./Runtimes";
+import { Skills } from "./Skills";
+import { Tokens } from "./Tokens";
+import { Workers } from "./Workers";
+
+/** Only the admin has these. Within each, links and routes are relative to its path. */
+export const SERVER_PAGES = [
+  { path: "/runtimes", title: "Runtimes", icon: Layers, View: Runtimes },
+  { path: "/skills", title: "Skills", icon: Sparkles, View: Skills },
+  { path: "/mcp-servers", title: "MCP servers", icon: Plug, View: McpServers },
+  { path: "/plugins", title: "Plugins", icon: Puzzle, View: Plugins },
+  { path: "/workers", title: "Workers", icon: Server, View: Workers },
+  { path: "/computers", title: "Computers", icon: Laptop, View: Computers },
+  { path: "/tokens", title: "Tokens", icon: KeyRound, View: Tokens },
+] as const;
