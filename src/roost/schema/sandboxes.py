@@ -1,8 +1,9 @@
 """Sandboxes, and the backends that isolate them."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
+from roost.schema.access import Permission
 from roost.schema.base import ErrorDetail, Model
 from roost.schema.limits import Limits, ResourceUsage
 from roost.schema.network import OverlayInfo
@@ -161,6 +162,8 @@ class System(Model):
     """The model that runs use; null when none is set."""
     admin: bool = True
     """Whether it is the admin who asks."""
+    permissions: list[Permission] = list(get_args(Permission))
+    """Those of the token that asks."""
 
 
 class E2bAccess(Model):

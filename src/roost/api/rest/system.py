@@ -23,7 +23,8 @@ async def get_system(server: Server, caller: Caller, examine: bool = False) -> S
     With `examine`, report on every backend and overlay. That asks container engines, and can take seconds.
     """
     if caller:
-        return server.system.model_copy(update={"backends": [], "admin": False})
+        own = {"admin": False, "permissions": sorted(caller.permissions)}
+        return server.system.model_copy(update={"backends": [], **own})
     overlays = [OverlayReport(**dict(each.extent.described())) for each in server.worker.overlays.values()]
     devices = await run_sync(cdi.listing, server.config)
     system = server.system.model_copy(update={"devices": devices, "overlays": overlays})
