@@ -25,6 +25,11 @@ export function useIsAdmin(): boolean {
   return useGet("/system", {}).data?.admin ?? false;
 }
 
+/** Whether the token has this permission. Until that is known, it has not. */
+export function useMay(permission: Schemas["Token"]["permissions"][number]): boolean {
+  return useGet("/system", {}).data?.permissions?.includes(permission) ?? false;
+}
+
 /** A merge patch: null takes a setting out. */
 export function changeSettings(workspace: string, settings: Record<string, unknown>) {
   return call("patch", "/workspaces/{workspace}", { workspace, body: { settings } });
