@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.cluster import cluster
 from benchmarks.cold import cold
+from benchmarks.console import console
 from benchmarks.desktop import desktop
 from benchmarks.docker import docker
 from benchmarks.engine import engine
@@ -25,7 +26,7 @@ def main() -> int:
         "names",
         nargs="*",
         metavar="NAME",
-        help="of cold, warm, docker, idle, quota, transfer, history, engine, cluster, desktop",
+        help="of cold, warm, docker, idle, quota, transfer, history, engine, cluster, desktop, console",
     )
     parser.add_argument(
         "--tree", type=Path, metavar="DIR", help="real files for history and engine (the system's own)"
@@ -43,6 +44,7 @@ def main() -> int:
         "engine": partial(engine, source=options.tree),
         "cluster": cluster,
         "desktop": desktop,
+        "console": console,
     }
     if unknown := set(options.names) - benchmarks.keys():
         parser.error(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(benchmarks)}")

@@ -82,7 +82,7 @@ def test_a_pages_examples_run(start_server, tmp_path, name):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        text = (page.parent / path if path else page).read_text()
+        text = (page.parent / path if path else page).read_text(errors="replace")  # it may be a picture
         headings = [re.sub(r"[^\w -]", "", each).lower() for each in re.findall(r"(?m)^#+ (.*)", text)]
         assert not anchor or anchor in [each.replace(" ", "-") for each in headings], f"{path}#{anchor}"
 

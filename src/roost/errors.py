@@ -104,6 +104,12 @@ class Busy(Conflict):
     code = "busy"
 
 
+class SandboxAsleep(Conflict):
+    """The request was not to start it."""
+
+    code = "sandbox_asleep"
+
+
 class PreconditionFailed(RoostError):
     """The file is no longer the version that the caller saw."""
 

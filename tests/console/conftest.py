@@ -3,39 +3,46 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.console import Console
-from tests.support.needs import need, need_program
-from tests.support.sites import CHECKOUT
+from tests.support.console import Console, launch, need_the_console
+from tests.support.needs import need_program
 from tests.support.waiting import PATIENCE_S
+
+WINDOWS = pytest.StashKey()
 
 expect.set_options(timeout=PATIENCE_S * 1000)
 
 
 @pytest.fixture(scope="package")
 def browser():
-    """It can look up no name but localhost, so it reaches nothing but the tests' servers."""
-    need((CHECKOUT / "src/roost/api/console/built/index.html").exists(), "a built console")
-    rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost"
+    need_the_console()
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=need_program("chromium"), args=[rules, "--no-proxy-server"]
-        )
+        yield launch(playwright, need_program("chromium"))
 
 
 @pytest.fixture
-def console_for(browser):
-    """Opens a window on a server, signed in by the link. The test fails on any error in the browser's log."""
-    opened = []
+def console_for(browser, request):
+    """Opens a window on a server, to be signed in by the link."""
+    opened = request.node.stash[WINDOWS] = []
 
     def open_on(server, **options):
         opened.append(Console(browser, server, **options))
         return opened[-1]
 
-    yield open_on
-    for each in opened:
-        each.close()
-    for each in opened:
-        assert each.errors == []
+    return open_on
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """An error in a window's log fails the test. They close before fixtures take their workspaces away."""
+    opened = item.stash.get(WINDOWS, [])
+    try:
+        outcome = yield
+        errors = [error for each in opened for error in each.errors]
+        assert not errors, "\n".join(errors)
+        return outcome
+    finally:
+        for each in opened:
+            each.close()
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Roost does its main job when installed as users install it, with no checkout in reach."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -81,6 +82,7 @@ def test_from_a_wheel(wheel, tmp_path, start_server):
         model.script(call("write", path="by-the-agent", content=""), "Done.")
         server = start_server(program=roost, **model.environment())
         check_main_job(server)
+        assert "/console/assets/" in server.api.get(f"{server.url}/console/").text
         (tmp_path / "project").mkdir()
         command = [*roost, "run", "Write", "--attach", "project"]
         assert subprocess.check_output(command, env=server.env, cwd=tmp_path, text=True) == "Done.\n"
@@ -94,9 +96,24 @@ def test_the_wheel_has_the_files_of_the_shipped_plugins(repository, wheel):
         assert set() < {str(each.relative_to(source)) for each in files} <= set(archive.namelist())
 
 
-@pytest.mark.slow
-def test_from_a_git_url(repository, tmp_path, start_server):
-    check_main_job(start_server(program=install(f"git+{repository.as_uri()}", tmp_path)))
+def test_the_wheel_has_the_built_console_with_the_notices_of_what_it_bundles(repository, wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        assert b"/console/assets/" in archive.read("roost/api/console/built/index.html")
+        notices = archive.read("roost/api/console/built/assets/notices.txt").decode()
+    bundled = json.loads((repository / "console/package.json").read_text())["dependencies"]
+    assert [name for name in bundled if f"Name: {name}\n" not in notices] == []
+    assert "Mozilla Public License" in notices
+
+
+def test_from_a_git_url_on_a_machine_without_node(repository, tmp_path, start_server, monkeypatch):
+    (programs := tmp_path / "bin").mkdir()
+    for name in ("git", "basename", "sed", "uname"):
+        (programs / name).symlink_to(need_program(name))
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(programs))
+        roost = install(f"git+{repository.as_uri()}", tmp_path)
+    check_main_job(server := start_server(program=roost))
+    assert "Install Node.js" in server.api.get(f"{server.url}/console/").text
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ CHECKOUT = Path(__file__).parents[2]
 
 def test_pins_name_no_download_address():
     assert "://" not in (CHECKOUT / "requirements.txt").read_text()
+    assert '"resolved"' not in (CHECKOUT / "console/package-lock.json").read_text()
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,19 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+from tests.support.needs import need
+from tests.support.sites import CHECKOUT
 from tests.support.waiting import PATIENCE_S
+
+
+def need_the_console():
+    need((CHECKOUT / "src/roost/api/console/built/index.html").exists(), "a built console")
+
+
+def launch(playwright, chromium):
+    """It can look up no name but localhost, so it reaches nothing but the tests' servers."""
+    rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost"
+    return playwright.chromium.launch(executable_path=chromium, args=[rules, "--no-proxy-server"])
 
 
 class Console:

@@ -72,6 +72,11 @@ class Server:
             self.process.kill()
             self.api.close()
 
+    def start_again(self):
+        """On the port that it had."""
+        self._command += ["--port", self.url.rpartition(":")[2]]
+        return self.start()
+
     def kill(self):
         self.stop(signal.SIGKILL)
 

@@ -38,17 +38,11 @@ export function url(route: string, values: object): string {
 
 type Options = { headers?: Record<string, string>; signal?: AbortSignal };
 
-/** For an answer that is not JSON. Any status but a success is thrown as an ApiError. */
-export async function request<M extends Method, R extends Route<M>>(
-  method: M,
-  route: R,
-  values: Arguments<M, R>,
-  { headers, signal }: Options = {},
-): Promise<Response> {
+async function send(method: string, route: string, values: object, { headers, signal }: Options = {}) {
   const { body } = values as { body?: unknown };
   const sent = token.value;
-  const response = await fetch(url(route as string, values as object), {
-    method: (method as Method).toUpperCase(),
+  const response = await fetch(url(route, values), {
+    method: method.toUpperCase(),
     headers: { Authorization: `Bearer ${sent}`, ...headers },
     body: body instanceof Blob ? body : JSON.stringify(body),
     cache: "no-store",
@@ -66,19 +60,29 @@ export async function request<M extends Method, R extends Route<M>>(
   throw new ApiError(response?.status ?? 0, detail ?? silence);
 }
 
+/** For an answer that is not JSON. Any status but a success is thrown as an ApiError. */
+export function request<M extends Method, R extends Route<M>>(
+  method: M,
+  route: R,
+  values: Arguments<M, R>,
+  options?: Options,
+): Promise<Response> {
+  return send(method, route as string, values as object, options);
+}
+
 export async function call<M extends Method, R extends Route<M>>(
   method: M,
   route: R,
   values: Arguments<M, R>,
   options?: Options,
 ): Promise<Answer<M, R>> {
-  const response = await request<M, R>(method, route, values, options);
+  const response = await send(method, route as string, values as object, options);
   return response.status === 204 ? (undefined as never) : response.json();
 }
 
 /** Has the browser save the answer. It is never given a type under which it could be shown as a page. */
 export async function download<R extends Route<"get">>(name: string, route: R, values: Arguments<"get", R>) {
-  const content = await (await request("get", route, values)).blob();
+  const content = await (await send("get", route as string, values as object)).blob();
   const link = document.createElement("a");
   link.href = URL.createObjectURL(content.slice(0, content.size, "application/octet-stream"));
   link.download = name;

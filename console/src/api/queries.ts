@@ -2,7 +2,7 @@
 
 import { type Query, QueryClient, useInfiniteQuery, useQuery } from "@tanstack/react-query";
 import { useMemo } from "react";
-import { ApiError, call, reachable, token } from "./http";
+import { ApiError, call, hasCode, reachable, token } from "./http";
 import type { Answer, Arguments, Item, Route } from "./types";
 
 export const queries = new QueryClient({
@@ -32,13 +32,28 @@ const translated = ({ enabled, every, fixed }: Options) => ({
   staleTime: fixed ? ("static" as const) : 0,
 });
 
-/** What was last heard, if asking again would undo a stop. */
-async function unlessStopped<T>(
-  key: readonly unknown[],
-  sandbox: string | undefined,
-): Promise<T | undefined> {
-  const known = sandbox && queries.getQueryData<T>(key);
-  return known && !(await runs(sandbox)) ? known : undefined;
+export const NEVER_WAKE = { "Roost-Wake": "never" };
+type Headers = Record<string, string>;
+
+/** For routes whose types the caller knows. */
+const get = call as <T>(
+  method: "get",
+  route: string,
+  values: unknown,
+  options: { headers?: Headers },
+) => Promise<T>;
+
+/** Where asking again would undo a stop, this gives what was last heard. */
+function asking<T>(queryKey: unknown[], ask: (headers?: Headers) => Promise<T>, options: Options) {
+  async function queryFn() {
+    const known = queries.getQueryData<T>(queryKey);
+    if (!(known && options.wakes)) return ask();
+    if (!(await runs(options.wakes))) return known; // spares the browser's log a refusal
+    return ask(NEVER_WAKE).catch((error) =>
+      hasCode(error, "sandbox_asleep") ? known : Promise.reject(error),
+    );
+  }
+  return { queryKey, queryFn, ...translated(options) };
 }
 
 export async function runs(sandbox: string): Promise<boolean> {
@@ -46,36 +61,27 @@ export async function runs(sandbox: string): Promise<boolean> {
 }
 
 export function useGet<R extends Route<"get">>(route: R, values: Arguments<"get", R>, options: Options = {}) {
-  return useQuery({
-    queryKey: [route, values],
-    queryFn: async ({ queryKey }) =>
-      (await unlessStopped<Answer<"get", R>>(queryKey, options.wakes)) ?? call("get", route, values),
-    ...translated(options),
-  });
+  const ask = (headers?: Headers) => get<Answer<"get", R>>("get", route, values, { headers });
+  return useQuery(asking([route, values], ask, options));
 }
 
 type Page<R> = { items: Item<R>[]; next_cursor: string | null };
 
-function page<R extends Route<"get">>(route: R, values: Arguments<"get", R>, cursor: string | null) {
-  return call("get", route, { ...(values as object), cursor } as typeof values) as Promise<Page<R>>;
-}
-
-export async function everyItem<R extends Route<"get">>(route: R, values: Arguments<"get", R>) {
-  const items: Item<R>[] = [];
-  let cursor: string | null = null;
-  do {
-    const found: Page<R> = await page(route, values, cursor);
-    items.push(...found.items);
-    cursor = found.next_cursor;
-  } while (cursor);
-  return items;
+function page<R>(route: string, values: unknown, cursor: string | null, headers?: Headers) {
+  return get<Page<R>>("get", route, { ...(values as object), cursor }, { headers: headers });
 }
 
 export function allOf<R extends Route<"get">>(route: R, values: Arguments<"get", R>, options: Options = {}) {
-  const queryKey = [route, values, "all"];
-  const queryFn = async () =>
-    (await unlessStopped<Item<R>[]>(queryKey, options.wakes)) ?? everyItem(route, values);
-  return { queryKey, queryFn, ...translated(options) };
+  async function ask(headers?: Headers) {
+    let last = await page<R>(route, values, null, headers);
+    const { items } = last;
+    while (last.next_cursor) {
+      last = await page<R>(route, values, last.next_cursor, options.wakes ? NEVER_WAKE : undefined);
+      items.push(...last.items);
+    }
+    return items;
+  }
+  return asking([route, values, "all"], ask, options);
 }
 
 /** A list with all its pages. */
@@ -91,7 +97,7 @@ export function usePages<R extends Route<"get">>(
 ) {
   const query = useInfiniteQuery({
     queryKey: [route, values, "pages"],
-    queryFn: ({ pageParam }) => page(route, values, pageParam),
+    queryFn: ({ pageParam }) => page<R>(route, values, pageParam),
     initialPageParam: null as string | null,
     getNextPageParam: (last) => last.next_cursor,
     ...translated(options),

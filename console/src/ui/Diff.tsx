@@ -18,6 +18,7 @@ export function Patch({ text }: { text: string }) {
     <div className="patch">
       <pre>
         {lines.slice(0, shown).map((line, place) => (
+          // biome-ignore lint/suspicious/noArrayIndexKey: the lines never move
           <span key={place} className={KINDS[line[0] ?? ""]}>{`${line}\n`}</span>
         ))}
       </pre>

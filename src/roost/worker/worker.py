@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
 from datetime import datetime
 from functools import partial
 from weakref import WeakValueDictionary
@@ -13,7 +14,15 @@ from anyio.abc import TaskGroup
 from pydantic import JsonValue
 
 from roost.desktop.desktop import Desktop
-from roost.errors import Conflict, NotFound, RoostError, SandboxFailed, SandboxLost, Unavailable
+from roost.errors import (
+    Conflict,
+    NotFound,
+    RoostError,
+    SandboxAsleep,
+    SandboxFailed,
+    SandboxLost,
+    Unavailable,
+)
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail, now
 from roost.schema.events import SandboxFailure
@@ -41,6 +50,9 @@ logger = logging.getLogger(__name__)
 
 _CATCHING_UP = 8
 _LAST_EVICTION_S = 20
+
+may_wake: ContextVar[bool] = ContextVar("may_wake", default=True)
+"""False for a caller who only looks, and would undo a stop by it."""
 
 
 class Worker:
@@ -336,6 +348,8 @@ class Worker:
                 if life.sandbox:
                     return life
                 await life.over.wait()
+            if not may_wake.get():
+                raise SandboxAsleep("the sandbox is not running", hint="start it, or leave out Roost-Wake")
             return await self._start(await self._workspaces.get(workspace_id), patient)
 
     async def _start(self, workspace: Workspace, patient: bool) -> Life:

@@ -13,6 +13,7 @@ from roost.api.gate import BY_OPERATOR
 from roost.api.services import Services
 from roost.errors import InvalidRequest
 from roost.schema.base import MAX_PAGE
+from roost.worker.worker import may_wake
 from roost.workspaces.ids import houses_a_plugin
 from roost.workspaces.records import missing
 
@@ -24,6 +25,8 @@ async def _services(connection: HTTPConnection) -> Services:
         _check_query(connection)
     for ref in filter(houses_a_plugin, connection.path_params.values()):
         raise missing(ref)
+    if connection.scope.get("method") == "GET" and connection.headers.get("roost-wake") == "never":
+        may_wake.set(False)
     services: Services = connection.app.state.services
     return services
 

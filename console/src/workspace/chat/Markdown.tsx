@@ -1,0 +1,49 @@
+import { memo, type ReactNode } from "react";
+import ReactMarkdown, { type Components } from "react-markdown";
+import remarkGfm from "remark-gfm";
+import { t } from "../../i18n";
+import { Snippet } from "../../ui/layout";
+
+/** A model's link leads only to other sites, and its title shows where. */
+function outward(href: unknown, words: ReactNode) {
+  const url = typeof href === "string" && URL.canParse(href) ? new URL(href) : undefined;
+  if (!url || url.origin === location.origin || !/^(https?|mailto):$/.test(url.protocol)) return words;
+  return (
+    <a href={url.href} title={url.href} target="_blank" rel="noreferrer">
+      {words}
+    </a>
+  );
+}
+
+const COMPONENTS: Components = {
+  a: ({ href, children }) => outward(href, children),
+  // Fetching an image would tell its host whatever the model has put in the URL.
+  img: ({ src, alt }) => outward(src, `[${alt || t("image")}]`),
+  pre({ node }) {
+    const [code] = node?.children ?? [];
+    const [text] = code?.type === "element" ? code.children : [];
+    return <Snippet>{text?.type === "text" ? text.value.replace(/\n$/, "") : ""}</Snippet>;
+  },
+  table: ({ children }) => (
+    <div className="table">
+      <table>{children}</table>
+    </div>
+  ),
+};
+const PLUGINS = [remarkGfm];
+/** Beyond these, parsing would stall the page or overflow its stack. */
+const LONGEST = 100_000;
+const TOO_DEEP = /([>*+-][ \t]*){60}|[[*_]{200}/;
+
+/** HTML in it shows as text. */
+export const Markdown = memo(function Markdown({ text }: { text: string }) {
+  if (text.length > LONGEST || TOO_DEEP.test(text.replace(/-{3,}/g, "")))
+    return <div className="markdown plain">{text}</div>;
+  return (
+    <div className="markdown">
+      <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
+        {text}
+      </ReactMarkdown>
+    </div>
+  );
+});
