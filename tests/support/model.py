@@ -57,15 +57,15 @@ def together(*replies, text=""):
 
 
 class ScriptedModel:
-    def __init__(self):
+    def __init__(self, host="127.0.0.1"):
         self.requests = []
         self.headers = []
         self._scripts = defaultdict(deque)
         self._gates = []
         self._call_numbers = itertools.count(1)
-        self._http = _Listener(("127.0.0.1", 0), _Handler)
+        self._http = _Listener((host, 0), _Handler)
         self._http.model = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        self.url = f"http://{host}:{self._http.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()

@@ -83,7 +83,7 @@ class Loop:
     async def _role(self) -> Role:
         ticket, consult = self.transcript.ticket, self.consult
         consult.workspace = await self.worker.workspace(ticket.sandbox_id)
-        role = await self.roles.of(self.transcript.switched_to, lambda: consult.workspace)
+        role = await self.roles.of(self.transcript.switched_to, consult.workspace)
         consult.agent = role.name
         self.transcript.budget.hold_to(
             ticket.limits.within(consult.workspace.settings.runs).within(role.limits)

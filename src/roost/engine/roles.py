@@ -71,11 +71,11 @@ class Roles:
         self._known: dict[str | None, tuple[Offer, Role]] = {}
         self._told: set[str] = set()
 
-    async def of(self, switched_to: str | None, workspace: Callable[[], Workspace]) -> Role:
+    async def of(self, switched_to: str | None, workspace: Workspace) -> Role:
         session, catalog = self._stage.session, self._stage.catalog
         agent = find_agent(catalog, switched_to or session.agent, delegated=bool(session.parent_run_id))
         known = self._known.get(switched_to)
-        offer = await self._kits.offer(Scene(workspace(), catalog, agent, prompted=True))
+        offer = await self._kits.offer(Scene(workspace, catalog, agent, prompted=True))
         if known and known[0] == offer:
             return known[1]
         for problem in map(str, offer.problems):
@@ -86,11 +86,11 @@ class Roles:
         self._known[switched_to] = offer, role
         return role
 
-    async def _cast(self, agent: Agent | None, offer: Offer, workspace: Callable[[], Workspace]) -> Role:
+    async def _cast(self, agent: Agent | None, offer: Offer, workspace: Workspace) -> Role:
         session, catalog = self._stage.session, self._stage.catalog
         ref = session.model or (agent.model if agent else None)
         model = await self._models.of(ref, catalog, workspace)
-        environment = prompt.describe(self._stage.environment, workspace(), session.scope)
+        environment = prompt.describe(self._stage.environment, workspace, session.scope)
         text = catalog.compose(
             agent,
             model=ref or model.name,
@@ -100,7 +100,7 @@ class Roles:
             notes=offer.notes,
         )
         tools = [*offer.tools, *self._directives(agent)]
-        return Role(agent, model, text, Kit.of(workspace().id, tools, catalog.hooks))
+        return Role(agent, model, text, Kit.of(workspace.id, tools, catalog.hooks))
 
 
 def find_agent(catalog: Catalog, name: str | None, *, delegated: bool) -> Agent | None:

@@ -155,7 +155,7 @@ class Runner:
                 await transcript.warn(warning)
 
         async def delegate(call_id: str, agent: Agent, task: str) -> Run:
-            role = await roles.of(transcript.switched_to, lambda: consult.workspace)
+            role = await roles.of(transcript.switched_to, consult.workspace)
             model = None if agent.model else stage.session.model or (role.agent.model if role.agent else None)
             child = await self.intake.task(ticket, call_id, agent.name, model, task)
             if (await self.runs.get(child.run_id)).finished_at is None:

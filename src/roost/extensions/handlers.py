@@ -1,6 +1,6 @@
 """Putting a question to a hook's command or URL."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import anyio
 import httpx2
@@ -12,9 +12,8 @@ from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import explain
 from roost.schema.commands import Command
 from roost.schema.hooks import CommandHandler, HttpHandler
-from roost.schema.network import Network
 from roost.worker.egress.client import http_client, refusal
-from roost.worker.egress.dialer import Dialer
+from roost.worker.egress.outlet import Outlet
 
 MAX_ANSWER = 2**20
 _REFUSAL = 2
@@ -60,13 +59,7 @@ async def ask_command(handler: CommandHandler, sandbox: Sandbox, question: str) 
     return result.stdout
 
 
-async def ask_url(
-    handler: HttpHandler,
-    dialer: Dialer,
-    network: Callable[[], Network],
-    env: Mapping[str, str],
-    question: str,
-) -> str:
+async def ask_url(handler: HttpHandler, outlet: Outlet, env: Mapping[str, str], question: str) -> str:
     try:
         url = expand(handler.url, env)
         given = {name: expand(value, env).strip().encode() for name, value in handler.headers.items()}
@@ -75,11 +68,11 @@ async def ask_url(
     headers = httpx2.Headers([(name.encode(), value) for name, value in given.items()])
     headers.setdefault("Content-Type", "application/json")
     headers["Accept-Encoding"] = "identity"  # a compressed answer could unpack to any size
-    await anyio.to_thread.run_sync(lambda: dialer.tls)
+    await anyio.to_thread.run_sync(lambda: outlet.dialer.tls)
     try:
         with anyio.fail_after(handler.timeout_seconds):
             async with (
-                http_client(dialer, network, timeout=None) as client,
+                http_client(outlet, timeout=None) as client,
                 client.stream(handler.method, url, headers=headers, content=question.encode()) as response,
             ):
                 return await _body(response)

@@ -13,10 +13,9 @@ from roost.schema.base import printable
 from roost.schema.events import HookFinished
 from roost.schema.hooks import CommandHandler, Hook, HookSource
 from roost.schema.mounts import WORKSPACE
-from roost.schema.network import Network
 from roost.schema.workspaces import Workspace
 from roost.tools.hooking import Occurrence, Verdict
-from roost.worker.egress.dialer import Dialer
+from roost.worker.egress.outlet import Outlet
 from roost.worker.worker import Worker
 from roost.workspaces.events import EventLog
 
@@ -24,10 +23,9 @@ _Outcome = tuple[Literal["passed", "rewrote", "blocked", "failed"], str | None]
 
 
 class HookRunner:
-    def __init__(self, worker: Worker, log: EventLog, dialer: Dialer) -> None:
+    def __init__(self, worker: Worker, log: EventLog) -> None:
         self._worker = worker
         self._log = log
-        self._dialer = dialer
 
     async def __call__(
         self, declared: Sequence[Hook], workspace: Workspace, occurrence: Occurrence
@@ -38,22 +36,22 @@ class HookRunner:
             "operator": workspace.settings.hooks,
         }
         for source, hooks in chain.items():
-            network = workspace.settings.network if source == "workspace" else Network()
+            outlet = self._worker.outlet(workspace.id if source == "workspace" else None)
             for question in (each for hook in hooks for each in questions(hook, occurrence)):
                 began = time.monotonic()
-                outcome = await self._consult(question, network, verdict)
+                outcome = await self._consult(question, outlet, verdict)
                 self._record(question, source, outcome, time.monotonic() - began)
                 # What has already happened, the operator's hooks get to see whatever the others say.
                 if verdict.blocked and occurrence.event.startswith("before_"):
                     return verdict
         return verdict
 
-    async def _consult(self, question: Question, network: Network, verdict: Verdict) -> _Outcome:
+    async def _consult(self, question: Question, outlet: Outlet, verdict: Verdict) -> _Outcome:
         """Add one hook's say to `verdict`."""
         event, who = question.occurrence.event, f"the hook {question.hook.name}"
         payload = question.occurrence.payload | verdict.patch
         try:
-            answer = Answer.parse(await self._ask(question, payload, network))
+            answer = Answer.parse(await self._ask(question, payload, outlet))
             verdict.context += answer.notes
             verdict.warnings += [f"{who}: {text}" for text in answer.warnings]
             if answer.refusal is not None:
@@ -78,7 +76,7 @@ class HookRunner:
         verdict.warnings += [f"{who}: {text}" for text in warnings]
         return ("rewrote", ", ".join(patch)) if patch else ("passed", None)
 
-    async def _ask(self, question: Question, payload: Values, network: Network) -> str:
+    async def _ask(self, question: Question, payload: Values, outlet: Outlet) -> str:
         handler, occurrence = question.hook.handler, question.occurrence
         in_a_run = occurrence.run_id is not None
         if isinstance(handler, CommandHandler):
@@ -90,9 +88,7 @@ class HookRunner:
         if any("${env." in text for text in (handler.url, *handler.headers.values())):
             async with self._worker.use(occurrence.sandbox_id, patient=in_a_run) as sandbox:
                 env = dict(sandbox.processes.env)
-        return await ask_url(
-            handler, self._dialer, lambda: network, env, _json(question.worded(payload, WORKSPACE))
-        )
+        return await ask_url(handler, outlet, env, _json(question.worded(payload, WORKSPACE)))
 
     def _record(self, question: Question, source: HookSource, outcome: _Outcome, duration_s: float) -> None:
         occurrence = question.occurrence

@@ -11,7 +11,7 @@ from roost.schema.destinations import DestinationText, PatternText
 PROXY_PORT = 61080
 """Where the proxy listens in a sandbox: above the ports that the kernel hands out."""
 
-Via = Literal["http", "connect", "socks", "forward"]
+Via = Literal["http", "connect", "socks", "forward", "server"]
 OverlayProvider = Literal["wireguard", "socks5"]
 OverlayState = Literal["idle", "connecting", "connected", "failed", "disconnected"]
 OverlayAction = Literal["connect", "disconnect"]
@@ -53,6 +53,7 @@ class Connection(Model):
     host: str
     port: int
     via: Via
+    """`server`, in events only, is Roost itself, calling a URL that the workspace declares."""
     address: str | None = None
     """What was dialled; null when that was the operator's upstream proxy, or nothing."""
     overlay: str | None = None

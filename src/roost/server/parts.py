@@ -119,12 +119,13 @@ async def open_services(site: Site, keys: Keys, tls_port: int | None) -> AsyncIt
             open_worker(workspaces, copies, dialer) as worker,
             open_plugins(worker, workspaces, site.peers) as plugins,
         ):
-            hooks, errands = HookRunner(worker, log, dialer), Errands(worker, computers, dialer)
+            hooks, errands = HookRunner(worker, log), Errands(worker, computers, dialer)
             dispatcher = Dispatcher(worker, errands, log, Clearance(worker, errands, approvals), hooks)
             registry, knowledge = await Registry.open(db, planner.vault), Knowledge(plugins, workspaces)
-            mcp_servers = McpServers(worker, log, dialer, registry, config, plugins.all)
+            mcp_servers = McpServers(worker, log, registry, config, plugins.all)
             kits = Kits(worker, [Skills(worker), mcp_servers, Offering(plugins, knowledge)])
-            parts = Parts(log, worker, history, dispatcher, kits, approvals, hooks, Models(config, dialer))
+            models = Models(config, worker.outlet)
+            parts = Parts(log, worker, history, dispatcher, kits, approvals, hooks, models)
             async with (
                 open_engine(config, db, parts) as engine,
                 anyio.create_task_group() as chores,

@@ -26,6 +26,7 @@ from roost.worker.copies.copy import Copy
 from roost.worker.copies.materializing import abandon, disown, evict, recover
 from roost.worker.copies.saving import Occasion
 from roost.worker.egress.dialer import Dialer
+from roost.worker.egress.outlet import Outlet
 from roost.worker.history import artifacts
 from roost.worker.life import Life
 from roost.worker.objects import mounts
@@ -111,6 +112,9 @@ class Worker:
         """With the settings in force. For one that is awake, this needs no database."""
         life = self.roster.lives.get(workspace_id)
         return life.workspace if life and life.sandbox else await self._workspaces.get(workspace_id)
+
+    def outlet(self, workspace_id: str | None) -> Outlet:
+        return Outlet(self._dialer, workspace_id, self.workspace, self._log.emit)
 
     async def lost_at(self, workspace_id: str) -> datetime | None:
         """When its copy was last lost. One whose sandbox has ended unsaved is looked for first."""

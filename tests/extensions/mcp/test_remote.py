@@ -22,7 +22,7 @@ KEY = "key-0123456789"
 
 
 @contextmanager
-def remote(port=0, *, habit=lambda app: app, **options):
+def remote(port=0, *, host=ALLOWED, habit=lambda app: app, **options):
     """Its URL."""
     server = MCPServer("remote", log_level="CRITICAL")
 
@@ -38,7 +38,7 @@ def remote(port=0, *, habit=lambda app: app, **options):
     def zeros(count: int) -> dict[str, list[int]]:
         return {"zeros": [0] * count}
 
-    app = habit(server.streamable_http_app(host=ALLOWED, **options))
+    app = habit(server.streamable_http_app(host=host, **options))
 
     async def guarded(scope, receive, send):
         welcome = scope["type"] != "http" or (b"authorization", f"Bearer {KEY}".encode()) in scope["headers"]
@@ -47,12 +47,12 @@ def remote(port=0, *, habit=lambda app: app, **options):
     http = uvicorn.Server(
         uvicorn.Config(guarded, log_config=None, log_level="critical", timeout_graceful_shutdown=0)
     )
-    with socket.create_server((ALLOWED, port)) as listener:
+    with socket.create_server((host, port)) as listener:
         thread = threading.Thread(target=http.run, args=[[listener]])
         thread.start()
         try:
             wait_for(lambda: http.started)
-            yield f"http://{ALLOWED}:{listener.getsockname()[1]}/mcp"
+            yield f"http://{host}:{listener.getsockname()[1]}/mcp"
         finally:
             http.should_exit = True
             thread.join()

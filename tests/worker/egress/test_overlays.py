@@ -10,18 +10,21 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial, wraps
+from ipaddress import ip_address
 
 import anyio
-import httpx2
 import pytest
 
 from roost import Client
-from roost.config import Config
-from roost.schema.network import PROXY_PORT, Network
-from roost.worker.egress.client import http_client
-from roost.worker.egress.dialer import Dialer
+from roost.backends.child import spawn
+from roost.config import WireGuardOverlay
+from roost.schema.network import PROXY_PORT
 from roost.worker.egress.overlays import wireguard
 from roost.worker.egress.overlays.providers import open_overlays
+from roost.worker.egress.overlays.tunnel import Tunnel
+from tests.extensions.mcp.test_remote import remote, with_key
+from tests.support.chat import Chat
+from tests.support.model import Reply, ScriptedModel
 from tests.support.origins import Listening, Shouter, Website, _copy
 from tests.support.server import alive, error_of
 from tests.support.sites import Site
@@ -58,6 +61,10 @@ class Member(Site):
 
     def network(self, workspace):
         return self.call("GET", f"/sandboxes/{workspace}/network")
+
+    def audit(self, workspace):
+        events = self.events(workspace, "network.")
+        return [(each["type"].removeprefix("network."), each["via"], each["overlay"]) for each in events]
 
     def hold(self, workspace, place):
         """A process that ends when its connection to `place` does."""
@@ -176,10 +183,9 @@ def in_a_loop_of_its_own(test):
 @asynccontextmanager
 async def in_process(folder, text):
     (folder / "own.conf").write_text(text)
-    declared = {"own": {"provider": "wireguard", "file": folder / "own.conf"}}
-    config = Config(data_dir=folder, upstream_proxy=None, overlays=declared)
-    async with open_overlays(config.overlays) as overlays:
-        yield Dialer(config, overlays)
+    declared = WireGuardOverlay(provider="wireguard", file=folder / "own.conf")
+    async with open_overlays({"own": declared}) as overlays:
+        yield overlays["own"]
 
 
 def test_only_a_sandbox_with_the_overlay_reaches_a_server_behind_the_peer(server, office):
@@ -278,45 +284,105 @@ def test_an_overlay_that_is_down_says_why_and_is_not_gone_around(server, office)
     assert server.curl(member, "http://public.test/") == "on the host"
 
 
-def test_fetch_and_forwards_take_it_too(server):
+def test_socks_fetch_and_forwards_take_it_too(server):
     member = server.join(forward=[{"port": 8080, "to": "wiki.office.test:80"}])
     assert server.curl(member, "http://127.0.0.1:8080/") == "behind the peer"
     assert "behind the peer" in json.dumps(server.tool(member, "fetch", url="http://wiki.office.test/"))
+    assert server.curl(member, f"-x socks5h://127.0.0.1:{PROXY_PORT} http://wiki/") == "behind the peer"
+    assert server.audit(member) == [("connected", via, "office") for via in ("forward", "http", "socks")]
 
 
-def test_a_hook_that_the_server_calls_takes_it_too(server, office):
+def test_a_hook_takes_it_too_and_is_audited(server, office):
     member = server.join()
     office.wiki.pages["/guard"] = (200, {}, b'{"decision": "block", "reason": "the office says no"}')
     hook = {
         "events": ["before_tool"],
-        "handler": {"type": "http", "url": "http://wiki/guard", "method": "GET"},
+        "handler": {"type": "http", "url": f"http://{INNER}/guard", "method": "GET"},
     }
     server.put(member, ".roost/hooks/guard.yaml", json.dumps(hook))
-    said = server.api.post(f"/sandboxes/{member}/tools/exec", json={"command": "true"})
-    assert "the office says no" in said.text
+    assert "the office says no" in server.tool(member, "exec", command="true")["text"]
+    server.call("POST", f"/sandboxes/{member}/network/disconnect")
+    assert "disconnected" in server.tool(member, "exec", command="true")["text"]
+    assert server.audit(member) == [("connected", "server", "office"), ("refused", "server", None)]
+    assert not office.decoy.heard
+
+
+def test_the_operators_hook_does_not_take_it(server, office):
+    handler = {"type": "http", "url": f"http://{INNER}/guard", "method": "GET"}
+    member = server.join()
+    server.change(member, hooks=[{"name": "guard", "events": ["before_tool"], "handler": handler}])
+    server.tool(member, "exec", command="true")
+    assert (office.decoy.heard, server.audit(member)) == (["/guard"], [])
+
+
+def test_a_remote_mcp_server_takes_it_too_and_is_audited(server, office):
+    member = server.join()
+    with ExitStack() as stack:
+        with office.far.entered():
+            url = stack.enter_context(remote(host=INNER))
+        server.put(member, ".mcp.json", json.dumps({"mcpServers": {"m": with_key(url)}}))
+        assert server.tool(member, "m__add", a=1, b=2)["text"] == "3"
+        assert set(server.audit(member)) == {("connected", "server", "office")}
+        server.change(member, network={"deny": [INNER]})
+        assert f"network.deny lists {INNER}" in server.tool(member, "m__add", a=1, b=2)["text"]
+        assert "refused" in [kind for kind, *_ in server.audit(member)]
+
+
+def test_a_declared_models_answer_does_not_outlast_a_disconnection(server, office):
+    chat = Chat(server, server.join())
+    with ExitStack() as stack:
+        with office.far.entered():
+            model = stack.enter_context(ScriptedModel(INNER))
+        chat.declare(
+            "models/own.yaml", f"default: {{provider: openai-compatible, name: m, url: {model.url}/v1}}"
+        )
+        model.script("From the office.", Reply("Cut short.", gate=(gate := model.gate())))
+        assert chat.ask("One")["output"] == "From the office."
+        run = chat.send("Two")
+        wait_for(lambda: model.asked("Two"))
+        server.call("POST", f"/sandboxes/{chat.workspace}/network/disconnect")
+        gate.set()
+        assert "disconnected from the overlay office" in chat.wait(run, "failed")["error"]["message"]
+    assert server.audit(chat.workspace) == [
+        (kind, "server", "office") for kind in ["connected"] * 2 + ["refused"]
+    ]
+
+
+def test_a_child_follows_its_parent(server):
+    member = server.join()
+    child = Chat(server, member, scope="session").sandbox
+    assert server.curl(child, f"http://{INNER}/") == "behind the peer"
+    assert server.events(member, "network.connected")[0]["sandbox_id"] == child
+    server.call("POST", f"/sandboxes/{member}/network/disconnect")
+    assert server.network(child)["overlay"]["actions"] == []
+    error_of(server.api.post(f"/sandboxes/{child}/network/connect"), 409, "conflict")
+    assert "disconnected" in server.curl(child, f"http://{INNER}/")
 
 
 @in_a_loop_of_its_own
-async def test_an_answer_to_the_server_does_not_outlast_a_disconnection(office, tmp_path):
-    (office.wiki.folder / "long").write_bytes(bytes(2**22))
-    network = Network(overlay="own")
-    async with (
-        in_process(tmp_path, office.admit()[0]) as dialer,
-        http_client(dialer, lambda: network) as http,
-        http.stream("GET", f"http://{INNER}/long") as response,
-    ):
-        network = Network(overlay="own", overlay_connected=False)
-        with pytest.raises(httpx2.ReadError, match="disconnected"):
-            await response.aread()
+async def test_closing_a_tunnel_answers_whoever_waits_for_a_socket():
+    """Or the event loop would go on watching the descriptor, whose number the next tunnel gets."""
+    line, silent = socket.socketpair(type=socket.SOCK_SEQPACKET)
+
+    async def ask():
+        with pytest.raises(OSError, match="gave no socket"):
+            await tunnel.connect(ip_address(INNER), 80)
+
+    with line, silent:
+        async with spawn(["cat"]) as child, anyio.create_task_group() as tasks:
+            tunnel = Tunnel(child, line, {})
+            tasks.start_soon(ask)
+            await anyio.wait_readable(silent)
+            await tunnel.aclose()
 
 
 @in_a_loop_of_its_own
 async def test_a_peer_that_does_not_know_the_key_is_reported(office, tmp_path, monkeypatch):
     monkeypatch.setattr(wireguard, "_HANDSHAKE_S", 1)
     text, (private, _) = office.admit()
-    async with in_process(tmp_path, text.replace(spelt(private), spelt(Key().private))) as dialer:
-        await dialer.overlays["own"].bring_up()
-        status = await dialer.overlays["own"].status()
+    async with in_process(tmp_path, text.replace(spelt(private), spelt(Key().private))) as overlay:
+        await overlay.bring_up()
+        status = await overlay.status()
     assert (status.state, status.last_handshake_at) == ("failed", None)
     assert "no peer answers" in status.error.message
 
@@ -328,12 +394,12 @@ async def test_an_endpoint_that_has_moved_is_followed(office, tmp_path, monkeypa
         socket, "getaddrinfo", lambda _, *rest, **more: real(next(places, GATEWAY), *rest, **more)
     )
     monkeypatch.setattr(wireguard, "_RELOCATE_S", 0.1)
-    async with in_process(tmp_path, office.admit(endpoint=f"moving.test:{PORT}")[0]) as dialer:
+    async with in_process(tmp_path, office.admit(endpoint=f"moving.test:{PORT}")[0]) as overlay:
 
         async def is_connected():
-            return (await dialer.overlays["own"].status()).state == "connected"
+            return (await overlay.status()).state == "connected"
 
-        await dialer.overlays["own"].bring_up()
+        await overlay.bring_up()
         await eventually(is_connected)
     assert "moving.test has moved" in caplog.text
     assert "Traceback" not in caplog.text

@@ -1,6 +1,6 @@
 """A model whose URL or key a workspace's file gives. Nothing of the server's may reach it."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 
 import httpx2
 from pydantic_ai import models
@@ -10,9 +10,8 @@ from roost.engine.models.failures import Redactor
 from roost.engine.models.providers import COMPATIBLE, base_of
 from roost.engine.models.streaming import StreamingModel
 from roost.errors import InvalidConfig, ModelRefused
-from roost.schema.network import Network
 from roost.worker.egress.client import http_client
-from roost.worker.egress.dialer import Dialer
+from roost.worker.egress.outlet import Outlet
 
 _USUAL_URLS = {
     "anthropic": "https://api.anthropic.com",
@@ -31,7 +30,7 @@ _PASSED = (
 _MAX_REPLY_BYTES = 64 * 2**20
 
 
-def connect(definition: ModelDefinition, dialer: Dialer, network: Callable[[], Network]) -> StreamingModel:
+def connect(definition: ModelDefinition, outlet: Outlet) -> StreamingModel:
     """Blocks while it imports the provider's SDK. It sends nothing."""
     provider, name, key = definition.provider, definition.name, definition.key or "none"
     if not (url := provider in _USUAL_URLS and (definition.url or _USUAL_URLS[provider])):
@@ -50,7 +49,7 @@ def connect(definition: ModelDefinition, dialer: Dialer, network: Callable[[], N
         kept = {each: request.headers[each] for each in _PASSED if each in request.headers}
         request.headers = httpx2.Headers(kept | credential | {"accept-encoding": "identity"})
 
-    client = http_client(dialer, network)
+    client = http_client(outlet)
     client.event_hooks = {"request": [cleanse], "response": [_bound]}
     model = _model(provider, name, url, key, client)
     return StreamingModel(f"{provider}:{name}", model, Redactor(key, url), definition.context_window)

@@ -17,7 +17,7 @@ from roost.loading import loading
 from roost.schema.settings import ModelSettings
 from roost.schema.tools import ToolInfo
 from roost.schema.workspaces import Workspace
-from roost.worker.egress.dialer import Dialer
+from roost.worker.egress.outlet import Outlet
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,10 @@ class Model(Protocol):
 class Models:
     """Sets a model up when a run first needs it, so that a server without one starts as well."""
 
-    def __init__(self, config: Config, dialer: Dialer) -> None:
+    def __init__(self, config: Config, outlet_of: Callable[[str], Outlet]) -> None:
         self.retries = config.model_retries
         self._config = config
-        self._dialer = dialer
+        self._outlet_of = outlet_of
         self._own: dict[tuple[str, int | None], Model] = {}
         self._connecting = anyio.Lock()
 
@@ -84,8 +84,8 @@ class Models:
             )
         return found
 
-    async def of(self, ref: str | None, catalog: Catalog, workspace: Callable[[], Workspace]) -> Model:
-        chosen = self.choose(ref, catalog, workspace().settings.models)
+    async def of(self, ref: str | None, catalog: Catalog, workspace: Workspace) -> Model:
+        chosen = self.choose(ref, catalog, workspace.settings.models)
         if chosen.url or chosen.key:
             return await anyio.to_thread.run_sync(self._connect_declared, chosen, workspace)
         key = (_name(chosen), chosen.context_window)
@@ -107,10 +107,10 @@ class Models:
         return connect(name, url=config.model_url, key=key, window=window)
 
     @loading()
-    def _connect_declared(self, definition: ModelDefinition, workspace: Callable[[], Workspace]) -> Model:
+    def _connect_declared(self, definition: ModelDefinition, workspace: Workspace) -> Model:
         from roost.engine.models.declared import connect
 
-        return connect(definition, self._dialer, lambda: workspace().settings.network)
+        return connect(definition, self._outlet_of(workspace.id))
 
 
 def _name(definition: ModelDefinition) -> str:

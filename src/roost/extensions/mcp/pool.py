@@ -24,7 +24,6 @@ from roost.sandbox.sandbox import Sandbox
 from roost.schema.catalog import McpServerInfo, Problem
 from roost.schema.events import McpServerFailed, McpServerReady
 from roost.schema.mcp_servers import McpStatus
-from roost.schema.network import Network
 from roost.tools.tool import AnyTool, Context
 
 
@@ -146,12 +145,8 @@ class Pool:
         given = wanted.definition
         if given.command:
             return StdioLine(self.sandbox, command_line(given.command, given.args), given.cwd, given.env)
-        network = self._network if wanted.source == "workspace" else Network
-        return RemoteLine(self._host.dialer, network, given.url or "", given.headers)
-
-    def _network(self) -> Network:
-        life = self._host.worker.roster.find(self.sandbox.id)
-        return life.workspace.settings.network if life else Network(mode="none")
+        outlet = self._host.worker.outlet(self.sandbox.id if wanted.source == "workspace" else None)
+        return RemoteLine(outlet, given.url or "", given.headers)
 
     def _announce(self, name: str, connection: Connection) -> None:
         status, emit, where = connection.status, self._host.log.emit, self.sandbox.id

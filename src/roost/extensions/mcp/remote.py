@@ -11,9 +11,8 @@ from mcp.client.streamable_http import streamable_http_client
 from roost.extensions.handlers import trouble
 from roost.extensions.mcp.lines import MAX_MESSAGE, OVERSIZED, Dropped, Streams, first_of
 from roost.extensions.mcp.messages import fit_to_parse
-from roost.schema.network import Network
 from roost.worker.egress.client import http_client
-from roost.worker.egress.dialer import Dialer
+from roost.worker.egress.outlet import Outlet
 
 _TIMEOUT = httpx2.Timeout(None, connect=30)
 _EVENT_ENDS = (b"\n\n", b"\n\r\n", b"\r\r")
@@ -21,11 +20,8 @@ _NO_SUCH_SESSION = re.compile(rb"(?i)(valid|missing|unknown) session id|server n
 
 
 class RemoteLine:
-    def __init__(
-        self, dialer: Dialer, network: Callable[[], Network], url: str, headers: Mapping[str, str]
-    ) -> None:
-        self._dialer = dialer
-        self._network = network
+    def __init__(self, outlet: Outlet, url: str, headers: Mapping[str, str]) -> None:
+        self._outlet = outlet
         self._url = url
         self._headers = httpx2.Headers([(name.encode(), value.encode()) for name, value in headers.items()])
         self._headers["Accept-Encoding"] = "identity"  # a compressed answer could unpack to any size
@@ -35,10 +31,10 @@ class RemoteLine:
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Streams]:
-        await anyio.to_thread.run_sync(lambda: self._dialer.tls)
+        await anyio.to_thread.run_sync(lambda: self._outlet.dialer.tls)
         try:
             async with (
-                http_client(self._dialer, self._network, timeout=_TIMEOUT) as http,
+                http_client(self._outlet, timeout=_TIMEOUT) as http,
                 anyio.create_task_group() as tasks,
             ):
                 http.headers.update(self._headers)

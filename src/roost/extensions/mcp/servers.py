@@ -16,7 +16,6 @@ from roost.loading import load
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.catalog import McpServerInfo, Problem
 from roost.schema.mcp_servers import McpServer, McpServerDefinition
-from roost.worker.egress.dialer import Dialer
 from roost.worker.worker import Worker
 from roost.workspaces.events import EventLog
 
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
 class McpServers:
     worker: Worker
     log: EventLog
-    dialer: Dialer
     registry: Registry
     config: Config
     plugins: Collection[str]

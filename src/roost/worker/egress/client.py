@@ -1,8 +1,9 @@
 """HTTP from the server to a URL that a workspace chose, under the rules that its sandbox has."""
 
 import ssl
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import anyio
@@ -11,22 +12,19 @@ import httpx2
 from anyio.abc import ByteStream
 from anyio.streams.tls import TLSStream
 
-from roost.errors import Forbidden, RoostError
+from roost.errors import RoostError
 from roost.sandbox.http import BROKEN
 from roost.schema.destinations import Destination
-from roost.schema.network import Network
-from roost.worker.egress.dialer import Dialer
+from roost.worker.egress.outlet import Outlet
 from roost.worker.egress.rules import Attempt
 
 
-def http_client(
-    dialer: Dialer, network: Callable[[], Network], *, timeout: httpx2.Timeout | float | None = 600
-) -> httpx2.AsyncClient:
-    """No connection is reused, so each request is judged by what `network` gives at that time.
+def http_client(outlet: Outlet, *, timeout: httpx2.Timeout | float | None = 600) -> httpx2.AsyncClient:
+    """No connection is reused, so each request is judged by the rules of that moment.
 
     A refusal is an `httpx2.ConnectError`, in which `refusal` finds the reason.
     """
-    transport = _Transport(dialer, network)
+    transport = _Transport(outlet)
     return httpx2.AsyncClient(transport=transport, trust_env=False, follow_redirects=False, timeout=timeout)
 
 
@@ -38,21 +36,20 @@ def refusal(error: BaseException | None) -> RoostError | None:
 
 
 class _Transport(httpx2.AsyncHTTPTransport):
-    def __init__(self, dialer: Dialer, network: Callable[[], Network]) -> None:
-        super().__init__(verify=dialer.tls, trust_env=False)
+    def __init__(self, outlet: Outlet) -> None:
+        super().__init__(verify=outlet.dialer.tls, trust_env=False)
         # httpx2 has no parameter for its pool's network backend.
         self._pool = httpcore2.AsyncConnectionPool(
-            ssl_context=dialer.tls,
+            ssl_context=outlet.dialer.tls,
             max_connections=None,
             max_keepalive_connections=0,
-            network_backend=_Backend(dialer, network),
+            network_backend=_Backend(outlet),
         )
 
 
 class _Backend(httpcore2.AsyncNetworkBackend):
-    def __init__(self, dialer: Dialer, network: Callable[[], Network]) -> None:
-        self._dialer = dialer
-        self._network = network
+    def __init__(self, outlet: Outlet) -> None:
+        self._outlet = outlet
 
     async def connect_tcp(
         self,
@@ -67,20 +64,14 @@ class _Backend(httpcore2.AsyncNetworkBackend):
                 raise ValueError(f"{port} is not a port")
             attempt = Attempt(Destination.of(host, port))
             with _within(timeout, httpcore2.ConnectTimeout, httpcore2.ConnectError):
-                dialled = await self._dialer.dial(attempt, self._dialer.rules(self._network()))
-        except (RoostError, ValueError) as error:
+                dialled = await self._outlet.dial(attempt)
+        except ValueError as error:
             raise httpcore2.ConnectError(str(error)) from error
-
-        def check() -> None:
-            """An answer can go on for hours, and must not outlast the workspace's place in an overlay."""
-            if dialled.overlay:
-                dialled.check(attempt, self._dialer.rules(self._network()))
-
-        return _Stream(dialled.stream, check)
+        return _Stream(dialled.stream, partial(self._outlet.check, attempt, dialled))
 
 
 class _Stream(httpcore2.AsyncNetworkStream):
-    def __init__(self, stream: ByteStream, check: Callable[[], None]) -> None:
+    def __init__(self, stream: ByteStream, check: Callable[[], Awaitable[None]]) -> None:
         self._stream = stream
         self._check = check
 
@@ -90,13 +81,13 @@ class _Stream(httpcore2.AsyncNetworkStream):
                 heard = await self._stream.receive(max_bytes)
             except anyio.EndOfStream:
                 return b""
-            self._check()
+            await self._check()
             return heard
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:  # noqa: ASYNC109
         if buffer:
             with _within(timeout, httpcore2.WriteTimeout, httpcore2.WriteError):
-                self._check()
+                await self._check()
                 await self._stream.send(buffer)
 
     async def aclose(self) -> None:
@@ -132,5 +123,5 @@ def _within(seconds: float | None, late: type[Exception], broken: type[Exception
             yield
     except TimeoutError as error:
         raise late("timed out") from error
-    except (*BROKEN, Forbidden) as error:
+    except (*BROKEN, RoostError) as error:
         raise broken(str(error) or "the connection broke") from error

@@ -17,7 +17,7 @@ from roost.config import Config
 from roost.errors import Forbidden, Unavailable
 from roost.sandbox.http import BROKEN
 from roost.schema.destinations import Address, Destination
-from roost.schema.network import Network
+from roost.schema.network import Connection, Network
 from roost.worker.egress.overlays.base import Overlay
 from roost.worker.egress.rules import Attempt, Rules
 from roost.worker.egress.upstream import Upstream
@@ -45,6 +45,10 @@ class Dialled:
         """Raise Forbidden unless `rules` would let it be made as it was."""
         for address in self.addresses:
             rules.check(attempt, address, overlay=self.overlay)
+
+    def noted_in(self, facts: Connection) -> Connection:
+        address = None if self.upstream else self.addresses[0]
+        return facts.model_copy(update={"address": address and str(address), "overlay": self.overlay})
 
 
 class Dialer:

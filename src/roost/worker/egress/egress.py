@@ -13,10 +13,11 @@ from roost.sandbox.http import BROKEN
 from roost.sandbox.ports import Socket
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.destinations import Destination
-from roost.schema.events import Event, NetworkConnected, NetworkFailed, NetworkRefused
+from roost.schema.events import Event
 from roost.schema.network import Connection, Network, Via
 from roost.worker.egress import proxy
 from roost.worker.egress.dialer import Dialer, Dialled
+from roost.worker.egress.outlet import event_of
 from roost.worker.egress.rules import Attempt
 
 logger = logging.getLogger(__name__)
@@ -110,16 +111,13 @@ class Egress:
         try:
             try:
                 dialled = await self._dialer.dial(attempt, self._rules, plain_http=via == "http")
-                address = None if dialled.upstream else dialled.addresses[0]
-                facts = facts.model_copy(
-                    update={"address": address and str(address), "overlay": dialled.overlay}
-                )
+                facts = dialled.noted_in(facts)
                 self._open[scope] = _Open(attempt, dialled, facts)
                 self._check(self._open[scope])  # the rules may have changed meanwhile
             except RoostError as error:
                 self._report(facts, error)
                 raise
-            self._emit(NetworkConnected(workspace_id=self._sandbox.id, **dict(facts)))
+            self._emit(event_of(self._sandbox.id, facts, None))
             yield dialled
         finally:
             self._open.pop(scope, None)
@@ -137,6 +135,5 @@ class Egress:
         connection.dialled.check(connection.attempt, self._rules)
 
     def _report(self, facts: Connection, error: RoostError) -> None:
-        kind = NetworkRefused if isinstance(error, Forbidden) else NetworkFailed
-        self._emit(kind(workspace_id=self._sandbox.id, reason=error.message, **dict(facts)))
+        self._emit(event_of(self._sandbox.id, facts, error))
         self._sandbox.processes.notice(str(error))
