@@ -130,7 +130,7 @@ Endpoint = {endpoint}
         response, (question,) = dns.message.make_response(query), query.question
         self.asked.append(name := str(question.name))
         if name not in NAMES:
-            response.set_rcode(dns.rcode.NXDOMAIN)
+            response.set_rcode(dns.rcode.NXDOMAIN if name.endswith("office.test.") else dns.rcode.REFUSED)
         elif question.rdtype == dns.rdatatype.A:
             response.answer.append(dns.rrset.from_text(name, 60, "IN", "CNAME", "host.office.test."))
             response.answer.append(dns.rrset.from_text("host.office.test.", 60, "IN", "A", NAMES[name]))

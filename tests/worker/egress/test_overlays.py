@@ -47,7 +47,7 @@ class Member(Site):
         declared = {name: {"provider": "wireguard", "file": f"{self.keys}/{name}.conf"} for name in files}
         self.env["ROOST_OVERLAYS"] = json.dumps(declared | (others or {}))
         (hosts := self.base / "hosts").write_text(
-            f"{GATEWAY} vpn.test\n{PUBLIC} public.test\n{INNER} gone.office.test\n"
+            f"{GATEWAY} vpn.test\n{PUBLIC} public.test\n{INNER} gone.office.test gone\n"
         )
         script = """mount -t tmpfs -o mode=755 tun /dev/net && mknod -m 666 /dev/net/tun c 10 200 &&
             mount --bind "$0" /etc/hosts && exec "$@" """
@@ -137,8 +137,9 @@ def server(office):
     text, secrets = office.admit(endpoint=f"vpn.test:{PORT}")
     files = {
         "office": text.replace("MTU", "PostUp = exit 1\nMTU") + DEAD_PEER,
-        "everything": office.admit("0.0.0.0/0")[0],
+        "everything": office.admit("0.0.0.0/1, 128.0.0.0/1")[0],
         "nowhere": office.admit(endpoint="absent.test:1")[0],
+        "nameless": office.admit(endpoint="absent.test:1")[0].replace(", office.test", ""),
     }
     socks = {
         "provider": "socks5",
@@ -153,7 +154,7 @@ def server(office):
             "bubblewrap",
             files,
             others,
-            ROOST_ALLOWED_PRIVATE=f"{INNER}:80,{PUBLIC}",
+            ROOST_ALLOWED_PRIVATE=f"{INNER}:80,{PUBLIC},*:{office.socks.port}",
             ROOST_ALLOW_HOST_BACKEND=1,
         ).start()
     own.secrets = secrets
@@ -230,6 +231,7 @@ def test_a_file_that_routes_everything_takes_public_addresses_too(server):
     member = server.join("everything")
     assert server.curl(member, f"http://{PUBLIC}/") == "behind the peer"
     assert "is a loopback address" in server.curl(member, "http://127.0.0.2/")
+    assert "does not resolve in the overlay" in server.curl(member, "http://public.test/")
     server.call("POST", f"/sandboxes/{member}/network/disconnect")
     assert "disconnected" in server.curl(member, "http://public.test/")
 
@@ -242,6 +244,8 @@ def test_the_rules_still_apply(server, office):
     assert "leak.office.test." not in office.asked
     server.change(member, network={"deny": [INNER]})
     assert f"network.deny lists {INNER}" in server.curl(member, "http://wiki.office.test/")
+    server.change(member, network={"deny": ["*.office.test"], "mode": "public"})
+    assert "network.deny lists *.office.test" in server.curl(member, "http://wiki/")
     server.change(member, network={"deny": [], "mode": "none"})
     assert "has no network" in server.curl(member, "http://wiki.office.test/")
 
@@ -261,7 +265,7 @@ def test_disconnecting_cuts_one_workspace_off_and_nothing_takes_the_hosts_networ
         assert client.workspace(member).fork().sandbox.network().overlay.state == "disconnected"
 
         sandbox.stop()
-        for host in (INNER, f"[::ffff:{INNER}]", "gone.office.test"):
+        for host in (INNER, f"[::ffff:{INNER}]", "gone.office.test", "gone"):
             assert "disconnected from the overlay office" in server.curl(member, f"http://{host}/")
         assert not office.decoy.heard
         assert server.curl(member, "http://public.test/") == "on the host"
@@ -278,10 +282,21 @@ def test_an_overlay_that_is_down_says_why_and_is_not_gone_around(server, office)
     status = server.call("POST", f"/sandboxes/{member}/network/connect")["overlay"]
     assert (status["state"], status["actions"]) == ("failed", ["connect", "disconnect"])
     assert "absent.test does not resolve" in status["error"]["message"]
-    for host in (INNER, "gone.office.test"):
+    for host in (INNER, "gone.office.test", "gone"):
         assert "the overlay nowhere is down" in server.curl(member, f"http://{host}/")
     assert not office.decoy.heard
     assert server.curl(member, "http://public.test/") == "on the host"
+
+
+def test_without_search_domains_no_name_is_asked_elsewhere_while_it_is_down(server):
+    assert "the overlay nameless is down" in server.curl(server.join("nameless"), "http://public.test/")
+
+
+def test_another_overlay_does_not_lead_there(server, office):
+    member = server.join("tailnet")
+    assert "is a private address" in server.curl(member, f"http://{office.shouter.place}/")
+    assert "does not resolve" in server.curl(member, "http://wiki.office.test/")
+    assert "is a private address" in server.curl(server.join(), f"http://{TAILNET}/")
 
 
 def test_socks_fetch_and_forwards_take_it_too(server):
@@ -434,7 +449,7 @@ def test_only_the_admin_connects_and_disconnects(server):
 
 def test_an_unknown_overlay_is_refused_with_those_that_exist(server):
     listed = [each["name"] for each in server.call("GET", "/system")["overlays"]]
-    assert listed == ["office", "everything", "nowhere", "tailnet", "locked"]
+    assert listed == ["office", "everything", "nowhere", "nameless", "tailnet", "locked"]
     refusal = server.refusal(settings={"network": {"overlay": "ofice"}})
     assert ", ".join(listed) in error_of(refusal, 400, "invalid_request")["message"]
 
@@ -455,6 +470,13 @@ def test_a_socks5_overlay_takes_its_routes_and_domains(server, office):
     assert server.network(member)["overlay"]["state"] == "connected"
     server.change(member, network={"deny": [TAILNET]})
     assert "only the overlay tailnet knows" in server.curl(member, "http://db.tail.test/")
+
+
+def test_a_socks5_proxy_is_out_of_reach_whatever_the_operator_has_opened(server, office):
+    for workspace in (server.create(), server.join("tailnet")):
+        for host in ("127.0.0.2", "[::ffff:127.0.0.2]", "a.localhost", "0.0.0.0", "public.test"):
+            said = server.curl(workspace, f"--noproxy '' http://{host}:{office.socks.port}/")
+            assert "it is the proxy of the overlay tailnet" in said
 
 
 def test_a_socks5_proxy_that_refuses_is_reported(server):

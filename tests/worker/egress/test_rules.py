@@ -1,4 +1,4 @@
-from ipaddress import IPv6Address, ip_address
+from ipaddress import IPv6Address, ip_address, ip_network
 
 import pytest
 from hypothesis import given, settings
@@ -8,14 +8,17 @@ from pydantic import ValidationError
 from roost.errors import Forbidden
 from roost.schema.destinations import Destination
 from roost.schema.network import Network
-from roost.worker.egress.rules import Attempt, Rules
+from roost.worker.egress.rules import Attempt, Extent, Rules
 
 PUBLIC = "93.184.215.14"
 
 
-def verdict(place, address=PUBLIC, *, private=(), forwarded=False, is_own=False, **network):
+def verdict(place, address=PUBLIC, *, private=(), forwarded=False, is_own=False, extent=None, **network):
     """The reason for which `place` is refused when it has `address`; None if it is not."""
-    rules, attempt = Rules(Network(**network), private), Attempt(Destination.parse(place, 443), forwarded)
+    rules, attempt = (
+        Rules(Network(**network), private, extent),
+        Attempt(Destination.parse(place, 443), forwarded),
+    )
     try:
         rules.check_name(attempt)
         rules.check(attempt, address and ip_address(address), is_own=is_own)
@@ -33,7 +36,8 @@ def test_a_public_address_passes_by_default(address):
     ("kind", "addresses"),
     [
         ("loopback", "127.0.0.1 127.255.0.9 0.0.0.0 ::1 :: ::ffff:127.0.0.1 64:ff9b::7f00:1"),
-        ("private", "10.1.2.3 172.31.255.255 192.168.0.1 100.100.100.200 fd00:ec2::254 2002:a00:1::"),
+        ("private", "10.1.2.3 172.31.255.255 192.168.0.1 100.64.0.1 fd00::1 2002:a00:1::"),
+        ("cloud", "168.63.129.16 100.100.100.200 fd00:ec2::254"),
         ("link-local", "169.254.169.254 fe80::1 ::ffff:169.254.169.254"),
         ("reserved", "224.0.0.1 255.255.255.255 ff02::1 ::127.0.0.1 2001::1"),
     ],
@@ -127,3 +131,20 @@ def test_a_name_that_only_an_upstream_proxy_knows_must_not_look_local():
 def test_a_rule_that_would_not_do_what_it_seems_to_is_refused(network, words):
     with pytest.raises(ValidationError, match=words):
         Network(**network)
+
+
+def test_a_clouds_own_addresses_are_in_no_overlay():
+    """A proxy would dial them on its machine."""
+    extent = Extent("tailnet", "socks5", [ip_network("100.64.0.0/10"), ip_network("fc00::/7")], [])
+    places = ["100.100.100.199", "100.100.100.200", "fd00::1", "fd00:ec2::254"]
+    assert [each for each in places if extent.has_address(ip_address(each))] == places[::2]
+
+
+@pytest.mark.parametrize("address", [f"64:ff9b::{PUBLIC}", "2002:5db8:d70e::"])
+def test_a_gateways_form_of_an_address_is_no_way_around_an_overlay(address):
+    extent = Extent("office", "wireguard", [ip_network(PUBLIC)], [])
+    assert "leads around the overlay office" in verdict("a.test", address, extent=extent, overlay="office")
+
+
+def test_an_overlay_that_the_server_no_longer_has_refuses_everything():
+    assert "has no overlay office" in verdict("example.com", overlay="office")

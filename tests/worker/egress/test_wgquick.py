@@ -32,7 +32,7 @@ PersistentKeepalive = 15
 [Peer]
 PublicKey = {OTHER}
 AllowedIPs = 10.1.0.0/16
-PersistentKeepalive = off
+PersistentKeepalive = 300
 """
 
 
@@ -74,9 +74,10 @@ def test_an_ordinary_file_is_read(read):
         FILE.replace("\n", "\r").encode(),
         FILE.encode("utf-16"),
         FILE.encode("cp1252"),
+        FILE.replace("= 300", "= Off"),
         FILE.replace("[Peer]", "\t[PEER] ").replace("AllowedIPs", "allowedips").rstrip(),
     ],
-    ids=["windows", "cr", "utf-16", "cp1252", "letter case"],
+    ids=["windows", "cr", "utf-16", "cp1252", "off", "letter case"],
 )
 def test_it_does_not_matter_how_it_was_saved(read, saved):
     assert read(saved) == read(FILE)

@@ -13,10 +13,10 @@ import anyio
 from anyio.abc import ByteStream
 
 from roost.backends.authorities import bundle
-from roost.config import Config
+from roost.config import Config, Socks5Overlay
 from roost.errors import Forbidden, Unavailable
 from roost.sandbox.http import BROKEN
-from roost.schema.destinations import Address, Destination
+from roost.schema.destinations import Address, Destination, unmapped
 from roost.schema.network import Connection, Network
 from roost.worker.egress.overlays.base import Overlay
 from roost.worker.egress.rules import Attempt, Rules
@@ -77,6 +77,7 @@ class Dialer:
                 if overlay and (inside := _belonging(overlay, destination, addresses)):
                     way = f" through the overlay {overlay.extent.name}"
                     return await _through(overlay, attempt, inside, rules)
+                await self._keep_from_proxies(destination, addresses, rules)
                 possible: Sequence[Address | None] = addresses or (None,)
                 if self._upstream and self._upstream.serves(destination, possible):
                     for address in possible:
@@ -100,6 +101,30 @@ class Dialer:
                 hint="no rule of the workspace forbids it",
             ) from error
 
+    async def _keep_from_proxies(
+        self, destination: Destination, addresses: list[Address], rules: Rules
+    ) -> None:
+        """Whoever can talk to an overlay's SOCKS5 proxy is in that overlay, under no rules."""
+        for name, settings in self._config.overlays.items():
+            if not isinstance(settings, Socks5Overlay):
+                continue
+            if (proxy := Destination.parse(settings.proxy)).port == destination.port and (
+                proxy.host == destination.host
+                or _machines(addresses) & _machines(await _resolve(proxy, None, rules))
+            ):
+                raise Forbidden(
+                    f"{destination} was refused: it is the proxy of the overlay {name}",
+                    hint="a workspace joins that with its setting network.overlay",
+                )
+
+
+def _machines(addresses: Iterable[Address]) -> set[Address | None]:
+    """None is this one, where a proxy may listen on every address."""
+    return {
+        None if each.is_loopback or each.is_unspecified or _is_own(each) else each
+        for each in map(unmapped, addresses)
+    }
+
 
 async def _resolve(destination: Destination, overlay: Overlay | None, rules: Rules) -> list[Address]:
     if address := destination.address:
@@ -109,10 +134,8 @@ async def _resolve(destination: Destination, overlay: Overlay | None, rules: Rul
     if overlay and overlay.extent.has_name(destination.host):
         rules.check_connected(destination)
         return (await overlay.resolve(destination.host))[:_MAX_ADDRESSES]
-    if overlay and rules.network.overlay_connected:
-        with suppress(Unavailable):
-            if known := await overlay.resolve(destination.host):
-                return known[:_MAX_ADDRESSES]
+    if overlay and rules.network.overlay_connected and (known := await overlay.resolve(destination.host)):
+        return known[:_MAX_ADDRESSES]
     try:
         found = await anyio.getaddrinfo(destination.host, destination.port, type=socket.SOCK_STREAM)
     except socket.gaierror:

@@ -1,8 +1,9 @@
 """Whether a sandbox may reach a place. Nothing here touches the network."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from ipaddress import IPv4Address, IPv6Address, ip_network
+from itertools import product
 
 from roost.errors import Forbidden
 from roost.schema.destinations import Address, Destination, Pattern, Range, pattern, unmapped
@@ -12,9 +13,9 @@ _NOT_PUBLIC = {
     ip_network(block): kind
     for kind, blocks in {
         "a loopback": "127.0.0.0/8 0.0.0.0/8 ::/127",
+        "a cloud's own": "168.63.129.16/32 100.100.100.200/32 fd00:ec2::/32",
         "a private": "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 fc00::/7",
         "a link-local": "169.254.0.0/16 fe80::/10",
-        "a cloud's own": "168.63.129.16/32",
         "a reserved": "192.0.0.0/24 198.18.0.0/15 224.0.0.0/3 2001::/32",
     }.items()
     for block in blocks.split()
@@ -42,13 +43,21 @@ class Extent:
     provider: OverlayProvider
     routes: Sequence[Range]
     domains: Sequence[str]
+    search: Sequence[str] = ()
+    """The domains in which a name without a dot is looked for."""
 
     def has_address(self, address: Address) -> bool:
         address = unmapped(address)
         return any(address in route for route in self.routes) and _kind(address) not in _NEVER_OVERLAID
 
     def has_name(self, name: str) -> bool:
-        return any(each == "*" or f".{name}".endswith(f".{each}") for each in self.domains)
+        whole = self.spellings(name)[0]
+        return any(each == "*" or f".{whole}".endswith(f".{each}") for each in self.domains)
+
+    def spellings(self, name: str) -> list[str]:
+        """What `name` may stand for, in the order of asking."""
+        is_short = "." not in name and ":" not in name and name != "localhost"
+        return [*(f"{name}.{each}" for each in self.search if is_short), name]
 
     def described(self) -> OverlayInfo:
         routes = [str(each) for each in self.routes]
@@ -88,6 +97,11 @@ class Rules:
             if address is None:
                 self._check_unseen(destination)
             return
+        if address and (name := self._overlay_for(destination, _carried(address))):
+            raise Forbidden(
+                f"{destination} was refused: it leads around the overlay {name}",
+                hint=f"use the address {_carried(address)}",
+            )
         if _first(self.allowed_private, destination, address):
             return
         if address is None:
@@ -137,8 +151,9 @@ class Rules:
                 f"{destination} was refused: the server has no overlay {network.overlay}",
                 hint="change the workspace's network.overlay",
             )
-        for form in (address, address and _carried(address)):
-            if rule := _first(network.deny, destination, form):
+        names = self.extent.spellings(destination.host) if self.extent else [destination.host]
+        for name, form in product(names, (address, address and _carried(address))):
+            if rule := _first(network.deny, replace(destination, host=name), form):
                 raise Forbidden(
                     f"{destination} was refused: network.deny lists {rule.text}",
                     hint="only a change of the workspace's settings lifts that",

@@ -26,7 +26,10 @@ class Overlay(Protocol):
         """Without bringing it up."""
 
     async def resolve(self, name: str) -> list[Address]:
-        """What its own name servers say; nothing if it has none. Raises Unavailable."""
+        """What its own name servers say; nothing if it has none.
+
+        Raises Unavailable if they are silent and the name may be private, so that no other server hears it.
+        """
 
     async def connect(self, destination: Destination) -> ByteStream:
         """Raises Unavailable or OSError."""

@@ -13,6 +13,8 @@ from anyio.abc import ConnectedUDPSocket
 from roost.schema.destinations import Address
 
 _TYPES = {4: "A", 6: "AAAA"}
+_ANSWERS = (dns.rcode.NOERROR, dns.rcode.NXDOMAIN, dns.rcode.REFUSED)
+"""A server that knows only its own zones refuses other names."""
 
 
 async def ask(server: ConnectedUDPSocket, name: str, versions: Iterable[int]) -> list[Address]:
@@ -25,7 +27,7 @@ async def ask(server: ConnectedUDPSocket, name: str, versions: Iterable[int]) ->
     for question in questions:
         await server.send(question.to_wire())
         answer = await _answer_to(question, server)
-        if answer.rcode() not in (dns.rcode.NOERROR, dns.rcode.NXDOMAIN) and not found:
+        if answer.rcode() not in _ANSWERS and not found:
             raise ConnectionError(f"it answered {dns.rcode.to_text(answer.rcode())}")
         with suppress(dns.exception.DNSException):
             found += [ip_address(each.to_text()) for each in answer.resolve_chaining().answer or ()]

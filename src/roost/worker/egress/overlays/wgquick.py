@@ -25,7 +25,7 @@ _FIELDS = {
 }
 _KEY = "a key of 44 characters"
 _MTU = 1420
-# Without any, an idle tunnel makes no handshakes, and could not be told from a dead one.
+# With rare ones or none, an idle tunnel makes too few handshakes, and could not be told from a dead one.
 _KEEPALIVE_S = 25
 
 
@@ -153,7 +153,7 @@ def _peer(section: _Section) -> Peer:
         section.last("PresharedKey", _key, _KEY),
         section.all("AllowedIPs", lambda text: ip_network(text, strict=False), "ranges like 10.0.0.0/24"),
         section.last("Endpoint", Destination.parse, "HOST:PORT"),
-        section.last("PersistentKeepalive", _keepalive, "seconds, or off") or _KEEPALIVE_S,
+        min(section.last("PersistentKeepalive", _keepalive, "seconds, or off") or _KEEPALIVE_S, _KEEPALIVE_S),
     )
 
 

@@ -10,7 +10,7 @@ from anyio.abc import ByteStream
 from roost.errors import RoostError, Unavailable
 from roost.sandbox.http import BROKEN
 from roost.schema.base import ErrorDetail, now
-from roost.schema.destinations import Address, Destination
+from roost.schema.destinations import Address, Destination, Range
 from roost.schema.network import OverlayState, OverlayStatus
 from roost.worker.egress.overlays import names
 from roost.worker.egress.overlays.tunnel import Tunnel, locate, open_tunnel
@@ -32,8 +32,8 @@ class WireGuard:
     takes_names = False
 
     def __init__(self, name: str, interface: Interface) -> None:
-        takes_all = interface.name_servers and any(route.prefixlen == 0 for route in interface.routes)
-        self.extent = Extent(name, "wireguard", interface.routes, ["*"] if takes_all else interface.search)
+        domains = ["*"] if interface.name_servers and _is_everything(interface.routes) else interface.search
+        self.extent = Extent(name, "wireguard", interface.routes, domains, interface.search)
         self._interface = interface
         self._wanted = anyio.Event()
         self._tried = anyio.Event()
@@ -99,10 +99,13 @@ class WireGuard:
     async def resolve(self, name: str) -> list[Address]:
         if not self._interface.name_servers:
             return []
-        # Any other name may well be a public one, which a dead peer should not hold up for long.
-        rounds = _LOOKUP_ROUNDS if self.extent.has_name(name) else 1
-        for whole in [*(f"{name}.{each}" for each in self._interface.search if "." not in name), name]:
-            if found := await self._look_up(whole, rounds):
+        if self.extent.domains and not self.extent.has_name(name):
+            # It may well be a public one, which a dead peer should neither stop nor hold up for long.
+            with suppress(Unavailable):
+                return await self._look_up(name, 1)
+            return []
+        for whole in self.extent.spellings(name):
+            if found := await self._look_up(whole, _LOOKUP_ROUNDS):
                 return found
         return []
 
@@ -150,6 +153,12 @@ class WireGuard:
 
     def _down(self, cause: str, hint: str | None) -> Unavailable:
         return Unavailable(f"the overlay {self.extent.name} is down: {cause}", hint=hint)
+
+
+def _is_everything(routes: list[Range]) -> bool:
+    """Many files spell 0.0.0.0/0 as its two halves."""
+    widest = [each for each in routes if each.prefixlen <= 1]
+    return any(each.prefixlen == 0 or {*each.supernet().subnets()} <= {*widest} for each in widest)
 
 
 def _is_fresh(handshake: datetime | None) -> bool:
