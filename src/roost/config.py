@@ -25,7 +25,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 from roost.datadir import DataDir, default_data_dir
 from roost.errors import InvalidConfig
 from roost.schema.base import S3_URL, Input, Name, S3Url, explain, matching
-from roost.schema.destinations import DestinationText, DomainText, PatternText, Range
+from roost.schema.destinations import Destination, DomainText, PatternText, Range
 from roost.schema.limits import Limits
 from roost.schema.settings import BackendName, ImageName
 from roost.schema.workers import WorkerId
@@ -89,6 +89,12 @@ HttpUrl = Annotated[str, matching(r"https?://\S+", "must be an http:// or https:
 Words = Annotated[list[str], NoDecode, _listed(",")]
 
 
+def _without_a_login(text: str) -> str:
+    if "@" in text or "://" in text:  # so the usual message, which quotes it, will not do
+        raise ValueError("must be HOST:PORT; a login goes in username and password")
+    return str(Destination.parse(text.strip()))
+
+
 class WireGuardOverlay(Input):
     provider: Literal["wireguard"]
     file: HostPath
@@ -96,7 +102,7 @@ class WireGuardOverlay(Input):
 
 class Socks5Overlay(Input):
     provider: Literal["socks5"]
-    proxy: DestinationText
+    proxy: Annotated[str, AfterValidator(_without_a_login)]
     username: str | None = None
     password: SecretStr | None = None
     routes: tuple[

@@ -8,7 +8,7 @@ import socketserver
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, closing
 from functools import partial, wraps
 from ipaddress import ip_address
 
@@ -24,9 +24,12 @@ from roost.worker.egress.overlays.providers import open_overlays
 from roost.worker.egress.overlays.tunnel import Tunnel
 from tests.extensions.mcp.test_remote import remote, with_key
 from tests.support.chat import Chat
+from tests.support.cluster import Cluster
+from tests.support.minio import Minio
 from tests.support.model import Reply, ScriptedModel
 from tests.support.origins import Listening, Shouter, Website, _copy
-from tests.support.server import alive, error_of
+from tests.support.postgres import Postgres
+from tests.support.server import Server, alive, error_of
 from tests.support.sites import Site
 from tests.support.tokens import bearer, issue
 from tests.support.waiting import eventually, wait_for
@@ -447,6 +450,14 @@ def test_only_the_admin_connects_and_disconnects(server):
     error_of(server.api.post(f"/sandboxes/{server.create()}/network/connect"), 409, "conflict")
 
 
+def test_a_token_cannot_create_its_way_into_an_overlay(server):
+    headers = bearer(issue(server, "read", "create", label={"team": "acme"}))
+    body = {"settings": {"network": {"overlay": "office"}}}
+    error_of(server.api.post("/workspaces", json=body, headers=headers), 403, "forbidden")
+    member = server.create(labels={"team": "acme"}, **body)
+    error_of(server.api.post(f"/workspaces/{member}/fork", headers=headers), 403, "forbidden")
+
+
 def test_an_unknown_overlay_is_refused_with_those_that_exist(server):
     listed = [each["name"] for each in server.call("GET", "/system")["overlays"]]
     assert listed == ["office", "everything", "nowhere", "nameless", "tailnet", "locked"]
@@ -505,3 +516,28 @@ def test_an_ordinary_users_tunnel_is_restarted_and_dies_with_the_server(office):
         wait_for(lambda: not any(map(alive, processes)))
     finally:
         own.close()
+
+
+@pytest.mark.slow
+def test_in_a_cluster_a_workspace_keeps_its_overlay_when_it_moves(office, tmp_path, monkeypatch):
+    def declared(name):
+        (tmp_path / name).write_text(office.admit()[0])
+        return json.dumps({"office": {"provider": "wireguard", "file": str(tmp_path / name)}})
+
+    monkeypatch.setattr(Server, "nursery", None)
+    with Postgres() as postgres, Minio(tmp_path / "minio") as minio:
+        cluster = Cluster(tmp_path / "cluster", postgres, minio, servers=1, workers=0)
+        for name in ("one", "two"):
+            cluster.new_worker(ROOST_OVERLAYS=declared(name))
+        with closing(cluster.start()):
+            assert [each["name"] for each in cluster.call("GET", "/system")["overlays"]] == ["office"]
+            member = cluster.create(settings={"network": {"overlay": "office"}})
+            route, curl = f"/sandboxes/{member}/network", f"curl -sS http://{INNER}/"
+            assert cluster.sh(member, curl) == "behind the peer"
+            before = cluster.call("POST", f"{route}/disconnect")["overlay"]["addresses"]
+            cluster.owner_of(member).stop()
+            assert "disconnected" in cluster.sh(member, curl)
+            status = cluster.call("POST", f"{route}/connect")["overlay"]
+            assert status["state"] == "connected"
+            assert status["addresses"] != before
+            assert cluster.sh(member, curl) == "behind the peer"

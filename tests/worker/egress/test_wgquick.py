@@ -129,3 +129,13 @@ def test_the_doctor_examines_files_and_a_server_does_not_start_with_a_bad_one(tm
     assert "warning  file: PostUp is never run" in report
     assert "ok       tunnel:" in report
     assert f"failed   file: {tmp_path}/bad.conf: line 2" in report
+
+
+def test_a_proxy_given_as_a_url_is_refused_without_its_password(tmp_path):
+    (tmp_path / "roost.toml").write_text(
+        '[overlays.a]\nprovider = "socks5"\nproxy = "socks5://me:sesame@a.test:1"\ndomains = ["a.test"]\n'
+    )
+    with Roost(tmp_path / "data", tmp_path) as roost:
+        complaint = roost.complaint("doctor", "--config", "roost.toml")
+    assert "must be HOST:PORT" in complaint
+    assert "sesame" not in complaint
