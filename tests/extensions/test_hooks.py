@@ -37,7 +37,7 @@ def ask(inside, shared):
     ):
         workspace = workspace.model_copy(update={"settings": type(workspace.settings)(**settings)})
         occurrence = Occurrence(event, subject, payload, workspace.id, workspace.id, "s1", "r1", "build")
-        return await HookRunner(inside.worker, inside.log, inside.dialer)(declared, workspace, occurrence)
+        return await HookRunner(inside.worker, inside.log)(declared, workspace, occurrence)
 
     return about
 
@@ -135,13 +135,14 @@ async def test_a_hook_for_open_agent_harness_is_spoken_to_in_its_words(inside, a
         assert len((await ask(*hooks, event="run_end", subject=status, payload={})).warnings) == warnings
 
 
-async def test_a_url_is_reached_under_the_rules_of_whoever_named_it(ask, tmp_path, authority):
+async def test_a_url_is_reached_under_the_rules_of_whoever_named_it(inside, ask, tmp_path, authority):
     with Website(tmp_path, authority=authority) as site, Website(tmp_path, OFF_LIMITS) as private:
         site.pages["/t0"] = (200, {}, b'{"context": "Reached"}')
         asking = hook(url=site.url + "/${env.TOKEN}", method="GET")
         assert (await ask(asking)).context == ["Reached"]
-        assert "has no network" in (await ask(asking, network={"mode": "none"})).blocked
-        assert (await ask(hooks=[asking], network={"mode": "none"})).context == ["Reached"]
+        offline = await inside.create(env={"TOKEN": "t0"}, network={"mode": "none"})
+        assert "has no network" in (await ask(asking, workspace=offline)).blocked
+        assert (await ask(hooks=[asking], workspace=offline, network={"mode": "none"})).context == ["Reached"]
 
         site.pages["/moved"] = (307, {"Location": private.url}, b"")
         assert "status 307" in (await ask(hook(url=f"{site.url}/moved", method="GET"))).blocked

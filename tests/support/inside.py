@@ -21,7 +21,6 @@ class Inside:
     worker: Worker
     workspaces: Workspaces
     log: EventLog
-    dialer: Dialer
 
     async def create(self, files=None, **settings):
         workspace = await self.workspaces.create(NewWorkspace(settings=settings))
@@ -40,4 +39,4 @@ async def open_inside(data_dir, **settings):
             site = Site(config, db, storage, open_backends(config, storage))
             copies, workspaces = await open_copies(site, log, await Computers.open(db))
             async with open_worker(workspaces, copies, dialer) as worker:
-                yield Inside(worker, workspaces, log, dialer)
+                yield Inside(worker, workspaces, log)

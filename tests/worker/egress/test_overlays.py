@@ -451,7 +451,7 @@ def test_only_the_admin_connects_and_disconnects(server):
 
 
 def test_a_token_cannot_create_its_way_into_an_overlay(server):
-    headers = bearer(issue(server, "read", "create", label={"team": "acme"}))
+    headers = bearer(issue(server, "read", "create", label="team=acme"))
     body = {"settings": {"network": {"overlay": "office"}}}
     error_of(server.api.post("/workspaces", json=body, headers=headers), 403, "forbidden")
     member = server.create(labels={"team": "acme"}, **body)
