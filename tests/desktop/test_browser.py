@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import trustme
 from mcp import Client, StdioServerParameters
@@ -106,6 +108,39 @@ def test_a_dialog_waits_for_the_agent_or_for_a_person(desk):
     assert desk.evaluate("document.title") == "null"
 
 
+def test_a_crashed_tab_is_replaced(desk):
+    desk.open(FORM)
+    desk.sh("pkill -KILL -f 'type=[r]enderer'")
+    wait_for(lambda: "the tab has crashed" in desk.attempt("browser", "snapshot")["text"])
+    assert 'button "Send"' in desk.open(FORM)
+    assert len(desk.attempt("browser", "tabs")["data"]["tabs"]) == 1
+
+
+def test_a_tab_that_stands_still_is_named_and_closed_even_by_a_new_driver(desk):
+    desk.open("")
+    assert (
+        "The page is busy"
+        in desk.attempt("browser", "evaluate", expression="for (;;);", timeout_s=0.1)["text"]
+    )
+    desk.sh("pkill -KILL -x 'MainThread|node.*'")
+    wait_for(lambda: desk.attempt("browser", "tabs")["ok"])
+    assert "the tab does not answer" in desk.attempt("browser", "wait", timeout_s=0.1)["text"]
+    desk.browser("close_tab")
+    assert 'button "Send"' in desk.open(FORM)
+
+
+def test_a_call_does_not_queue_behind_a_wait(desk):
+    """If it did, it could go in long after a person had taken control."""
+    desk.open("""<button onclick="document.body.append('Clicked')">Go</button>""")
+    before = len(desk.server.events(desk.workspace, "tool.started"))
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(desk.attempt, "browser", "wait", text="Clicked")
+        wait_for(lambda: len(desk.server.events(desk.workspace, "tool.started")) > before)
+        desk.browser("wait", timeout_s=0.1)
+        desk.browser("click", 'button "Go"')
+        assert waiting.result()["ok"]
+
+
 @pytest.mark.anyio
 async def test_screenshots_reach_an_mcp_client_as_images(desk):
     desk.open(FORM)
@@ -141,7 +176,7 @@ def test_it_obeys_the_network_rules_trusts_the_operators_authority_and_calls_nob
 ):
     need_a_desktop()
     (authority := trustme.CA()).cert_pem.write_to_path(tmp_path / "ca.pem")
-    (tmp_path / "index.html").write_text("<h1>Outside</h1>")
+    (tmp_path / "index.html").write_text("<h1>Outside</h1><textarea aria-label=Note></textarea>")
     server = start_server(
         ROOST_ALLOWED_PRIVATE=f"{ALLOWED},{OFF_LIMITS}", ROOST_EXTRA_CAS=tmp_path / "ca.pem"
     )
@@ -152,6 +187,9 @@ def test_it_obeys_the_network_rules_trusts_the_operators_authority_and_calls_nob
         Desk(server, network={"mode": "allowlist", "allow": [ALLOWED]}) as desk,
     ):
         assert 'heading "Outside"' in desk.browser("navigate", url=allowed.url)
+        desk.browser("type", 'textbox "Note"', text="mispelt words ")
+        desk.computer("keys", keys="ctrl+t")
+        wait_for(lambda: "in front, of 2" in desk.browser("tabs"), "the new tab")
         assert "ERR_CERT_AUTHORITY_INVALID" in desk.attempt("browser", "navigate", url=stranger.url)["text"]
         refused = desk.attempt("browser", "navigate", url=other.url)
         assert not refused["ok"]

@@ -1,6 +1,11 @@
+import http.client
+import json
+from contextlib import closing
+
 import pytest
 
 from tests.support.desktop import BLUE
+from tests.support.waiting import wait_for
 
 PAD = """<body style="margin: 0; background: #1e90ff; height: 9000px; user-select: none">
 <textarea id=t style="display: block; width: 600px; height: 200px"></textarea>
@@ -50,3 +55,15 @@ def test_any_text_is_typed_as_it_is(pad):
         pad.becomes("t.value", typed := typed + text)
     pad.computer("keys", keys="CTRL+A Delete a shift+b + ArrowLeft space")
     pad.becomes("t.value", "aB +")
+
+
+def test_typing_is_seen_through_when_its_caller_leaves(pad):
+    """Cut short between a key's press and its release, it would go on repeating that key."""
+    pad.computer("click", x=300, y=250)
+    text, server = "ab" * 150, pad.server
+    headers = {"Authorization": f"Bearer {server.token}", "Content-Type": "application/json"}
+    with closing(http.client.HTTPConnection(server.url.removeprefix("http://"))) as caller:
+        body = json.dumps({"action": "type", "text": text})
+        caller.request("POST", f"/api/v1/sandboxes/{pad.workspace}/tools/computer", body, headers)
+        wait_for(lambda: pad.sh("pgrep -x xdotool; true"), "the typing to begin")
+    pad.becomes("t.value", text)

@@ -189,9 +189,15 @@ def test_a_program_that_dies_is_started_again(desk, program):
     wait_for(lambda: desk.computer("screenshot").getpixel((1200, 700)) == BLUE)
 
 
-def test_logins_outlive_the_sandbox_and_its_copy(server):
+def test_logins_outlive_the_sandbox_and_its_copy_whatever_the_workspaces_variables(server):
     need_a_desktop()
-    with Desk(server) as desk:
+    env = {
+        "PATH": "/nowhere",
+        "HOME": "/workspace/other",
+        "http_proxy": "http://127.0.0.1:9",
+        "TZ": "Asia/Tokyo",
+    }
+    with Desk(server, env=env) as desk:
         assert desk.status()["state"] == "stopped"
         assert not server.events(desk.workspace, "desktop")
         desk.open("<script>document.cookie = 'brief=1'; document.cookie = 'long=2; max-age=9999'</script>")
@@ -201,6 +207,8 @@ def test_logins_outlive_the_sandbox_and_its_copy(server):
         assert "about:blank" in desk.browser("tabs")
         desk.open("")
         assert desk.evaluate("[document.cookie, localStorage.token]") == ["brief=1; long=2", "kept"]
+        assert desk.evaluate("new Date().getTimezoneOffset()") == -9 * 60
+        desk.sh("test ! -e other")
         assert not server.events(desk.workspace, "desktop.failed")
 
 

@@ -70,7 +70,8 @@ class Desk:
 
     def serve(self):
         """The workspace's files, at SITE."""
-        self.server.run(self.workspace, 'exec python -c "$S"', env={"S": _SERVER}, background=True)
+        env = {"S": _SERVER, "PATH": "/usr/local/bin:/usr/bin:$PATH"}
+        self.server.run(self.workspace, 'exec python3 -c "$S"', env=env, background=True)
         wait_for(lambda: self.server.call("GET", f"/sandboxes/{self.workspace}/ports")["items"], "the site")
 
     def status(self):

@@ -130,7 +130,7 @@ class Found:
         return f"on the server's machine, run {command} or its like, and restart the server"
 
     def _toolkit(self) -> Check:
-        release = self.paths.get("release", "")
+        release = self.paths.get("release", "") if "playwright" in self.paths else ""
         if tuple(int(each) for each in release.split(".") if each.isdecimal()) >= OLDEST:
             return Check(
                 name="toolkit", status="ok", detail=f"Playwright {release} at {self.paths['playwright']}"

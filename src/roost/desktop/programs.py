@@ -1,9 +1,12 @@
 """How the display, the window manager and the browser are started. Each says a word once it is up."""
 
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import NamedTuple
 
 from roost.desktop.prerequisites import Found
+from roost.sandbox.sandbox import Sandbox
+from roost.sandbox.services import Service, open_service
 from roost.schema.desktop import HEIGHT, WIDTH
 from roost.schema.sandboxes import Paths
 
@@ -11,6 +14,8 @@ VNC_PORT, CDP_PORT = 61081, 61082
 """On the sandbox's loopback, beside the proxy's."""
 DISPLAY = {"DISPLAY": ":1"}
 
+_INHERITED = ("TZ", "LANG", "LANGUAGE", "SSL_CERT_FILE")
+"""Of the workspace's variables. Its PATH, HOME or proxy are meant for its commands."""
 _NOWHERE = "http://127.0.0.1:9"  # a port that Chromium refuses to dial
 _XVNC = (
     *(
@@ -45,12 +50,16 @@ _CHROMIUM = (
     ),
 )
 _PREPARE = (Path(__file__).with_name("inside") / "profile.py").read_text("utf-8")
+_DRIVE = (Path(__file__).with_name("inside") / "driver.js").read_text("utf-8")
 
 
 class Program(NamedTuple):
     title: str
     command: str
     env: dict[str, str]
+
+    def open(self, sandbox: Sandbox) -> AbstractAsyncContextManager[Service]:
+        return open_service(sandbox, self.command, cwd="/", env=self.env, inherits=_INHERITED, pauses=True)
 
 
 def display(found: Found) -> Program:
@@ -76,6 +85,18 @@ def browser(found: Found, paths: Paths) -> Program:
         PREPARE=_PREPARE,
         PROFILE=f"{paths.home}/.config/roost/browser",  # it then caches under ~/.cache, which is not kept
         DOWNLOADS=f"{paths.workspace}/Downloads",
+    )
+
+
+def driver(found: Found) -> Program:
+    """Unlike the others, it speaks only when spoken to."""
+    return _program(
+        "the browser's driver",
+        f'exec "$PLAYWRIGHT/node" -e "$SOURCE" {CDP_PORT}',
+        PLAYWRIGHT=found.require_playwright(),
+        SOURCE=_DRIVE,
+        NODE_OPTIONS="",
+        NODE_USE_ENV_PROXY="",
     )
 
 

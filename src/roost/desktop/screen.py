@@ -3,6 +3,8 @@
 import re
 from typing import Literal
 
+import anyio
+
 from roost.desktop.keys import chords
 from roost.desktop.prerequisites import Found
 from roost.desktop.programs import DISPLAY
@@ -76,7 +78,9 @@ class Screen:
 
     async def _run(self, script: str, *, limit: int = 2**16, **env: str) -> bytes:
         await self._prepare()
-        return await run_script(self._sandbox, script, DISPLAY | env, limit=limit)
+        with anyio.CancelScope(shield=True):  # cut short, it could leave a key down, which repeats for ever
+            output = await run_script(self._sandbox, script, DISPLAY | env, limit=limit)
+        return output
 
     async def _prepare(self) -> None:
         """A browser that has just been started is given the time to open its window."""

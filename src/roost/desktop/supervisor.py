@@ -10,10 +10,10 @@ from anyio.abc import TaskStatus
 from roost.desktop import programs
 from roost.desktop.prerequisites import Found
 from roost.desktop.programs import Program
-from roost.errors import RoostError, SandboxLost, Unavailable
+from roost.errors import Conflict, RoostError, SandboxLost, Unavailable
 from roost.sandbox.programs import signal
 from roost.sandbox.sandbox import Sandbox
-from roost.sandbox.services import Service, open_service
+from roost.sandbox.services import Service
 from roost.schema.desktop import DesktopState
 from roost.schema.events import DesktopFailed, DesktopStarted, Event
 
@@ -66,19 +66,24 @@ class Supervisor:
         self._over = True
         with suppress(RoostError), anyio.move_on_after(_QUIT_S):
             if service := self._browser.service:
+                if self._sandbox.processes.paused:
+                    for each in filter(None, [part.service for part in self._parts]):
+                        await self._sandbox.processes.signal(each.process_id, "SIGCONT")
                 await signal(self._sandbox, service.process_id, "SIGINT")
                 while self._browser.service:
                     await self._changed.wait()
 
     async def _up(self, part: _Part) -> Service:
+        if self._begun and self._sandbox.processes.paused:
+            raise Conflict("the sandbox is paused, and its desktop with it", hint="resume it")
         if not self._begun:
             (found := await Found.programs(self._sandbox)).require_a_screen()
-            if not (self._begun or self._ending):
+            if not (self._begun or self.ending):
                 self._begun = True
                 self._sandbox.tasks.start_soon(self._run, found)
         while part.service is None:
-            if self._ending:
-                raise SandboxLost("the sandbox stopped as its desktop was starting", hint="try again")
+            if self.ending:
+                raise SandboxLost("the sandbox has stopped", hint="any use starts it again")
             if stuck := self._beyond_hope(self._parts[: self._parts.index(part) + 1]):
                 raise Unavailable(f"{stuck.error}", hint="it is started again and again; see /desktop")
             await self._changed.wait()
@@ -109,9 +114,7 @@ class Supervisor:
         while True:
             began = anyio.current_time()
             try:
-                async with open_service(
-                    self._sandbox, program.command, cwd="/", env=program.env, pauses=True
-                ) as service:
+                async with program.open(self._sandbox) as service:
                     with anyio.move_on_after(_START_S):
                         part.service = service if await service.receive() else None
                     if part.service:
@@ -121,7 +124,7 @@ class Supervisor:
                     part.error = f"{program.title} {await service.fate()}"
             except RoostError as error:
                 part.error = f"{program.title} could not start: {error.message}"
-            if self._ending:
+            if self.ending:
                 self._notify()
                 await anyio.sleep_forever()
             part.failures = 1 + part.failures * (anyio.current_time() < began + _STEADY_S)
@@ -137,13 +140,13 @@ class Supervisor:
                 tasks.start_soon(meanwhile)
                 with suppress(RoostError):
                     while await service.receive():
-                        pass
+                        await anyio.sleep(0.01)  # a flood is not worth the worker's time
                 tasks.cancel_scope.cancel()
         finally:
             part.service = None
 
     @property
-    def _ending(self) -> bool:
+    def ending(self) -> bool:
         return self._over or self._sandbox.ending
 
     def _beyond_hope(self, parts: Sequence[_Part]) -> _Part | None:

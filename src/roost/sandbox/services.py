@@ -1,6 +1,6 @@
 """Processes that the worker talks to over their stdin and stdout."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 
 from roost.sandbox.link import Channel, Nothing
@@ -38,24 +38,37 @@ class Service:
         report = await self.report(_LAST_WORDS)
         if report.exit_code is None:
             return "does not answer"
-        cause, said = f" ({report.cause})" if report.cause else "", report.stderr.strip()
-        return f"ended with exit code {report.exit_code}{cause}" + (
-            f": {said}" if said and report.exit_code else ""
-        )
+        if not report.exit_code:
+            return "ended with exit code 0"
+        why = "; ".join(filter(None, [report.cause, report.hint]))
+        ended = f"ended with exit code {report.exit_code}" + (f" ({why})" if why else "")
+        return f"{ended}: {said}" if (said := report.stderr.strip()) else ended
 
 
 @asynccontextmanager
 async def open_service(
-    sandbox: Sandbox, command: str, *, cwd: str, env: Mapping[str, str], pauses: bool = False
+    sandbox: Sandbox,
+    command: str,
+    *,
+    cwd: str,
+    env: Mapping[str, str],
+    inherits: Collection[str] | None = None,
+    pauses: bool = False,
 ) -> AsyncIterator[Service]:
-    """Leaving the block ends it, with all that it started. If it `pauses`, it does so as commands do."""
+    """Leaving the block ends it, with all that it started. If it `pauses`, it does so as commands do.
+
+    It has the workspace's variables, or only those that `inherits` names.
+    """
+    theirs = {
+        name: value for name, value in sandbox.processes.env.items() if inherits is None or name in inherits
+    }
     process_id = new_process_id()
     with sandbox.link.open(
         "services.run",
         process_id=process_id,
         command=command,
         path=cwd,
-        env=[sandbox.processes.env, env],
+        env=[theirs, env],
         pauses=pauses,
     ) as channel:
         await channel.message(Nothing)

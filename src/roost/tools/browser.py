@@ -1,6 +1,5 @@
 """The `browser` tool."""
 
-import base64
 import re
 from typing import Annotated, Literal, Self
 
@@ -100,7 +99,7 @@ async def _browser(context: Context, arguments: BrowserArguments) -> ToolResult:
     data: dict[str, JsonValue] = {"tabs": [tab.model_dump() for tab in answer.tabs]}
     if answer.error is not None:
         data["error"] = ErrorDetail.of(InvalidRequest(answer.error)).model_dump()
-    images = [await screenshot(base64.b64decode(answer.png + "=="))] if answer.png else []
+    images = [await screenshot(answer.png)] if answer.png else []
     return ToolResult(ok=answer.error is None, text=text, data=data, images=images)
 
 

@@ -1,6 +1,6 @@
 // Works the desktop's browser through Playwright. It runs in the sandbox: a request a line on stdin, an answer a line on stdout.
 //
-// A person uses the same browser, so nothing here assumes what it last saw, and no dialog is answered unasked.
+// Requests overlap. A person uses the same browser, so nothing here assumes what it last saw, and no dialog is answered unasked.
 "use strict";
 
 const { createInterface } = require("node:readline");
@@ -14,16 +14,20 @@ const ELEMENT_MS = 5000;
 const SETTLE_MS = 150;
 const NOTCH = 120;
 
-const tabs = new Map(); // by Chromium's id: {id, number, page, dialog}
-const arriving = new Set();
+// By Chromium's id: {id, number, page, dialog, crashed}. Playwright has no page for one that has not yet answered it.
+const tabs = new Map();
 const notes = [];
+const onDialog = new Set();
 let context;
-let dialogOpened = () => {};
 
 async function attach() {
-  const deadline = Date.now() + START_MS;
-  while (!(await listed().catch(() => [])).length && Date.now() < deadline) await sleep(50);
-  const browser = await chromium.connectOverCDP(ENDPOINT, { noDefaults: true, isLocal: true, timeout: START_MS });
+  await until(() => front().catch(() => false), START_MS);
+  const browser = await chromium.connectOverCDP(ENDPOINT, {
+    noDefaults: true,
+    isLocal: true,
+    timeout: START_MS,
+    maxPageAttachTime: 1000, // or one tab that stands still would keep it from them all
+  });
   browser.on("disconnected", () => process.exit(0));
   [context] = browser.contexts();
   context.setDefaultTimeout(ELEMENT_MS);
@@ -33,20 +37,23 @@ async function attach() {
 
 let tabsSeen = 0;
 
-function adopt(page) {
-  const tab = { number: ++tabsSeen, page };
-  page.on("dialog", (dialog) => {
-    tab.dialog = dialog;
-    dialogOpened();
+function tabOf(id) {
+  if (!tabs.has(id)) tabs.set(id, { id, number: ++tabsSeen });
+  return tabs.get(id);
+}
+
+async function adopt(page) {
+  const identified = context.newCDPSession(page)
+    .then((session) => session.send("Target.getTargetInfo"))
+    .then(({ targetInfo }) => tabOf(targetInfo.targetId), () => ({}));
+  const record = async (facts) => Object.assign(await identified, facts);
+  page.on("dialog", async (dialog) => {
+    if ((await record({ dialog })) === (await front().catch(() => {}))) onDialog.forEach((call) => call());
   });
-  page.on("dialogclosed", () => delete tab.dialog);
-  page.on("close", () => tabs.delete(tab.id));
-  const identified = (async () => {
-    const session = await context.newCDPSession(page);
-    tab.id = (await session.send("Target.getTargetInfo")).targetInfo.targetId;
-    tabs.set(tab.id, tab);
-  })().catch(() => {}).finally(() => arriving.delete(identified));
-  arriving.add(identified);
+  page.on("dialogclosed", () => record({ dialog: undefined }));
+  page.on("crash", () => record({ crashed: true, page: undefined, dialog: undefined }));
+  page.on("close", async () => tabs.delete((await identified).id));
+  await record({ page });
 }
 
 const downloading = new Map();
@@ -65,25 +72,34 @@ async function reportDownloads(session) {
 /** Chromium lists first the tab that was last in front. */
 async function listed() {
   const targets = await (await fetch(`${ENDPOINT}/json/list`)).json();
-  return targets.filter((target) => target.type === "page");
+  return targets
+    .filter(({ type, url }) => type === "page" && !url.startsWith("devtools:"))
+    .map(({ id, url, title }) => Object.assign(tabOf(id), { url, title }));
 }
 
 async function front() {
-  for (let tries = 0; ; tries++) {
-    await Promise.all(arriving);
-    const targets = await listed();
-    // Playwright hears of a new tab only once that has begun to load.
-    const known = targets.slice(0, tries < 40 ? 1 : undefined).find((target) => tabs.has(target.id));
-    if (known) return tabs.get(known.id);
-    if (tries > 40) throw new Error("the browser has no tab");
-    await sleep(50);
-  }
+  const [tab] = await listed();
+  if (!tab) throw new Error("the browser has no tab");
+  return tab;
 }
 
-function numbered(number) {
-  const tab = [...tabs.values()].find((each) => each.number === number);
+async function numbered(number) {
+  const tab = (await listed()).find((each) => each.number === number);
   if (!tab) throw new Error(`there is no tab ${number}; \`tabs\` lists them`);
   return tab;
+}
+
+async function until(condition, ms) {
+  for (const deadline = Date.now() + ms; !(await condition()) && Date.now() < deadline; ) await sleep(50);
+}
+
+const reached = (tab, ms = ELEMENT_MS) => until(() => tab.page || tab.crashed, ms);
+const lost = (tab) => new Error(`the tab ${tab.crashed ? "has crashed" : "does not answer"}; \`navigate\` replaces it`);
+
+async function close(tab) {
+  if ((await listed()).length === 1) await context.newPage(); // or the browser would go with it
+  await fetch(`${ENDPOINT}/json/close/${tab.id}`);
+  await until(async () => !(await listed()).includes(tab), ELEMENT_MS);
 }
 
 async function element(page, ref) {
@@ -103,8 +119,12 @@ async function visit(page, url, timeout) {
 
 // One that returns nothing is answered with a snapshot of the tab that is then in front.
 const actions = {
-  snapshot() {},
-  navigate: ({ page }, { url, timeout }) => visit(page, url, timeout),
+  snapshot: () => look(),
+  async navigate(tab, { url, timeout }) {
+    const page = tab.page ?? (await context.newPage());
+    if (page !== tab.page) await close(tab);
+    await visit(page, url, timeout);
+  },
   async back({ page }, { timeout }) {
     await page.goBack({ waitUntil: "commit", timeout });
   },
@@ -139,12 +159,10 @@ const actions = {
     await page.bringToFront();
     if (url) await visit(page, url, timeout);
   },
-  switch_tab: (_, { tab }) => numbered(tab).page.bringToFront(),
-  async close_tab(inFront, { tab }) {
-    const { page } = tab ? numbered(tab) : inFront;
-    if (tabs.size === 1) await context.newPage(); // or the browser would go with it
-    await page.close();
+  async switch_tab(_, { tab }) {
+    await fetch(`${ENDPOINT}/json/activate/${(await numbered(tab)).id}`);
   },
+  close_tab: async (inFront, { tab }) => close(tab ? await numbered(tab) : inFront),
   async wait({ page }, { text, timeout }) {
     if (text === undefined) await sleep(timeout);
     else await page.getByText(text).filter({ visible: true }).first().waitFor({ timeout });
@@ -168,44 +186,64 @@ const actions = {
     await (accept ? dialog.accept(text) : dialog.dismiss());
   },
 };
-const PAST_A_DIALOG = new Set(["dialog", "snapshot", "tabs", "open_tab", "switch_tab", "close_tab"]);
+const ABOUT_TABS = ["tabs", "open_tab", "switch_tab", "close_tab"];
+const PAST_A_DIALOG = [...ABOUT_TABS, "dialog", "snapshot"];
 
 async function look() {
   await sleep(SETTLE_MS);
-  const { page, dialog } = await front();
+  const tab = await front();
+  await reached(tab);
+  const { page, dialog } = tab;
+  if (!page) throw lost(tab);
   if (dialog) return {};
   await page.waitForLoadState("load").catch(() => notes.push("The page is still loading."));
-  for (let tries = 0; downloading.size && tries < 40; tries++) await sleep(50);
+  await until(() => !downloading.size, 2000);
   return { text: await page.ariaSnapshot({ mode: "ai", timeout: 3 * ELEMENT_MS }) };
 }
 
 /** A page stands still while it shows a dialog, and so does whatever is asked of it. */
-function unlessBlocked(work, ms) {
-  let timer;
+async function unlessBlocked(work, ms) {
+  let timer, giveUp;
   const blocked = new Promise((resolve, reject) => {
-    dialogOpened = () => resolve({});
-    timer = setTimeout(reject, ms, new Error("the page does not answer; `close_tab` ends it"));
+    onDialog.add((giveUp = () => resolve({})));
+    timer = setTimeout(reject, ms, new Error(`Timeout ${ms}ms exceeded.`));
   });
-  return Promise.race([work, blocked]).finally(() => clearTimeout(timer));
+  try {
+    return await Promise.race([work, blocked]);
+  } finally {
+    clearTimeout(timer);
+    onDialog.delete(giveUp);
+  }
 }
 
-async function perform(request) {
+async function perform({ action, ...request }) {
   const tab = await front();
   const timeout = request.time_s * 1000;
-  if (tab.dialog && !PAST_A_DIALOG.has(request.action)) throw new Error("a dialog is in the way");
+  if (!ABOUT_TABS.includes(action)) {
+    await reached(tab, action === "navigate" ? ELEMENT_MS : timeout); // a popup's server may be slow
+    if (!tab.page && action !== "navigate") throw lost(tab);
+  }
+  if (tab.dialog && !PAST_A_DIALOG.includes(action)) throw new Error("a dialog is in the way");
   // Or the keyboard would stay with the address bar, and keys from the screen would go there.
-  if (request.is_input && !tab.dialog) await Promise.race([tab.page.bringToFront(), sleep(SETTLE_MS)]);
-  const result = await unlessBlocked(actions[request.action](tab, { ...request, timeout }), timeout + ELEMENT_MS);
-  return result ?? unlessBlocked(look(), 5 * ELEMENT_MS);
+  if (request.is_input && !tab.dialog) await Promise.race([tab.page?.bringToFront().catch(() => {}), sleep(SETTLE_MS)]);
+  const result = await unlessBlocked(actions[action](tab, { ...request, timeout }), timeout + ELEMENT_MS);
+  // The action is done. If this failed as well, a model would do it again.
+  return result ?? unlessBlocked(look(), 5 * ELEMENT_MS).catch((error) => {
+    notes.push(`Done, but there is no snapshot: ${explained(error)}`);
+    return {};
+  });
 }
 
-async function surroundings() {
-  const inFront = await front();
-  const { dialog } = inFront;
+const answers = (page) => Promise.race([page.evaluate("true").catch(() => true), sleep(1000)]);
+
+async function surroundings({ error }) {
+  const all = await listed();
+  const [{ page, dialog }] = all;
   if (dialog) notes.push(`The page waits on a dialog (${dialog.type()}); answer with \`dialog\`: ${dialog.message()}`);
+  else if (error && page && !(await answers(page))) notes.push("The page is busy, or waits for its server. `close_tab` ends it.");
   for (const name of downloading.values()) notes.push(`Still downloading ${name}`);
-  const shown = (await listed()).filter(({ id }) => tabs.has(id)).slice(0, 200).map(({ id, url, title }) => (
-    { number: tabs.get(id).number, url: cut(url, 500), title: cut(unescaped(title), 200), in_front: id === inFront.id }
+  const shown = all.slice(0, 200).map(({ number, url, title }, place) => (
+    { number, url: cut(url, 500), title: cut(unescaped(title), 200), in_front: place === 0 }
   ));
   return { tabs: shown.sort((a, b) => a.number - b.number), notes: notes.splice(0).slice(-20).map((each) => cut(each, 500)) };
 }
@@ -237,6 +275,6 @@ createInterface(process.stdin).on("line", async (line) => {
   const result = await perform(request).catch((error) => ({ error: explained(error) }));
   if (result.text?.length > MAX_TEXT) notes.push(`Only the first ${MAX_TEXT} characters can be had.`);
   const text = result.text === undefined ? undefined : cut(result.text, MAX_TEXT);
-  const answer = { ...result, text, ...(await surroundings().catch(() => ({}))), id: request.id };
+  const answer = { ...result, text, ...(await surroundings(result).catch(() => ({}))), id: request.id };
   process.stdout.write(`${JSON.stringify(answer)}\n`);
 });

@@ -19,7 +19,10 @@ for tabs in file.parent.glob("Sessions*"):
 
 preferences = {
     "download": {"default_directory": os.environ["DOWNLOADS"], "prompt_for_download": False},
-    "browser": {"custom_chrome_frame": False},  # its own has a button that minimizes
+    # Its own frame has a button that minimizes, and it would fetch a dictionary.
+    "browser": {"custom_chrome_frame": False, "enable_spellchecking": False},
+    "spellcheck": {"dictionaries": [], "dictionary": ""},
+    "newtab_page_location_override": "about:blank",  # and not a search engine's page
     "credentials_enable_service": False,  # its offer to save a password would cover the page
     "safebrowsing": {"enabled": False},
     "alternate_error_pages": {"enabled": False},  # or an error makes it look for a captive portal
