@@ -129,6 +129,14 @@ def test_a_tab_that_stands_still_is_named_and_closed_even_by_a_new_driver(desk):
     assert 'button "Send"' in desk.open(FORM)
 
 
+@pytest.mark.parametrize("nonsense", ["[", '{"id": -1}'])
+def test_a_driver_that_talks_nonsense_is_replaced(desk, nonsense):
+    desk.browser("tabs")
+    driver = desk.sh("pgrep -x 'MainThread|node.*'").strip()
+    desk.sh(f"echo '{nonsense}' > /proc/{driver}/fd/1; while [ -e /proc/{driver} ]; do sleep 0.02; done")
+    desk.browser("tabs")
+
+
 def test_a_call_does_not_queue_behind_a_wait(desk):
     """If it did, it could go in long after a person had taken control."""
     desk.open("""<button onclick="document.body.append('Clicked')">Go</button>""")

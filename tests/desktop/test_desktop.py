@@ -9,9 +9,10 @@ from PIL import ImageChops
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from roost import Conflict, NotFound
+from roost import Client, Conflict, NotFound
 from roost.desktop import audience
 from roost.desktop.programs import CDP_PORT, VNC_PORT
+from tests.support import e2b
 from tests.support.chat import Chat
 from tests.support.desktop import BLUE, FORM, SITE, Desk, need_a_desktop, picture, ref_of
 from tests.support.model import call
@@ -212,10 +213,29 @@ def test_logins_outlive_the_sandbox_and_its_copy_whatever_the_workspaces_variabl
         assert not server.events(desk.workspace, "desktop.failed")
 
 
-def test_without_the_setting_there_are_no_tools_and_the_prerequisites_are_told(sandbox):
+def test_a_paused_desktop_says_so_and_saves_its_logins_when_stopped(server):
     need_a_desktop()
-    assert not {"browser", "computer"} & {tool.name for tool in sandbox.tools()}
-    status = sandbox.desktop.info()
+    workspace = e2b.call(server, "POST", "/sandboxes", json={"templateID": "base"}).json()["sandboxID"]
+    server.change(workspace, desktop=True, network={"mode": "none"})
+    with Desk(server, workspace) as desk:
+        desk.open("<script>document.cookie = 'login=1'</script>")
+        assert e2b.call(server, "POST", f"/sandboxes/{workspace}/pause").is_success
+        assert "the sandbox is paused" in desk.attempt("browser", "tabs")["text"]
+        server.evict(workspace)
+        desk.serve()
+        desk.open("")
+        assert desk.evaluate("document.cookie") == "login=1"
+
+
+def test_without_the_setting_there_are_no_tools_and_the_prerequisites_are_told(start_server):
+    need_a_desktop()
+    server = start_server()  # one that has never had a desktop
+    with Client(server.url, server.token) as client:
+        sandbox = client.sandbox(server.create())
+        assert not {"browser", "computer"} & {tool.name for tool in sandbox.tools()}
+        with pytest.raises(Conflict, match="desktop=true"):
+            sandbox.desktop.start()
+        status = sandbox.desktop.info()
     assert status.state == "off"
     assert {each.name for each in status.prerequisites} >= {
         "toolkit",
@@ -225,8 +245,6 @@ def test_without_the_setting_there_are_no_tools_and_the_prerequisites_are_told(s
         "Chinese fonts",
     }
     assert {each.status for each in status.prerequisites} == {"ok"}
-    with pytest.raises(Conflict, match="desktop=true"):
-        sandbox.desktop.start()
 
 
 def test_what_an_image_lacks_is_named_with_its_fix(site):
@@ -250,6 +268,6 @@ def test_a_browser_that_cannot_start_says_why(server):
         assert desk.computer("screenshot").size == (1280, 800)
 
 
-def test_a_backend_that_would_open_its_ports_to_others_refuses_it(start_server):
-    refusal = start_server("--backend", "host").refusal(settings={"desktop": True})
+def test_a_backend_that_would_open_its_ports_to_others_refuses_it(site):
+    refusal = site("host").refusal(settings={"desktop": True})
     assert "cannot honour desktop" in refusal.text

@@ -55,9 +55,11 @@ def picture(image):
 class Desk:
     """Its network is off unless a test says otherwise, since a browser may call anywhere."""
 
-    def __init__(self, server, **settings):
+    def __init__(self, server, workspace=None, **settings):
         self.server = server
-        self.workspace = server.create(settings={"desktop": True, "network": {"mode": "none"}} | settings)
+        self.workspace = workspace or server.create(
+            settings={"desktop": True, "network": {"mode": "none"}} | settings
+        )
         self.path = f"/sandboxes/{self.workspace}/desktop"
         self.seen = ""
 

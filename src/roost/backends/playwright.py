@@ -15,6 +15,10 @@ OLDEST = (1, 66)
 _lending = threading.Lock()
 
 
+def would_be_lent(backend: str) -> bool:
+    return backend in ("bubblewrap", "nsjail") and importlib.util.find_spec("playwright") is not None
+
+
 def lend(toolkit: Toolkit) -> None:
     """It is 160 MB with its Node, so this waits for the first desktop. It blocks."""
     folder, spec = toolkit.folder / "playwright", importlib.util.find_spec("playwright")

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
+from roost.backends.playwright import would_be_lent
 from roost.desktop.audience import Audience
 from roost.desktop.driver import Driver
 from roost.desktop.prerequisites import Found
@@ -33,7 +34,8 @@ class Desktop:
 
 
 async def describe(sandbox: Sandbox, desktop: Desktop | None) -> DesktopStatus:
-    prerequisites = (await Found.everything(sandbox)).checks()
+    later = desktop is None and would_be_lent(sandbox.environment.backend)
+    prerequisites = (await Found.everything(sandbox)).checks(yet_to_be_lent=later)
     if desktop is None:
         return DesktopStatus(state="off", prerequisites=prerequisites)
     return DesktopStatus(

@@ -87,8 +87,11 @@ class Found:
         pairs = (line[:1000].partition("=") for line in said.splitlines())
         return cls({name: value for name, _, value in pairs if value}, sandbox.environment.image is not None)
 
-    def checks(self) -> list[Check]:
-        return [self._toolkit(), *map(self._check, _NEEDS)]
+    def checks(self, *, yet_to_be_lent: bool) -> list[Check]:
+        promised = Check(
+            name="toolkit", status="ok", detail="the server's Playwright, once the desktop is on"
+        )
+        return [promised if yet_to_be_lent else self._toolkit(), *map(self._check, _NEEDS)]
 
     def require_a_screen(self) -> None:
         self._require([each for each in _NEEDS if each.lack == "failed"], "the desktop cannot start")

@@ -220,7 +220,7 @@ async function perform({ action, ...request }) {
   const tab = await front();
   const timeout = request.time_s * 1000;
   if (!ABOUT_TABS.includes(action)) {
-    await reached(tab, action === "navigate" ? ELEMENT_MS : timeout); // a popup's server may be slow
+    await reached(tab, action === "wait" ? timeout : ELEMENT_MS); // a popup's server may be slow
     if (!tab.page && action !== "navigate") throw lost(tab);
   }
   if (tab.dialog && !PAST_A_DIALOG.includes(action)) throw new Error("a dialog is in the way");
