@@ -116,6 +116,7 @@ def test_a_crashed_tab_is_replaced(desk):
     assert len(desk.attempt("browser", "tabs")["data"]["tabs"]) == 1
 
 
+@pytest.mark.slow
 def test_a_tab_that_stands_still_is_named_and_closed_even_by_a_new_driver(desk):
     desk.open("")
     assert (
