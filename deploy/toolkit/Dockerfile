@@ -22,7 +22,7 @@ RUN if [ -n "$DESKTOP" ]; then \
         if [ -f /tmp/build/authorities.pem ]; then export PIP_CERT=/tmp/build/authorities.pem; fi \
         && apt-get update \
         && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-            tigervnc-standalone-server openbox chromium xdotool xclip scrot \
+            tigervnc-standalone-server openbox chromium xdotool xclip scrot libatomic1 \
             fonts-dejavu-core fonts-wqy-microhei fonts-noto-color-emoji \
         && pip install --no-cache-dir --break-system-packages 'playwright>=1.66,<2'; \
     fi \

@@ -29,7 +29,8 @@ _PLAYWRIGHT = r"""
 find='import importlib.util as u; print(u.find_spec("playwright").submodule_search_locations[0])'
 [ -d "$LENT" ] && folder=$LENT || folder=$(python3 -c "$find" 2>/dev/null)/driver
 [ -x "$folder/node" ] && echo "playwright=$folder" &&
-    sed -n 's/^ *"version": *"\([0-9]*\.[0-9]*\).*/release=\1/p' "$folder/package/package.json"
+    sed -n 's/^ *"version": *"\([0-9]*\.[0-9]*\).*/release=\1/p' "$folder/package/package.json" &&
+    echo "complaint=$("$folder/node" --version 2>&1 >/dev/null | head -n 1)"
 true
 """
 _FONTS = r"""
@@ -134,6 +135,9 @@ class Found:
 
     def _toolkit(self) -> Check:
         release = self.paths.get("release", "") if "playwright" in self.paths else ""
+        if complaint := self.paths.get("complaint"):
+            detail = f"Playwright's Node does not run: {complaint}"
+            return Check(name="toolkit", status="warning", detail=detail, fix=self._fix({"": "libatomic1"}))
         if tuple(int(each) for each in release.split(".") if each.isdecimal()) >= OLDEST:
             return Check(
                 name="toolkit", status="ok", detail=f"Playwright {release} at {self.paths['playwright']}"
