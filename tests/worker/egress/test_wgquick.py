@@ -32,7 +32,7 @@ PersistentKeepalive = 15
 [Peer]
 PublicKey = {OTHER}
 AllowedIPs = 10.1.0.0/16
-PersistentKeepalive = off
+PersistentKeepalive = 300
 """
 
 
@@ -74,9 +74,10 @@ def test_an_ordinary_file_is_read(read):
         FILE.replace("\n", "\r").encode(),
         FILE.encode("utf-16"),
         FILE.encode("cp1252"),
+        FILE.replace("= 300", "= Off"),
         FILE.replace("[Peer]", "\t[PEER] ").replace("AllowedIPs", "allowedips").rstrip(),
     ],
-    ids=["windows", "cr", "utf-16", "cp1252", "letter case"],
+    ids=["windows", "cr", "utf-16", "cp1252", "off", "letter case"],
 )
 def test_it_does_not_matter_how_it_was_saved(read, saved):
     assert read(saved) == read(FILE)
@@ -128,3 +129,13 @@ def test_the_doctor_examines_files_and_a_server_does_not_start_with_a_bad_one(tm
     assert "warning  file: PostUp is never run" in report
     assert "ok       tunnel:" in report
     assert f"failed   file: {tmp_path}/bad.conf: line 2" in report
+
+
+def test_a_proxy_given_as_a_url_is_refused_without_its_password(tmp_path):
+    (tmp_path / "roost.toml").write_text(
+        '[overlays.a]\nprovider = "socks5"\nproxy = "socks5://me:sesame@a.test:1"\ndomains = ["a.test"]\n'
+    )
+    with Roost(tmp_path / "data", tmp_path) as roost:
+        complaint = roost.complaint("doctor", "--config", "roost.toml")
+    assert "must be HOST:PORT" in complaint
+    assert "sesame" not in complaint
