@@ -18,12 +18,14 @@ type Part<T, K> = K extends keyof T
   : never;
 type Json<T> = T extends { content: { "application/json": infer J } } ? J : never;
 
+type Given<O> = Part<Part<O, "parameters">, "path"> &
+  Part<Part<O, "parameters">, "query"> & { body?: Json<Part<O, "requestBody">> | Blob };
+
 /** The parameters of the path and of the query side by side, and the body. */
-export type Arguments<M extends Method, R> =
-  Operation<M, R> extends infer O extends { parameters: object }
-    ? Part<O["parameters"], "path"> &
-        Part<O["parameters"], "query"> & { body?: Json<Part<O, "requestBody">> | Blob }
-    : never;
+export type Arguments<M extends Method, R> = R extends keyof Table[M] ? Table[M][R] : never;
+
+// Worked out for each route beforehand. For a route not yet known, TypeScript would try all combinations of parts.
+type Table = { [M in Method]: { [R in Route<M>]: Given<Routes[R][M]> } };
 
 export type Answer<M extends Method, R> =
   Operation<M, R> extends { responses: infer All } ? Json<All[keyof All & (200 | 201 | 202)]> : never;

@@ -22,7 +22,7 @@ from roost.db.database import Database, Transaction
 from roost.db.tables import events, workspaces
 from roost.errors import DatabaseUnavailable, NoSpace, NotFound
 from roost.masking import mask
-from roost.schema.base import MAX_PAGE
+from roost.schema.base import MAX_PAGE, Page
 from roost.schema.events import Event
 
 T = TypeVar("T")
@@ -181,14 +181,18 @@ class EventLog:
         await self.flush()
         return await self._db.read(partial(_select, workspace_id, session_id, after, limit))
 
-    async def latest(self, workspace_id: str, *, prefix: str, before: int, limit: int) -> list[Event]:
+    async def latest(self, workspace_id: str, *, prefix: str, before: int, limit: int) -> Page[Event]:
         """The newest first, of those whose type begins with `prefix`. A `before` of 0 is the log's end."""
         query = sa.select(events.c.body).where(events.c.workspace_id == workspace_id)
         query = query.where(events.c.seq < before) if before else query
-        query = query.where(events.c.body.startswith(f'{{"type":"{prefix}', autoescape=True))
+        query = query.where(events.c.body.contains(f'"type":"{prefix}', autoescape=True))
         query = query.order_by(events.c.seq.desc()).limit(limit)
         await self.flush()
-        return await self._db.read(lambda connection: [*map(parse, connection.scalars(query))])
+        found = await self._db.read(lambda connection: [*map(parse, connection.scalars(query))])
+        return Page(
+            items=[each for each in found if each.type.startswith(prefix)],  # a call's arguments may fit too
+            next_cursor=str(found[-1].seq) if len(found) == limit else None,
+        )
 
     async def follow(
         self, workspace_id: str, *, session_id: str | None = None, after: int = 0

@@ -142,8 +142,7 @@ async def list_latest_events(
 ) -> Page[Event]:
     """The event log from its end, the newest first."""
     workspace_id = (await server.workspaces.get(workspace)).root_id
-    events = await server.log.latest(workspace_id, prefix=type, before=cursor, limit=limit)
-    return Page(items=events, next_cursor=str(events[-1].seq) if len(events) == limit else None)
+    return await server.log.latest(workspace_id, prefix=type, before=cursor, limit=limit)
 
 
 async def with_state(server: Services, workspace: Workspace) -> Workspace:
