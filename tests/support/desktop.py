@@ -55,9 +55,11 @@ def picture(image):
 class Desk:
     """Its network is off unless a test says otherwise, since a browser may call anywhere."""
 
-    def __init__(self, server, **settings):
+    def __init__(self, server, workspace=None, **settings):
         self.server = server
-        self.workspace = server.create(settings={"desktop": True, "network": {"mode": "none"}} | settings)
+        self.workspace = workspace or server.create(
+            settings={"desktop": True, "network": {"mode": "none"}} | settings
+        )
         self.path = f"/sandboxes/{self.workspace}/desktop"
         self.seen = ""
 
@@ -70,7 +72,8 @@ class Desk:
 
     def serve(self):
         """The workspace's files, at SITE."""
-        self.server.run(self.workspace, 'exec python -c "$S"', env={"S": _SERVER}, background=True)
+        env = {"S": _SERVER, "PATH": "/usr/local/bin:/usr/bin:$PATH"}
+        self.server.run(self.workspace, 'exec python3 -c "$S"', env=env, background=True)
         wait_for(lambda: self.server.call("GET", f"/sandboxes/{self.workspace}/ports")["items"], "the site")
 
     def status(self):

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
 from datetime import datetime
 from functools import partial
 from weakref import WeakValueDictionary
@@ -13,7 +14,15 @@ from anyio.abc import TaskGroup
 from pydantic import JsonValue
 
 from roost.desktop.desktop import Desktop
-from roost.errors import Conflict, NotFound, RoostError, SandboxFailed, SandboxLost, Unavailable
+from roost.errors import (
+    Conflict,
+    NotFound,
+    RoostError,
+    SandboxAsleep,
+    SandboxFailed,
+    SandboxLost,
+    Unavailable,
+)
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail, now
 from roost.schema.events import SandboxFailure
@@ -26,6 +35,7 @@ from roost.worker.copies.copy import Copy
 from roost.worker.copies.materializing import abandon, disown, evict, recover
 from roost.worker.copies.saving import Occasion
 from roost.worker.egress.dialer import Dialer
+from roost.worker.egress.outlet import Outlet
 from roost.worker.history import artifacts
 from roost.worker.life import Life
 from roost.worker.objects import mounts
@@ -41,6 +51,9 @@ logger = logging.getLogger(__name__)
 
 _CATCHING_UP = 8
 _LAST_EVICTION_S = 20
+
+may_wake: ContextVar[bool] = ContextVar("may_wake", default=True)
+"""False for a caller who only looks, and would undo a stop by it."""
 
 
 class Worker:
@@ -111,6 +124,9 @@ class Worker:
         """With the settings in force. For one that is awake, this needs no database."""
         life = self.roster.lives.get(workspace_id)
         return life.workspace if life and life.sandbox else await self._workspaces.get(workspace_id)
+
+    def outlet(self, workspace_id: str | None) -> Outlet:
+        return Outlet(self._dialer, workspace_id, self.workspace, self._log.emit)
 
     async def lost_at(self, workspace_id: str) -> datetime | None:
         """When its copy was last lost. One whose sandbox has ended unsaved is looked for first."""
@@ -336,6 +352,8 @@ class Worker:
                 if life.sandbox:
                     return life
                 await life.over.wait()
+            if not may_wake.get():
+                raise SandboxAsleep("the sandbox is not running", hint="start it, or leave out Roost-Wake")
             return await self._start(await self._workspaces.get(workspace_id), patient)
 
     async def _start(self, workspace: Workspace, patient: bool) -> Life:
