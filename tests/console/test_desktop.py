@@ -67,6 +67,7 @@ def test_a_person_turns_the_desktop_on_watches_and_takes_over(server, console_fo
         assert desk.status()["viewers"] == []
         console.click("Connect again")
         console.sees("You are watching")
+        console.expect_error("status of 409")  # of a question that crosses the stop
         server.call("POST", f"/sandboxes/{desk.workspace}/stop")
         console.sees("The sandbox is not running")
         page.goto("about:blank")

@@ -38,6 +38,7 @@ def test_a_person_starts_inspects_limits_stops_and_deletes(server, workspace, co
     console.sees("Nothing is running.")
     assert not server.is_running(workspace, site)
 
+    console.expect_error("status of 409")  # of a question that crosses the stop
     console.click("Stop")
     console.confirm("Stop")
     console.sees("The sandbox is stopped")

@@ -70,6 +70,7 @@ def test_terminals_outlast_a_reload_another_tab_and_a_cut(server, workspace, con
 
         console.click("New terminal")
         expect(page.get_by_role("region", name="Terminal 3")).to_contain_text("$")
+        console.expect_error("status of 409")  # of a question that crosses the stop
         server.call("POST", f"/sandboxes/{workspace}/stop")
         console.sees("The sandbox is not running")
         assert server.status(workspace)["state"] == "stopped"

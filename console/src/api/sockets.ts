@@ -1,10 +1,11 @@
 /** WebSockets into a sandbox that mend themselves. */
 
-import { ApiError } from "./http";
+import { hasCode } from "./http";
 import { runs } from "./queries";
 
 const FIRST_DELAY_MS = 250;
 const LONGEST_DELAY_MS = 5000;
+const PASSING = ["server_unreachable", "sandbox_asleep", "sandbox_lost"];
 
 /**
  * Calls `connect`, which lasts as long as its connection, until it says "over" or `signal` aborts.
@@ -21,9 +22,7 @@ export async function stayConnected(
     try {
       if ((await runs(sandbox)) && !signal.aborted && (await connect()) === "over") return;
     } catch (error) {
-      const passing =
-        error instanceof ApiError && ["server_unreachable", "sandbox_lost"].includes(error.code);
-      if (!passing) throw error;
+      if (!PASSING.some((code) => hasCode(error, code))) throw error;
     }
     if (Date.now() - began > LONGEST_DELAY_MS) delay = FIRST_DELAY_MS;
     await new Promise((resolve) => setTimeout(resolve, delay));

@@ -8,8 +8,7 @@ import { Card } from "../../ui/layout";
 import { remove } from "../../workspaces/Workspaces";
 import { useMay, useWorkspace } from "../context";
 
-/** `end` runs work that ends the sandbox. */
-export function Deletion({ end }: { end: (work: () => Promise<unknown>) => Promise<void> }) {
+export function Deletion() {
   const { id, workspace, status } = useWorkspace();
   const [, navigate] = useLocation();
   const [mayExecute, mayCreate, mayWrite] = [useMay("execute"), useMay("create"), useMay("write")];
@@ -19,7 +18,7 @@ export function Deletion({ end }: { end: (work: () => Promise<unknown>) => Promi
       "Its processes, /tmp, ~/.cache and any installed system packages are lost. The workspace's files stay.",
     );
     if (!(await confirm(t("Delete the sandbox?"), t("Delete"), loss))) return;
-    await end(() => call("delete", "/sandboxes/{sandbox}", { sandbox: id }));
+    await call("delete", "/sandboxes/{sandbox}", { sandbox: id });
   }
 
   return (

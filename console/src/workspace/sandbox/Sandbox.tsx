@@ -1,9 +1,7 @@
 import "./sandbox.css";
 import { Play, Square } from "lucide-react";
-import { useState } from "react";
-import { flushSync } from "react-dom";
 import { call } from "../../api/http";
-import { queries, refresh, useGet } from "../../api/queries";
+import { useGet } from "../../api/queries";
 import type { Schemas } from "../../api/types";
 import { type Text, t } from "../../i18n";
 import { Button } from "../../ui/actions";
@@ -39,8 +37,7 @@ export default function Sandbox() {
 function Parts({ status, seenAt }: { status: Status; seenAt: number }) {
   const { id: sandbox } = useWorkspace();
   const mayExecute = useMay("execute");
-  const [ending, setEnding] = useState(false);
-  const live = Boolean(status.started_at) && !ending;
+  const live = Boolean(status.started_at);
   const environment = useGet(
     "/sandboxes/{sandbox}/environment",
     { sandbox },
@@ -48,22 +45,10 @@ function Parts({ status, seenAt }: { status: Status; seenAt: number }) {
   );
   const inside = live ? environment.data : undefined;
 
-  /** A question to the sandbox would start it again, so none may be under way as it ends. */
-  async function end(work: () => Promise<unknown>) {
-    flushSync(() => setEnding(true));
-    try {
-      await queries.refetchQueries({ fetchStatus: "fetching" }, { cancelRefetch: false });
-      await work();
-      await refresh(/^\/sandboxes\/\{sandbox\}$/);
-    } finally {
-      setEnding(false);
-    }
-  }
-
   async function stop() {
     const loss = t("Its processes end, and /tmp is emptied. The workspace's files stay.");
     if (!(await confirm(t("Stop the sandbox?"), t("Stop"), loss))) return;
-    await end(() => call("post", "/sandboxes/{sandbox}/stop", { sandbox }));
+    await call("post", "/sandboxes/{sandbox}/stop", { sandbox });
   }
 
   const off = status.state === "stopped" || status.state === "stored";
@@ -113,7 +98,7 @@ function Parts({ status, seenAt }: { status: Status; seenAt: number }) {
         <Isolation status={status} />
       </div>
       {inside && <Mounts of={inside.mounts} />}
-      <Deletion end={end} />
+      <Deletion />
     </>
   );
 }

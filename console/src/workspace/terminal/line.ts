@@ -2,6 +2,7 @@
 
 import type { Terminal } from "@xterm/xterm";
 import { ApiError, call, socket } from "../../api/http";
+import { NEVER_WAKE } from "../../api/queries";
 import { closing, stayConnected } from "../../api/sockets";
 import type { Schemas } from "../../api/types";
 import { t } from "../../i18n";
@@ -69,7 +70,12 @@ export async function attach(
 
   async function connect() {
     // A browser is not told why a WebSocket is refused, so a plain request goes first.
-    const known = await call("get", "/sandboxes/{sandbox}/processes/{process}", { sandbox, process });
+    const known = await call(
+      "get",
+      "/sandboxes/{sandbox}/processes/{process}",
+      { sandbox, process },
+      { headers: NEVER_WAKE },
+    );
     if (signal.aborted) return "over";
     past ??= known.stdout_size;
     line = socket(ROUTE, { sandbox, process, offset: backlog.received });
