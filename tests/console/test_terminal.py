@@ -8,7 +8,8 @@ from tests.support.waiting import wait_for
 
 def enter(console, line):
     expect(console.page.get_by_label("Terminal input")).to_be_focused()
-    console.page.keyboard.type(f"{line}\n")
+    console.page.keyboard.insert_text(line)
+    console.page.keyboard.press("Enter")
 
 
 def test_terminals_outlast_a_reload_another_tab_and_a_cut(server, workspace, console_for, put, sh):
