@@ -1,10 +1,15 @@
 """The console as a person uses it: Chromium, on a real server."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.console import Console
 from tests.support.needs import need, need_program
+from tests.support.origins import ALLOWED, CorporateProxy, Listening
+from tests.support.probe import WHEELS
+from tests.support.server import Server
 from tests.support.sites import CHECKOUT
 from tests.support.waiting import PATIENCE_S
 
@@ -42,3 +47,20 @@ def console_for(browser):
 def console(console_for, server):
     """On the shared server, whose `workspace`, `sh` and `put` go with it."""
     return console_for(server)
+
+
+@pytest.fixture(scope="package")
+def outpost(tmp_path_factory):
+    """A server that may reach the tests' sites and the plugins' wheels, with an overlay at `outpost.socks`."""
+    with Listening(CorporateProxy) as socks:
+        office = {"provider": "socks5", "proxy": socks.place, "routes": ["100.64.0.0/10"]}
+        server = Server(
+            tmp_path_factory.mktemp("outpost") / "data",
+            ROOST_ALLOWED_PRIVATE=ALLOWED,
+            ROOST_ALLOWED_ROOTS=WHEELS.parent,
+            ROOST_OVERLAYS=json.dumps({"office": office | {"username": "roost", "password": "open sesame"}}),
+        ).start()
+        server.socks = socks
+        yield server
+        server.stop()
+    assert "Traceback" not in server.log, server.log

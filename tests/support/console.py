@@ -52,6 +52,14 @@ class Console:
     def dialog(self):
         return self.page.get_by_role("dialog").last
 
+    def card(self, title):
+        return self.page.get_by_role("region", name=title, exact=True)
+
+    def submit(self, verb):
+        """The dialog must take it, and close."""
+        self.confirm(verb)
+        expect(self.page.get_by_role("dialog")).to_have_count(0)
+
     def confirm(self, verb):
         self.click(verb, within=self.dialog)
 

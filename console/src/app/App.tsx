@@ -6,6 +6,7 @@ import { reachable, token } from "../api/http";
 import { useGet } from "../api/queries";
 import { language, t } from "../i18n";
 import { useStore } from "../lib/store";
+import { AdminOnly } from "../server/AdminOnly";
 import { SERVER_PAGES } from "../server/pages";
 import { Toasts } from "../ui/actions";
 import { Confirmation } from "../ui/dialogs";
@@ -53,7 +54,9 @@ function SignedIn() {
               </Route>
               {SERVER_PAGES.map(({ path, View }) => (
                 <Route key={path} path={path} nest>
-                  <View />
+                  <AdminOnly>
+                    <View />
+                  </AdminOnly>
                 </Route>
               ))}
               <Empty icon={Compass} title={t("There is no such page")}>

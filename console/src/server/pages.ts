@@ -1,11 +1,11 @@
 import { KeyRound, Laptop, Layers, Plug, Puzzle, Server, Sparkles } from "lucide-react";
-import { Computers } from "./Computers";
-import { McpServers } from "./McpServers";
-import { Plugins } from "./Plugins";
-import { Runtimes } from "./Runtimes";
-import { Skills } from "./Skills";
-import { Tokens } from "./Tokens";
-import { Workers } from "./Workers";
+import { Computers } from "./computers/Computers";
+import { McpServers } from "./mcp/McpServers";
+import { Plugins } from "./plugins/Plugins";
+import { Runtimes } from "./runtimes/Runtimes";
+import { Skills } from "./skills/Skills";
+import { Tokens } from "./tokens/Tokens";
+import { Workers } from "./workers/Workers";
 
 /** Only the admin has these. Within each, links and routes are relative to its path. */
 export const SERVER_PAGES = [

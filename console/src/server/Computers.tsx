@@ -1,3 +1,0 @@
-export function Computers() {
-  return null;
-}

@@ -1,3 +1,0 @@
-export function McpServers() {
-  return null;
-}

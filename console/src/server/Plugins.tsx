@@ -1,3 +1,0 @@
-export function Plugins() {
-  return null;
-}

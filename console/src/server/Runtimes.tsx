@@ -1,3 +1,0 @@
-export function Runtimes() {
-  return null;
-}

@@ -1,3 +1,0 @@
-export function Skills() {
-  return null;
-}

@@ -1,3 +1,0 @@
-export function Tokens() {
-  return null;
-}

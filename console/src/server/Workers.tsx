@@ -1,3 +1,0 @@
-export function Workers() {
-  return null;
-}
