@@ -10,7 +10,7 @@ def test_the_log_is_followed_filtered_and_held_still_under_a_flood(console, serv
     expect(rows).to_contain_text(["workspace.created"])
     server.tool(workspace, "write", path="<b>a.txt", content="one")
     server.run(workspace, "echo '<i>no</i>'; exit 3")
-    console.sees("written · /workspace/<b>a.txt")
+    console.sees("created · /workspace/<b>a.txt")
     page.get_by_role("button", name="exit code 3 · echo '<i>no</i>'").click()
     console.sees('"exit_code": 3')
     console.look("events")

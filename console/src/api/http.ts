@@ -78,7 +78,7 @@ export async function call<M extends Method, R extends Route<M>>(
 
 /** Has the browser save the answer. It is never given a type under which it could be shown as a page. */
 export async function download<R extends Route<"get">>(name: string, route: R, values: Arguments<"get", R>) {
-  const content = await (await request("get", route, values)).blob();
+  const content = await (await request<"get", R>("get", route, values)).blob();
   const link = document.createElement("a");
   link.href = URL.createObjectURL(content.slice(0, content.size, "application/octet-stream"));
   link.download = name;
