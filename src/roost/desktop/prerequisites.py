@@ -29,7 +29,8 @@ _PLAYWRIGHT = r"""
 find='import importlib.util as u; print(u.find_spec("playwright").submodule_search_locations[0])'
 [ -d "$LENT" ] && folder=$LENT || folder=$(python3 -c "$find" 2>/dev/null)/driver
 [ -x "$folder/node" ] && echo "playwright=$folder" &&
-    sed -n 's/^ *"version": *"\([0-9]*\.[0-9]*\).*/release=\1/p' "$folder/package/package.json"
+    sed -n 's/^ *"version": *"\([0-9]*\.[0-9]*\).*/release=\1/p' "$folder/package/package.json" &&
+    echo "complaint=$("$folder/node" --version 2>&1 >/dev/null | head -n 1)"
 true
 """
 _FONTS = r"""
@@ -87,8 +88,11 @@ class Found:
         pairs = (line[:1000].partition("=") for line in said.splitlines())
         return cls({name: value for name, _, value in pairs if value}, sandbox.environment.image is not None)
 
-    def checks(self) -> list[Check]:
-        return [self._toolkit(), *map(self._check, _NEEDS)]
+    def checks(self, *, yet_to_be_lent: bool) -> list[Check]:
+        promised = Check(
+            name="toolkit", status="ok", detail="the server's Playwright, once the desktop is on"
+        )
+        return [promised if yet_to_be_lent else self._toolkit(), *map(self._check, _NEEDS)]
 
     def require_a_screen(self) -> None:
         self._require([each for each in _NEEDS if each.lack == "failed"], "the desktop cannot start")
@@ -130,7 +134,10 @@ class Found:
         return f"on the server's machine, run {command} or its like, and restart the server"
 
     def _toolkit(self) -> Check:
-        release = self.paths.get("release", "")
+        release = self.paths.get("release", "") if "playwright" in self.paths else ""
+        if complaint := self.paths.get("complaint"):
+            detail = f"Playwright's Node does not run: {complaint}"
+            return Check(name="toolkit", status="warning", detail=detail, fix=self._fix({"": "libatomic1"}))
         if tuple(int(each) for each in release.split(".") if each.isdecimal()) >= OLDEST:
             return Check(
                 name="toolkit", status="ok", detail=f"Playwright {release} at {self.paths['playwright']}"
