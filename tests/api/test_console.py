@@ -48,6 +48,16 @@ def test_the_log_is_read_from_its_end_and_by_type(server, workspace, sh, put):
     error_of(server.api.get(path, params={"type": "%"}), 400, "invalid_request")
 
 
+def test_the_log_is_filtered_by_an_events_own_type_alone(server, create):
+    workspace = create(network={"mode": "none"})
+    server.run(workspace, "curl -s http://refused.test/")
+    for _ in range(3):
+        server.api.post(f"/sandboxes/{workspace}/tools/exec", json={"command": "true", "env": {"type": "network.x"}})
+    assert len(server.events(workspace, "tool.started")) == 3
+    found = server.call("GET", f"/workspaces/{workspace}/events/latest", params={"type": "network.", "limit": 2})
+    assert [each["host"] for each in found["items"]] == ["refused.test"]
+
+
 def test_one_who_only_looks_does_not_undo_a_stop(server, workspace):
     def look(route, **headers):
         return server.api.get(f"/sandboxes/{workspace}/{route}", headers=headers)

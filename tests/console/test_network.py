@@ -59,6 +59,15 @@ def test_rules_are_edited_over_a_profile_and_connections_show(outpost, console_f
     console.sees("Any public address", rules)
     assert not own(outpost, workspace)
 
+    inherited["network"]["mode"] = "allowlist"
+    outpost.call("PUT", "/profiles/wary", json={"settings": inherited})
+    console.sees("Only what is allowed", rules)
+    console.click("Edit", within=rules)
+    console.fill("Allowed", "docs.test")
+    console.sees("the mode becomes the workspace's own too")
+    console.submit("Save")
+    assert own(outpost, workspace) == {"mode": "allowlist", "allow": ["docs.test"]}
+
 
 def test_an_overlay_is_joined_and_left_and_a_token_only_looks(outpost, console_for, tmp_path):
     workspace = outpost.create()

@@ -84,7 +84,7 @@ def test_a_skill_is_uploaded_cloned_taken_back_and_deleted(console, outpost, tmp
         console.fill("Folder in it", "all")
         console.submit("Install")
     console.click("hail-them", "link")
-    expect(page.get_by_role("row", name=site.url)).to_contain_text("In use")
+    expect(page.get_by_role("row", name=site.url)).to_contain_text("Current version")
     console.look("skill")
     console.click("Use v1")
     console.sees("Use v2")

@@ -68,6 +68,7 @@ export function Rows<T extends object>({ add, blank, of, onChange, children, ...
   return (
     <Group {...group}>
       {of.map((row, place) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: a row has no name, and its inputs keep no state
         <div key={place} className="edited-row">
           <div>
             {children(row, (part) =>

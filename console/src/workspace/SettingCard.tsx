@@ -18,6 +18,8 @@ type Props<S extends Section> = {
   about: string;
   /** The keys that this card is for, each with its label and how it shows. */
   keys: [keyof Settings[S] & string, string, ReactNode][];
+  /** What shows beneath them, and is no setting. */
+  facts?: [string, ReactNode][];
   Fields: (editing: Editing<S>) => ReactNode;
   /** Adds to a patch what the server wants beside it. */
   complete?: (patch: Mapping, draft: Settings[S]) => Mapping;
@@ -31,7 +33,7 @@ export const ownPart = (workspace: Workspace, section: Section) =>
 
 /** Some keys of a setting. A save sends only those that were changed, so the rest go on following the profile. */
 export function SettingCard<S extends Section>(props: Props<S>) {
-  const { section, title, about, keys, children } = props;
+  const { section, title, about, keys, facts = [], children } = props;
   const { workspace, id } = useWorkspace();
   const [editing, setEditing] = useState(false);
   const isAdmin = useIsAdmin();
@@ -52,6 +54,15 @@ export function SettingCard<S extends Section>(props: Props<S>) {
       await changeSettings(id, { [section]: Object.fromEntries(own.map(([key]) => [key, null])) });
   }
 
+  const marked = (each: (typeof keys)[number]): [string, ReactNode] => [
+    each[1],
+    each[2] && (
+      <div key={each[0]} className="row">
+        {each[2]}
+        {profile && own.includes(each) && <span className="badge">{t("Its own")}</span>}
+      </div>
+    ),
+  ];
   const buttons = isAdmin && !workspace.parent_id && (
     <>
       {profile && own.length > 0 && (
@@ -71,17 +82,7 @@ export function SettingCard<S extends Section>(props: Props<S>) {
   ].filter(Boolean);
   return (
     <Card title={title} about={about} actions={buttons}>
-      <Facts
-        of={keys.map((each) => [
-          each[1],
-          each[2] && (
-            <div key={each[0]} className="row">
-              {each[2]}
-              {profile && own.includes(each) && <span className="badge">{t("Its own")}</span>}
-            </div>
-          ),
-        ])}
-      />
+      <Facts of={[...keys.map(marked), ...facts]} />
       {children}
       {origins.length > 0 && <small>{origins.join(" ")}</small>}
       {editing && <Editor {...props} onClose={() => setEditing(false)} />}

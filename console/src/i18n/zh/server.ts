@@ -68,7 +68,6 @@ export default {
   "Saving restarts the plugin.": "保存后插件将重启。",
   "It is set. Leave this empty to keep it.": "已设置，留空则保持不变。",
   "Not set": "未设置",
-  "Remove {name}": "移除 {name}",
   "As JSON.": "以 JSON 填写。",
   "Install a plugin": "安装插件",
   Install: "安装",
@@ -93,7 +92,6 @@ export default {
     "可供工作区的智能体搜索的文本、Markdown 和 PDF。",
   "Choose…": "请选择…",
   "Replace the documents of these names?": "替换这些同名文档？",
-  Replace: "替换",
   "Words or a question": "关键词或问题",
   Search: "搜索",
   "Upload documents": "上传文档",
@@ -154,7 +152,7 @@ export default {
   "Each folder with a SKILL.md in an archive or a repository becomes one.":
     "压缩包或仓库中每个含有 SKILL.md 的文件夹都会成为一个技能。",
   "{number} of {total}": "{number} / {total}",
-  "In use": "使用中",
+  "Current version": "当前版本",
   "Use v{number}": "使用 v{number}",
   "All its versions are lost, and the workspaces that bind it lose it at once.":
     "其所有版本都将丢失，绑定它的工作区会立即失去此技能。",
@@ -193,7 +191,6 @@ export default {
   "This server": "此服务器",
   "Examine every backend": "检查所有后端",
   "Default backend": "默认后端",
-  Model: "模型",
   Devices: "设备",
   Overlays: "覆盖网络",
   "The backend {name}": "后端 {name}",

@@ -12,6 +12,7 @@ export default {
   "Its own": "自有",
   "{name} is now the profile's, which a workspace cannot take away.":
     "“{name}”现已沿用配置模板的值，工作区无法将其清除。",
+  "By the server": "由服务器发起",
   Forward: "端口转发",
   "Open connections": "当前连接",
   "None is open now.": "当前没有连接。",
@@ -55,8 +56,7 @@ export default {
   "Private addresses are refused in every mode.": "私有地址在任何模式下都会被拒绝。",
   "One on each line: name, *.name, an address or a range, with an optional :port.":
     "每行一项：域名、*.域名、地址或网段，可附加 :端口。",
-  "If you change this list, the mode becomes the workspace's own too.":
-    "修改此列表后，模式也将成为工作区的自有设置。",
+  "With this list, the mode becomes the workspace's own too.": "修改此列表后，模式也将成为工作区的自有设置。",
   "Refused in every mode, whatever is allowed.": "在任何模式下都会被拒绝，优先于允许列表。",
   "For programs that ignore proxies: a port in the sandbox that leads to one place.":
     "供不使用代理的程序使用：沙箱内的一个端口，通向一个固定目标。",
@@ -94,7 +94,7 @@ export default {
   Agents: "智能体",
   "not listed to models": "不向模型列出",
   Models: "模型",
-  "{size} tokens of context": "上下文 {size} 词元",
+  "{size} tokens of context": "上下文 {size} token",
   "Declared actions": "动作",
   "Input schema": "输入结构",
   Hooks: "钩子",
@@ -129,5 +129,4 @@ export default {
   "processes kept": "进程已保留",
   "{count} change|{count} changes": "{count} 处变更",
   "exit code {code}": "退出码 {code}",
-  "{input} tokens in, {output} out": "输入 {input} 词元，输出 {output} 词元",
 };

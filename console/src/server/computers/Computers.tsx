@@ -78,7 +78,7 @@ function Row({ of: { name, online, last_seen_at, terms } }: { of: Schemas["Compu
     <tr>
       <td>
         <strong className="nowrap">{name}</strong>
-        <small>{terms?.system}</small>
+        <small className="nowrap">{terms?.system}</small>
       </td>
       <td>
         <State value={online ? "online" : "offline"} />
@@ -87,7 +87,7 @@ function Row({ of: { name, online, last_seen_at, terms } }: { of: Schemas["Compu
         {terms ? <code>{terms.root}</code> : "–"}
         {terms && <small>{terms.read_only ? t("Can only be read") : t("Can be changed")}</small>}
       </td>
-      <td>
+      <td className="finding">
         {commands ? <span className={`badge ${commands[0]}`}>{t(commands[1])}</span> : "–"}
         {enforced.length > 0 && <small>{t("Enforces {names}", { names: enforced.join(", ") })}</small>}
       </td>

@@ -1,6 +1,5 @@
 import { useState } from "react";
 import { call } from "../../api/http";
-import { everyItem } from "../../api/queries";
 import type { Schemas } from "../../api/types";
 import { t } from "../../i18n";
 import { entries } from "../../lib/format";
@@ -38,7 +37,7 @@ export function Definition({ of, onClose }: { of?: Schemas["McpServer"]; onClose
   const orNull = (text: string) => text.trim() || null;
 
   async function save({ name = of?.name ?? "" }: Record<string, string>) {
-    if (!of && (await everyItem("/mcp-servers", {})).some((each) => each.name === name))
+    if (!of && (await call("get", "/mcp-servers", {})).items.some((each) => each.name === name))
       throw new Error(t("There is already a server called {name}.", { name }));
     const { type, command, args, cwd, url, env: _env, headers: _headers, ...common } = draft;
     const way = remote ? { url, headers: mapping(headers) } : { command, args, cwd, env: mapping(env) };

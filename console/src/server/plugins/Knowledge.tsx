@@ -2,7 +2,7 @@ import { BookOpen, Search, Upload } from "lucide-react";
 import { useState } from "react";
 import { Link, useSearchParams } from "wouter";
 import { call } from "../../api/http";
-import { everyItem, useAll, useGet, usePages } from "../../api/queries";
+import { allOf, queries, useAll, useGet, usePages } from "../../api/queries";
 import type { Schemas, Workspace } from "../../api/types";
 import { t, word } from "../../i18n";
 import { bytes } from "../../lib/format";
@@ -73,7 +73,8 @@ function Documents(base: Base) {
   const [query, setQuery] = useState("");
 
   async function upload(files: File[]) {
-    const known = new Set((await everyItem(ROUTE, { ...base, limit: 1000 })).map(({ source }) => source));
+    const documents = await queries.fetchQuery(allOf(ROUTE, { ...base, limit: 1000 }));
+    const known = new Set(documents.map(({ source }) => source));
     const taken = files.map(({ name }) => name).filter((name) => known.has(name));
     if (
       taken.length &&
@@ -159,6 +160,7 @@ function Passages(values: Base & { query: string }) {
     >
       {(passages) =>
         passages.map(({ source, location, text, shared }, place) => (
+          // biome-ignore lint/suspicious/noArrayIndexKey: two may be alike
           <blockquote key={place} className="passage">
             <small>{[source, location, shared && word("shared")].filter(Boolean).join(" · ")}</small>
             <p>{text}</p>

@@ -132,7 +132,7 @@ function Versions({ of: { name, description, version, versions } }: { of: Skill 
             <td>
               <Actions>
                 {number === version ? (
-                  <span className="badge state good">{t("In use")}</span>
+                  <span className="badge state good">{t("Current version")}</span>
                 ) : (
                   <Button act={() => call("patch", "/skills/{name}", { name, body: { version: number } })}>
                     {t("Use v{number}", { number })}

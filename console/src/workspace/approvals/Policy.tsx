@@ -36,6 +36,7 @@ export function Policy() {
       {rules.length > 0 && (
         <Table head={[t("Tool"), t("Pattern"), ...(onComputers ? [t("Computer")] : []), t("Decision")]}>
           {rules.map((each, place) => (
+            // biome-ignore lint/suspicious/noArrayIndexKey: two may be alike
             <tr key={place}>
               <td className="mono">{each.tool}</td>
               <td className={each.match ? "mono" : "muted"}>{each.match ?? t("Any call")}</td>

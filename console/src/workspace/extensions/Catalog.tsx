@@ -67,8 +67,12 @@ export function Catalog({ of }: { of: Schemas["WorkspaceCatalog"] }) {
           ))}
         </Kind>
         <Kind title={t("Hooks")} where=".roost/hooks/*.yaml">
-          {of.hooks.map((each, place) => (
-            <Entry key={place} of={each} marks={[word(each.source), word(each.handler)]}>
+          {of.hooks.map((each) => (
+            <Entry
+              key={`${each.source} ${each.name}`}
+              of={each}
+              marks={[word(each.source), word(each.handler)]}
+            >
               <Tags of={each.events.map((event) => (each.matcher ? `${event}: ${each.matcher}` : event))} />
             </Entry>
           ))}

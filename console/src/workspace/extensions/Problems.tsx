@@ -17,6 +17,7 @@ export function Problems({ of }: { of: Schemas["Problem"][] }) {
     >
       <ul className="entries">
         {of.map(({ path, line, message, level }, place) => (
+          // biome-ignore lint/suspicious/noArrayIndexKey: two may be alike
           <li key={place}>
             <div className="row">
               <State value={level} />

@@ -12,10 +12,14 @@ import { place } from "./place";
 type Connection = Schemas["Connection"];
 type Attempt = Extract<Event, { type: `network.${string}` }>;
 
-const WAYS = { http: "HTTP", connect: "CONNECT", socks: "SOCKS5" };
-
 function route({ via, host, address, overlay }: Connection): string {
-  const way = via === "forward" ? t("Forward") : WAYS[via];
+  const way = {
+    http: "HTTP",
+    connect: "CONNECT",
+    socks: "SOCKS5",
+    forward: t("Forward"),
+    server: t("By the server"),
+  }[via];
   return [way, address !== host && address, overlay].filter(Boolean).join(" · ");
 }
 

@@ -1,4 +1,5 @@
 import { Plug, Unplug } from "lucide-react";
+import type { ReactNode } from "react";
 import { call } from "../../api/http";
 import { useGet } from "../../api/queries";
 import type { Schemas } from "../../api/types";
@@ -6,7 +7,7 @@ import { t } from "../../i18n";
 import { Actions, Button } from "../../ui/actions";
 import { confirm } from "../../ui/dialogs";
 import { Field } from "../../ui/forms";
-import { Card, Facts, Time } from "../../ui/layout";
+import { Card, Time } from "../../ui/layout";
 import { Tags } from "../../ui/lists";
 import { Failure, Note, State } from "../../ui/states";
 import { useIsAdmin, useWorkspace } from "../context";
@@ -37,7 +38,13 @@ export function Overlay({ status }: { status: Schemas["OverlayStatus"] | null })
     </>
   );
   return (
-    <SettingCard section="network" {...heading} keys={[["overlay", t("Joined"), joined]]} Fields={Fields}>
+    <SettingCard
+      section="network"
+      {...heading}
+      keys={[["overlay", t("Joined"), joined]]}
+      facts={status ? factsOf(status) : []}
+      Fields={Fields}
+    >
       {status && <Status of={status} />}
       {overlay && !offered.some(({ name }) => name === overlay) && isAdmin && (
         <Note tone="warn">
@@ -48,10 +55,20 @@ export function Overlay({ status }: { status: Schemas["OverlayStatus"] | null })
   );
 }
 
+function factsOf(of: Schemas["OverlayStatus"]): [string, ReactNode][] {
+  const tags = (list: string[]) => list.length > 0 && <Tags of={list} />;
+  return [
+    [t("Provider"), { wireguard: "WireGuard", socks5: "SOCKS5" }[of.provider]],
+    [t("Routes"), tags(of.routes)],
+    [t("Domains"), tags(of.domains)],
+    [t("Addresses"), tags(of.addresses)],
+    [t("Last handshake"), of.last_handshake_at && <Time key="time" value={of.last_handshake_at} />],
+  ];
+}
+
 function Status({ of }: { of: Schemas["OverlayStatus"] }) {
   const { id: sandbox } = useWorkspace();
   const actions = useIsAdmin() ? of.actions : [];
-  const tags = (list: string[]) => list.length > 0 && <Tags of={list} />;
   async function disconnect() {
     const loss = t("The workspace's connections through it are cut, and new ones are refused.");
     if (await confirm(t("Disconnect from {name}?", { name: of.name }), t("Disconnect"), loss))
@@ -59,15 +76,6 @@ function Status({ of }: { of: Schemas["OverlayStatus"] }) {
   }
   return (
     <>
-      <Facts
-        of={[
-          [t("Provider"), { wireguard: "WireGuard", socks5: "SOCKS5" }[of.provider]],
-          [t("Routes"), tags(of.routes)],
-          [t("Domains"), tags(of.domains)],
-          [t("Addresses"), tags(of.addresses)],
-          [t("Last handshake"), of.last_handshake_at && <Time key="time" value={of.last_handshake_at} />],
-        ]}
-      />
       <Failure error={of.error} />
       <Actions>
         {actions.includes("connect") && (

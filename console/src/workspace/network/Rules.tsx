@@ -1,5 +1,7 @@
+import type { Workspace } from "../../api/types";
 import { type Text, t } from "../../i18n";
 import { entries } from "../../lib/format";
+import { same } from "../../lib/json";
 import { Field } from "../../ui/forms";
 import { Cell, Rows, Tags } from "../../ui/lists";
 import { Note } from "../../ui/states";
@@ -11,6 +13,10 @@ const MODES = {
   allowlist: "Only what is allowed",
   none: "No network",
 } as const satisfies Record<string, Text>;
+
+/** The server takes no list of the workspace's own without a mode of its own. */
+const needsMode = (workspace: Workspace, { allow }: { allow: string[] }) =>
+  allow.length > 0 && !ownPart(workspace, "network").mode;
 
 export function Rules() {
   const { workspace } = useWorkspace();
@@ -32,10 +38,7 @@ export function Rules() {
       ]}
       Fields={Fields}
       complete={(patch, draft) =>
-        // The server takes no list of the workspace's own without a mode of its own.
-        patch.allow && draft.allow.length && !ownPart(workspace, "network").mode
-          ? { ...patch, mode: draft.mode }
-          : patch
+        patch.allow && needsMode(workspace, draft) ? { ...patch, mode: draft.mode } : patch
       }
     />
   );
@@ -43,7 +46,12 @@ export function Rules() {
 
 function Fields({ draft, change }: Editing<"network">) {
   const { workspace } = useWorkspace();
-  const inheritsMode = workspace.settings.profile && !ownPart(workspace, "network").mode;
+  const { profile, network } = workspace.settings;
+  const takesMode =
+    profile &&
+    draft.mode === network.mode &&
+    !same(draft.allow, network.allow) &&
+    needsMode(workspace, draft);
   const list = (key: "allow" | "deny") => (
     <textarea
       className="mono"
@@ -75,9 +83,9 @@ function Fields({ draft, change }: Editing<"network">) {
           {list("allow")}
         </Field>
       )}
-      {draft.mode === "allowlist" && inheritsMode && (
+      {takesMode && (
         <Note>
-          <p>{t("If you change this list, the mode becomes the workspace's own too.")}</p>
+          <p>{t("With this list, the mode becomes the workspace's own too.")}</p>
         </Note>
       )}
       <Field label={t("Denied")} hint={t("Refused in every mode, whatever is allowed.")}>
