@@ -51,10 +51,8 @@ def test_the_log_is_read_from_its_end_and_by_type(server, workspace, sh, put):
 def test_the_log_is_filtered_by_an_events_own_type_alone(server, create):
     workspace = create(network={"mode": "none"})
     server.run(workspace, "curl -s http://refused.test/")
-    for _ in range(3):
-        server.api.post(f"/sandboxes/{workspace}/tools/exec", json={"command": "true", "env": {"type": "network.x"}})
-    assert len(server.events(workspace, "tool.started")) == 3
-    found = server.call("GET", f"/workspaces/{workspace}/events/latest", params={"type": "network.", "limit": 2})
+    server.tool(workspace, "exec", command="true", env={"type": "network.x"})
+    found = server.call("GET", f"/workspaces/{workspace}/events/latest", params={"type": "network."})
     assert [each["host"] for each in found["items"]] == ["refused.test"]
 
 

@@ -58,7 +58,7 @@ def console(console_for, server):
 
 @pytest.fixture(scope="package")
 def outpost(tmp_path_factory):
-    """A server that may reach the tests' sites and the plugins' wheels, with an overlay at `outpost.socks`."""
+    """It may reach the tests' sites and the plugins' wheels, and has an overlay at `outpost.socks`."""
     with Listening(CorporateProxy) as socks:
         office = {"provider": "socks5", "proxy": socks.place, "routes": ["100.64.0.0/10"]}
         server = Server(

@@ -60,6 +60,7 @@ def test_the_catalog_follows_files_and_bindings_and_leaves_a_stop_alone(outpost,
     own = outpost.call("GET", f"/workspaces/{workspace}")["own_settings"]
     assert own["extensions"] == {"skills": ["wave"]}
 
+    console.expect_error("status of 409")  # the catalog may be asked for as it stops
     outpost.call("POST", f"/sandboxes/{workspace}/stop")
     console.sees("This is the catalog as it last was")
     outpost.call("DELETE", "/skills/wave")
@@ -71,3 +72,18 @@ def test_the_catalog_follows_files_and_bindings_and_leaves_a_stop_alone(outpost,
     reader.tab(workspace, "extensions")
     reader.sees("explore", reader.card("Agents"))
     reader.sees("Only the admin can change this.")
+
+
+def test_a_sandbox_that_cannot_start_is_explained_and_tried_again_on_request(
+    console, server, create, tmp_path
+):
+    (folder := tmp_path / "project").mkdir()
+    workspace = create(attach=folder)
+    away = folder.rename(tmp_path / "away")
+    console.expect_error(r"status of \d+")
+    page = console.tab(workspace, "extensions")
+    expect(page.get_by_role("alert")).to_contain_text(str(folder))
+    console.sees("Bindings")
+    away.rename(folder)
+    console.click("Try again")
+    console.sees("exec", console.card("Tools"))

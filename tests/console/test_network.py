@@ -40,7 +40,10 @@ def test_rules_are_edited_over_a_profile_and_connections_show(outpost, console_f
         console.fill("Allowed", f"{site.place}\n*.docs.test\n")
         console.look("network-rules")
         console.submit("Save")
-        assert own(outpost, workspace) == forward | {"mode": "allowlist", "allow": [site.place, "*.docs.test"]}
+        assert own(outpost, workspace) == forward | {
+            "mode": "allowlist",
+            "allow": [site.place, "*.docs.test"],
+        }
         assert outpost.status(workspace)["started_at"] is None
 
         assert outpost.sh(workspace, f"{CURL} {site.url}; {CURL} {other.url}") == "200403"

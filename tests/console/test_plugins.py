@@ -30,7 +30,9 @@ def test_a_plugin_is_configured_by_its_schema_and_keeps_its_secret(outpost, cons
     page = console.open("plugins")
     console.click("Install a plugin")
     page.get_by_label("Source").select_option("archive")
-    files = probe.files(config={"properties": FIELDS}, command=f"echo '<i>up</i>' >&2; {probe.MANIFEST['command']}")
+    files = probe.files(
+        config={"properties": FIELDS}, command=f"echo '<i>up</i>' >&2; {probe.MANIFEST['command']}"
+    )
     page.get_by_label("Archive", exact=True).set_input_files(upload("probe.zip", probe.zipped(files)))
     console.submit("Install")
     console.sees("<i>up</i>", console.card("Log"))

@@ -76,7 +76,9 @@ def test_a_skill_is_uploaded_cloned_taken_back_and_deleted(console, outpost, tmp
     console.look("skills")
 
     skills.written(tmp_path, skills.skill("hail-them", "Hails anew", at="all/hail-them/"))
-    script = "git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm a; git update-server-info"
+    script = (
+        "git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm a; git update-server-info"
+    )
     subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True)
     with Website(tmp_path) as site:
         console.click("Clone from git")
@@ -116,7 +118,10 @@ def test_mcp_servers_are_added_edited_and_deleted(console, outpost):
     console.fill("Name", "X-Team", headers)
     console.fill("Value", "web", headers)
     console.submit("Save")
-    assert definition("tracker").items() >= {"url": "https://tracker.test/mcp", "headers": {"X-Team": "web"}}.items()
+    assert (
+        definition("tracker").items()
+        >= {"url": "https://tracker.test/mcp", "headers": {"X-Team": "web"}}.items()
+    )
 
     console.click("odd", "link")
     console.fill("Description", "An odd one")
@@ -182,6 +187,7 @@ def test_a_token_is_made_signs_in_and_is_revoked(console, console_for, outpost):
     holder = console_for(outpost, token=secret, locale="zh-CN")
     holder.open("tokens")
     holder.sees("此页面需要管理员令牌")
+    holder.expect_error("status of 401")
     console.click("Revoke", within=row)
     console.confirm("Revoke")
     expect(row).to_have_count(0)

@@ -86,7 +86,7 @@ export function allOf<R extends Route<"get">>(route: R, values: Arguments<"get",
 
 /** A list with all its pages. */
 export function useAll<R extends Route<"get">>(route: R, values: Arguments<"get", R>, options: Options = {}) {
-  return useQuery(allOf<R>(route, values, options));
+  return useQuery(allOf(route, values, options));
 }
 
 /** A list that may be long. `<More>` asks for its next page. */

@@ -76,7 +76,7 @@ function parts(event: Event): (string | false | null)[] {
       return [place(event), event.overlay];
     case "network.refused":
     case "network.failed":
-      return [place(event), event.reason];
+      return [!event.reason.includes(place(event)) && place(event), event.reason];
     case "desktop.viewed":
       return [word(event.connected ? "connected" : "disconnected"), event.viewer.user_agent];
     case "desktop.controlled":
