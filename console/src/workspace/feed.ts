@@ -6,6 +6,7 @@ import { follow, STREAM } from "../api/streams";
 import type { Event } from "../api/types";
 
 const GATHER_MS = 150;
+const LATEST = "/workspaces/{workspace}/events/latest";
 
 /** By the type of an event, the routes whose answers it may have changed. */
 const OUTDATES: [RegExp, RegExp][] = [
@@ -19,12 +20,15 @@ const OUTDATES: [RegExp, RegExp][] = [
   [/^approval\./, /^\/approvals|\/runs$/],
   [/^(run|session|agent)\./, /\/(sessions|runs)$/],
   [/^message\.completed/, /\/runs$/],
-  [/^(?!message\.delta)/, /\/events\/latest$/],
 ];
+
+type Key = readonly unknown[];
+type Fit = (key: Key) => boolean;
 
 export class Feed {
   #listeners = new Set<(event: Event) => void>();
-  #outdated = new Set<RegExp>();
+  #outdated = new Map<string, Fit>();
+  #reading: Promise<void> | undefined;
 
   constructor(private workspace: string) {}
 
@@ -39,7 +43,7 @@ export class Feed {
     let after: number | undefined;
     const open = async (signal: AbortSignal) => {
       if (after === undefined) {
-        const { items } = await call("get", "/workspaces/{workspace}/events/latest", { workspace, limit: 1 });
+        const { items } = await call("get", LATEST, { workspace, limit: 1 });
         after = items[0]?.seq ?? 0;
       }
       // What was read before the first opening may have missed an event, and a deletion has none.
@@ -54,6 +58,10 @@ export class Feed {
     const hear = (event: Event) => {
       after = event.seq;
       for (const [types, routes] of OUTDATES) if (types.test(event.type)) this.outdate(routes);
+      // To find the events of a rare type the server may go through the whole log.
+      const listsIt = ([route, values]: Key) =>
+        route === LATEST && event.type.startsWith((values as { type?: string }).type ?? "");
+      if (event.type !== "message.delta") this.#mark(event.type, listsIt);
       for (const listener of this.#listeners) listener(event);
     };
     return follow(open, hear, signal);
@@ -61,21 +69,23 @@ export class Feed {
 
   /** Has these routes read again soon. A flood of events costs one reading at a time. */
   outdate(routes: RegExp) {
-    this.#outdated.add(routes);
-    this.#reading ??= this.#readAgain();
+    this.#mark(routes.source, ([route]) => routes.test(route as string));
   }
 
-  #reading: Promise<void> | undefined;
+  #mark(name: string, fits: Fit) {
+    this.#outdated.set(name, fits);
+    this.#reading ??= this.#readAgain();
+  }
 
   async #readAgain() {
     while (this.#outdated.size) {
       await new Promise((resolve) => setTimeout(resolve, GATHER_MS));
       const due = [...this.#outdated];
       this.#outdated.clear();
-      const fits = (key: readonly unknown[]) => due.some((routes) => routes.test(key[0] as string));
+      const fits = (key: Key) => due.some(([, each]) => each(key));
       // One that is being read for the first time may have missed the event, and cannot be started over.
       const early = queries.isFetching({ predicate: (each) => fits(each.queryKey) && !each.state.data });
-      if (early) for (const routes of due) this.#outdated.add(routes);
+      if (early) for (const each of due) this.#outdated.set(...each);
       const read = queries.invalidateQueries({ predicate: (each) => fits(each.queryKey) });
       await Promise.race([read, new Promise((resolve) => setTimeout(resolve, 1000))]);
     }

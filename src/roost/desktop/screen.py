@@ -80,7 +80,7 @@ class Screen:
         await self._prepare()
         with anyio.CancelScope(shield=True):  # cut short, it could leave a key down, which repeats for ever
             output = await run_script(self._sandbox, script, DISPLAY | env, limit=limit)
-        return output
+        return output  # noqa: RET504 - to mypy, any scope may swallow a cancellation
 
     async def _prepare(self) -> None:
         """A browser that has just been started is given the time to open its window."""

@@ -139,7 +139,7 @@ class Supervisor:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(meanwhile)
                 with suppress(RoostError):
-                    while await service.receive():
+                    while await service.receive():  # noqa: ASYNC110
                         await anyio.sleep(0.01)  # a flood is not worth the worker's time
                 tasks.cancel_scope.cancel()
         finally:
