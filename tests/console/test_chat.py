@@ -161,3 +161,41 @@ def test_of_a_thousand_messages_only_those_near_the_view_are_rendered_or_read_ag
     wait_for(scrolled_to_the_top)
     console.click("Go to the end")
     console.misses("Task 0")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("nested", ["1.\t" * 6000, "*a\t" * 5000 + "a*\t" * 5000], ids=["lists", "emphasis"])
+def test_markdown_of_any_depth_leaves_the_conversation_readable(console, chat, model, nested):
+    model.script(nested, "Still here.")
+    chat.ask("Nest")
+    chat.ask("Again")
+    console.expect_error("Maximum call stack")
+    console.tab(chat.workspace, f"chat/{chat.id}")
+    console.sees("Still here.")
+
+
+@pytest.mark.slow
+def test_a_subagent_asks_in_its_parents_session_which_has_a_fork_and_is_compacted(console, chat, model):
+    chat.agent("lead", "subagents: [aide]")
+    chat.agent("aide", "mode: subagent")
+    chat.change(approval={"rules": [{"tool": "exec", "decision": "ask"}]})
+    chat = chat.another(agent="lead", scope="session")
+    model.script(call("delegate", agent="aide", task="Make it"), "It is made.", prompt="Begin")
+    model.script(call("exec", command="touch made"), "Made.", prompt="Make it")
+    page = console.tab(chat.workspace, f"chat/{chat.id}")
+    say(console, "Begin")
+    console.click("Approve")
+    console.sees("It is made.")
+    console.sees("2 steps")
+    model.reset()
+    model.script("In short, made.")
+    console.click("Compact")
+    console.sees("Summary of what came before")
+
+    page.get_by_role("link", name="subagent").click()
+    console.sees("touch made")
+    expect(page.get_by_role("button", name="Changes")).to_have_count(1)
+    expect(page.get_by_role("button", name="Rewind")).to_have_count(0)
+    page.go_back()
+    console.click("A private fork", "link")
+    expect(page.get_by_role("treeitem", name="made")).to_be_visible()

@@ -151,3 +151,65 @@ def test_ten_thousand_files_are_walked_by_keyboard_and_a_stop_is_not_undone(file
     files.click("Start")
     expect(files.editor).to_contain_text("kept")
     wait_for(lambda: server.status(workspace)["state"] == "active")
+
+
+def test_edits_outlast_a_slow_save_and_their_files_deletion(files, workspace, sh, get):
+    sh("printf 1 > a.txt && printf other > b.txt")
+    page = files.tab(workspace, "files?path=/workspace/a.txt")
+    held = []
+    page.route("**/files?*", lambda it: held.append(it) if it.request.method == "PUT" else it.continue_())
+    append(files, "2")
+    with page.expect_request(lambda request: request.method == "PUT"):
+        page.keyboard.press("Control+s")
+    append(files, "3")
+    page.keyboard.press("Control+s")
+    append(files, "4")
+    for _ in range(2):
+        wait_for(lambda: page.evaluate("true") and held)  # Playwright hears only while it is called
+        held.pop(0).continue_()
+    files.misses("Not saved")
+    assert get("a.txt") == b"1234"
+    page.unroute_all()
+
+    append(files, "5")
+    files.click("b.txt", "treeitem")
+    expect(files.editor).to_have_text("other")
+    sh("rm a.txt")
+    expect(files.row("a.txt")).to_have_count(0)
+    files.look("files-unsaved")
+    files.expect_error("status of 404")
+    files.click("a.txt", "link")
+    files.click("Overwrite")
+    files.confirm("Overwrite")
+    files.misses("Not saved")
+    assert get("a.txt") == b"12345"
+
+
+def test_a_dropped_folder_arrives_but_for_what_is_refused(files, workspace, sh, tmp_path):
+    (tmp_path / "top/empty").mkdir(parents=True)
+    for name in ("a", "blocked", "z"):
+        (tmp_path / "top" / name).write_text(name)
+    (tmp_path / "last").write_text("last")
+    sh("mkdir -p top/blocked && printf old > top/a")
+    page = files.tab(workspace, "files")
+    files.sees("Choose a file")
+    files.expect_error("status of 4")
+    data = {"items": [], "files": [str(tmp_path / "top"), str(tmp_path / "last")], "dragOperationsMask": 1}
+    mouse = page.context.new_cdp_session(page)
+    for step in ("dragEnter", "dragOver", "drop"):
+        mouse.send("Input.dispatchDragEvent", {"type": step, "x": 900, "y": 400, "data": data})
+    files.confirm("Replace")
+    files.sees("1 was not uploaded: top/blocked")
+    assert sh("cat top/a top/z last && ls -d top/empty") == "azlasttop/empty\n"
+
+
+@pytest.mark.slow
+def test_more_windows_than_a_browser_has_connections_for_all_stay_live(files, server, workspace, sh):
+    windows = [files.tab(workspace, "files")]
+    for _ in range(3):
+        windows.append(files.page.context.new_page())
+        windows[-1].goto(f"{server.url}/console/workspaces/{workspace}/files")
+        files.sees("This folder is empty", windows[-1])
+    sh("touch news")
+    for each in windows:
+        files.sees("news", each)

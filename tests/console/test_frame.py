@@ -1,4 +1,5 @@
 import re
+from collections import Counter
 
 from playwright.sync_api import expect
 
@@ -87,11 +88,14 @@ def test_the_policy_stops_what_might_get_into_the_page(console):
     assert page.evaluate("[window.ran ?? false, getComputedStyle(document.body).display]") == [False, "block"]
 
 
-def test_no_translation_is_left_over():
+def test_no_translation_is_left_over_or_given_twice():
     sources = CHECKOUT / "console/src"
     code = "".join(each.read_text() for each in sources.rglob("*.ts*") if each.parent.name != "zh")
-    for file in sources.glob("i18n/zh/*.ts"):
+    given = Counter()
+    for file in set(sources.glob("i18n/zh/*.ts")) - {sources / "i18n/zh/words.ts"}:
         keys = re.findall(r"""(?m)^  (?:(["'])(.*?)\1|(\w+)):""", file.read_text())
         assert keys
         unused = [a or b for quote, a, b in keys if (f"{quote}{a}{quote}" if a else f'"{b}"') not in code]
-        assert file.stem == "words" or unused == []
+        assert unused == []
+        given.update(a or b for _, a, b in keys)
+    assert [key for key, times in given.items() if times > 1] == []

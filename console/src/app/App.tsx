@@ -1,6 +1,6 @@
 import "./app.css";
 import { Compass } from "lucide-react";
-import { Component, type ReactNode, Suspense, useEffect } from "react";
+import { Suspense, useEffect } from "react";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";
 import { reachable, token } from "../api/http";
 import { useGet } from "../api/queries";
@@ -9,8 +9,10 @@ import { useStore } from "../lib/store";
 import { AdminOnly } from "../server/AdminOnly";
 import { SERVER_PAGES } from "../server/pages";
 import { Toasts } from "../ui/actions";
+import { Boundary } from "../ui/Boundary";
 import { Confirmation } from "../ui/dialogs";
-import { Empty, Failure, Loading, Note } from "../ui/states";
+import { Empty, Failure, Loaded, Loading, Note } from "../ui/states";
+import { Needs } from "../workspace/Needs";
 import { WorkspaceView } from "../workspace/WorkspaceView";
 import { Connect } from "../workspaces/Connect";
 import { Workspaces } from "../workspaces/Workspaces";
@@ -35,34 +37,15 @@ export function App() {
 function SignedIn() {
   const online = useStore(reachable);
   const [location] = useLocation();
-  useGet("/system", {}, { every: online ? 30 : 1 });
+  const system = useGet("/system", {}, { every: online ? 30 : 1 });
   return (
     <>
       <Sidebar />
       <main>
         {!online && <Note tone="warn">{t("The connection to the server is lost. Trying again…")}</Note>}
-        <Boundary place={location}>
+        <Boundary of={location} instead={broken}>
           <Suspense fallback={<Loading />}>
-            <Switch>
-              <Route path="/">
-                <Redirect to="/workspaces" replace />
-              </Route>
-              <Route path="/workspaces" component={Workspaces} />
-              <Route path="/connect" component={Connect} />
-              <Route path="/workspaces/:name" nest>
-                {({ name }) => <WorkspaceView key={name} name={name} />}
-              </Route>
-              {SERVER_PAGES.map(({ path, View }) => (
-                <Route key={path} path={path} nest>
-                  <AdminOnly>
-                    <View />
-                  </AdminOnly>
-                </Route>
-              ))}
-              <Empty icon={Compass} title={t("There is no such page")}>
-                <Link href="/workspaces">{t("Workspaces")}</Link>
-              </Empty>
-            </Switch>
+            <Loaded query={system}>{() => <Views />}</Loaded>
           </Suspense>
         </Boundary>
       </main>
@@ -70,24 +53,44 @@ function SignedIn() {
   );
 }
 
+function Views() {
+  return (
+    <Switch>
+      <Route path="/">
+        <Redirect to="/workspaces" replace />
+      </Route>
+      <Route path="/workspaces">
+        <Needs permission="read">
+          <Workspaces />
+        </Needs>
+      </Route>
+      <Route path="/connect" component={Connect} />
+      <Route path="/workspaces/:name" nest>
+        {({ name }) => (
+          <Needs permission="read">
+            <WorkspaceView key={name} name={name} />
+          </Needs>
+        )}
+      </Route>
+      {SERVER_PAGES.map(({ path, View }) => (
+        <Route key={path} path={path} nest>
+          <AdminOnly>
+            <View />
+          </AdminOnly>
+        </Route>
+      ))}
+      <Empty icon={Compass} title={t("There is no such page")}>
+        <Link href="/workspaces">{t("Workspaces")}</Link>
+      </Empty>
+    </Switch>
+  );
+}
+
 /** Such as for a part of the console that can no longer be fetched, after an upgrade. */
-class Boundary extends Component<{ place: string; children: ReactNode }, { error?: unknown }> {
-  state = { error: undefined };
-
-  static getDerivedStateFromError(error: unknown) {
-    return { error };
-  }
-
-  componentDidUpdate({ place }: { place: string }) {
-    if (place !== this.props.place && this.state.error) this.setState({ error: undefined });
-  }
-
-  render() {
-    if (!this.state.error) return this.props.children;
-    return (
-      <div className="page">
-        <Failure error={this.state.error} retry={() => location.reload()} />
-      </div>
-    );
-  }
+function broken(error: unknown) {
+  return (
+    <div className="page">
+      <Failure error={error} retry={() => location.reload()} />
+    </div>
+  );
 }

@@ -1,15 +1,15 @@
 import { Moon, Play } from "lucide-react";
 import { type ReactNode, useCallback, useEffect, useState } from "react";
-import { call } from "../api/http";
 import { queries } from "../api/queries";
 import { t } from "../i18n";
 import { Button } from "../ui/actions";
 import { Empty, Failure, Loading } from "../ui/states";
-import { useWorkspace } from "./context";
+import { useStart, useWorkspace } from "./context";
 
 /** For a view that needs the sandbox. Opening it starts that; but a stop, by anyone, is not undone unasked. */
 export function Awake({ children }: { children: ReactNode }) {
   const { id, status } = useWorkspace();
+  const wake = useStart(id);
   const [starting, setStarting] = useState(true);
   const [error, setError] = useState<unknown>();
 
@@ -17,7 +17,7 @@ export function Awake({ children }: { children: ReactNode }) {
     setStarting(true);
     setError(undefined);
     try {
-      const started = await call("post", "/sandboxes/{sandbox}/start", { sandbox: id });
+      const started = await wake();
       const queryKey = ["/sandboxes/{sandbox}", { sandbox: id }];
       await queries.cancelQueries({ queryKey });
       queries.setQueryData(queryKey, started);
@@ -25,7 +25,7 @@ export function Awake({ children }: { children: ReactNode }) {
       setError(failure);
     }
     setStarting(false);
-  }, [id]);
+  }, [id, wake]);
   useEffect(() => void start(), [start]);
 
   if (status?.started_at) return children;

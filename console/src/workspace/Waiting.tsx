@@ -6,10 +6,12 @@ import { t } from "../i18n";
 import { Button } from "../ui/actions";
 import { Patch } from "../ui/Diff";
 import { Time } from "../ui/layout";
+import { useMay } from "./context";
 
 /** A call that waits for a person. All its arguments are in sight, since all of them are approved. */
 export function Waiting({ approval }: { approval: Schemas["Approval"] }) {
   const [reason, setReason] = useState("");
+  const mayApprove = useMay("approve");
   const decide = (decision: "approve" | "deny") =>
     call("post", "/approvals/{approval_id}", {
       approval_id: approval.id,
@@ -27,21 +29,25 @@ export function Waiting({ approval }: { approval: Schemas["Approval"] }) {
       </div>
       <Arguments of={approval.arguments} />
       {approval.diff && <Patch text={approval.diff} />}
-      <div className="row">
-        <input
-          className="grow"
-          aria-label={t("Reason, for the agent")}
-          placeholder={t("Reason, for the agent")}
-          value={reason}
-          onChange={(event) => setReason(event.target.value)}
-        />
-        <Button icon={X} act={() => decide("deny")}>
-          {t("Deny")}
-        </Button>
-        <Button icon={Check} kind="primary" act={() => decide("approve")}>
-          {t("Approve")}
-        </Button>
-      </div>
+      {mayApprove ? (
+        <div className="row">
+          <input
+            className="grow"
+            aria-label={t("Reason, for the agent")}
+            placeholder={t("Reason, for the agent")}
+            value={reason}
+            onChange={(event) => setReason(event.target.value)}
+          />
+          <Button icon={X} act={() => decide("deny")}>
+            {t("Deny")}
+          </Button>
+          <Button icon={Check} kind="primary" act={() => decide("approve")}>
+            {t("Approve")}
+          </Button>
+        </div>
+      ) : (
+        <small>{t("Deciding takes a token with the permission “approve”.")}</small>
+      )}
     </section>
   );
 }
@@ -64,7 +70,7 @@ export function Arguments({ of }: { of: Record<string, unknown> }) {
 /** Characters that hide or reorder text would let a command look like another. */
 function spelt(text: string): string {
   return text.replace(
-    /(?![\n\t])[\p{Cc}\p{Bidi_Control}\u200b]/gu,
-    (each) => `\\u{${each.charCodeAt(0).toString(16)}}`,
+    /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu,
+    (each) => `\\u{${each.codePointAt(0)?.toString(16)}}`,
   );
 }

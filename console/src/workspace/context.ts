@@ -1,4 +1,4 @@
-import { createContext, useContext, useEffect, useEffectEvent } from "react";
+import { createContext, useCallback, useContext, useEffect, useEffectEvent } from "react";
 import { call } from "../api/http";
 import { useGet } from "../api/queries";
 import type { Event, Schemas, Workspace } from "../api/types";
@@ -25,9 +25,21 @@ export function useIsAdmin(): boolean {
   return useGet("/system", {}).data?.admin ?? false;
 }
 
-/** Whether the token has this permission. Until that is known, it has not. */
-export function useMay(permission: Schemas["Token"]["permissions"][number]): boolean {
+export type Permission = Schemas["Token"]["permissions"][number];
+
+/** Whether the token has this permission. No view is shown until that is known. */
+export function useMay(permission: Permission): boolean {
   return useGet("/system", {}).data?.permissions?.includes(permission) ?? false;
+}
+
+/** Starts a sandbox. A token that may only read does so by reading. */
+export function useStart(sandbox: string): () => Promise<Schemas["SandboxStatus"]> {
+  const mayExecute = useMay("execute");
+  return useCallback(async () => {
+    if (mayExecute) return call("post", "/sandboxes/{sandbox}/start", { sandbox });
+    await call("get", "/sandboxes/{sandbox}/files/stat", { sandbox, path: "." });
+    return call("get", "/sandboxes/{sandbox}", { sandbox });
+  }, [sandbox, mayExecute]);
 }
 
 /** A merge patch: null takes a setting out. */

@@ -7,7 +7,7 @@ import { t } from "../i18n";
 import { Dialog } from "../ui/dialogs";
 import { Checkbox, Field, Form } from "../ui/forms";
 import { Failure, ProgressBar } from "../ui/states";
-import { useIsAdmin } from "../workspace/context";
+import { useIsAdmin, useStart } from "../workspace/context";
 import { TaskProgress } from "../workspace/TaskProgress";
 
 export function NewWorkspace({ onClose, runtime: first = "" }: { onClose: () => void; runtime?: string }) {
@@ -59,18 +59,16 @@ function Starting({ workspace: { id, name } }: { workspace: Workspace }) {
   const [error, setError] = useState<unknown>();
   const progress = useGet("/sandboxes/{sandbox}", { sandbox: id }, { every: 0.3, enabled: !error }).data
     ?.progress;
+  const start = useStart(id);
   const place = `~/console/workspaces/${id}`;
 
   useEffect(() => {
     let watching = true;
-    call("post", "/sandboxes/{sandbox}/start", { sandbox: id }).then(
-      () => watching && navigate(place),
-      setError,
-    );
+    start().then(() => watching && navigate(place), setError);
     return () => {
       watching = false;
     };
-  }, [id, place, navigate]);
+  }, [start, place, navigate]);
 
   return (
     <>

@@ -10,6 +10,7 @@ import { Actions, Button } from "../ui/actions";
 import { confirm } from "../ui/dialogs";
 import { Page, Table, Time } from "../ui/layout";
 import { Loaded, More, State } from "../ui/states";
+import { useMay } from "../workspace/context";
 import { Ways } from "./Connect";
 import { NewWorkspace } from "./NewWorkspace";
 
@@ -17,6 +18,7 @@ export function Workspaces() {
   const list = usePages("/workspaces", { limit: 200 }, { every: 3 });
   const [creating, setCreating] = useState(false);
   const [filter, setFilter] = useState("");
+  const mayCreate = useMay("create");
   const first = list.data?.length === 0;
   const fits = (each: Workspace) =>
     [each.name, ...labelsOf(each)].join(" ").toLowerCase().includes(filter.toLowerCase());
@@ -40,9 +42,11 @@ export function Workspaces() {
               onChange={(event) => setFilter(event.target.value)}
             />
           )}
-          <Button kind="primary" icon={Plus} onClick={() => setCreating(true)}>
-            {t("New workspace")}
-          </Button>
+          {mayCreate && (
+            <Button kind="primary" icon={Plus} onClick={() => setCreating(true)}>
+              {t("New workspace")}
+            </Button>
+          )}
         </>
       }
     >
@@ -68,6 +72,7 @@ export function Workspaces() {
 const labelsOf = (workspace: Workspace) => Object.entries(workspace.labels).map((pair) => pair.join("="));
 
 function Row({ workspace }: { workspace: Workspace }) {
+  const [mayCreate, mayWrite] = [useMay("create"), useMay("write")];
   const enabled = workspace.state === "active";
   const status = useGet("/sandboxes/{sandbox}", { sandbox: workspace.id }, { enabled, every: 5 });
   const usage = enabled ? status.data?.usage : undefined;
@@ -90,11 +95,13 @@ function Row({ workspace }: { workspace: Workspace }) {
       </td>
       <td>
         <Actions>
-          <Button
-            icon={Trash2}
-            label={t("Delete {name}", { name: workspace.name })}
-            act={() => remove(workspace)}
-          />
+          {mayCreate && mayWrite && (
+            <Button
+              icon={Trash2}
+              label={t("Delete {name}", { name: workspace.name })}
+              act={() => remove(workspace)}
+            />
+          )}
         </Actions>
       </td>
     </tr>

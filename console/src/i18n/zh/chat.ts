@@ -1,4 +1,6 @@
 export default {
+  "Messaging the agent takes a token with the permission “execute”.":
+    "需要具有“执行”权限的令牌才能向智能体发送消息。",
   Sessions: "会话",
   "New session": "新建会话",
   "No sessions yet.": "还没有会话。",
@@ -12,7 +14,6 @@ export default {
   "Connect a model": "连接模型",
   Agent: "智能体",
   Model: "模型",
-  Default: "默认",
   "Works on": "操作对象",
   "The workspace's files": "工作区的文件",
   "A private fork": "私有副本",

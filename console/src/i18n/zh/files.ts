@@ -1,9 +1,11 @@
 export default {
+  "Unsaved edits": "未保存的编辑",
+  "Read-only: your token lacks the permission “write”.": "只读：你的令牌没有“写入”权限。",
+  "{count} was not uploaded: {faults}|{count} were not uploaded: {faults}": "{count} 项未能上传：{faults}",
   Upload: "上传",
   "New file": "新建文件",
   "New folder": "新建文件夹",
   Rename: "重命名",
-  Path: "路径",
   "In {folder}": "位于 {folder}",
   "This folder is empty": "此文件夹为空",
   "Choose a file": "选择一个文件",

@@ -17,7 +17,6 @@ export default {
   "No computers yet": "还没有计算机",
   "A workspace can live on one, or aim its tools at it. The machine needs no open port.":
     "工作区可以放在计算机上，也可以让工具作用于它。该机器无需开放任何端口。",
-  Folder: "文件夹",
   Commands: "命令",
   "In a sandbox": "在沙箱中运行",
   "Not isolated": "未隔离",
@@ -30,7 +29,6 @@ export default {
   "Can only be read": "只读",
   "Can be changed": "可修改",
   "Enforces {names}": "已实施：{names}",
-  Now: "现在",
   Never: "从不",
   "Not yet": "尚未连接",
   "Its key is revoked, and it is dropped at once. Move the workspaces that live there first.":
@@ -41,7 +39,6 @@ export default {
   "A URL": "URL",
   Headers: "请求头",
   "Add a header": "添加请求头",
-  Command: "命令",
   "A program; or without arguments, a line for the shell.": "一个程序；不带参数时则作为一行 shell 命令执行。",
   Arguments: "参数",
   "One on each line.": "每行一项。",
@@ -104,7 +101,6 @@ export default {
   "Comes with Roost": "Roost 自带",
   "The events of {count} workspace are held up.|The events of {count} workspaces are held up.":
     "{count} 个工作区的事件投递受阻。",
-  Details: "详情",
   "Sandbox settings": "沙箱设置",
   Version: "版本",
   Restarts: "重启次数",
@@ -127,7 +123,6 @@ export default {
   "Nowhere: it starts empty": "无（从空白开始）",
   "Scoped tokens may use it, and so get its files and settings":
     "允许受限令牌使用，它们将因此获得其文件和设置",
-  Snapshot: "快照",
   "The files as they are now": "当前的文件",
   "Take its home too, with any credentials there": "同时包含其主目录（含其中的凭据）",
   "Setup command": "初始化命令",
@@ -137,7 +132,6 @@ export default {
   "Templates that new workspaces start from.": "用于创建新工作区的模板。",
   "Usable by": "可使用者",
   "Scoped tokens too": "管理员和受限令牌",
-  "The admin": "管理员",
   "Built in": "内置",
   "Files and folders": "文件和文件夹数",
   "It ran once, when the runtime was made.": "已在创建运行时的时候运行过一次。",
@@ -180,7 +174,6 @@ export default {
   "No scoped tokens yet": "还没有受限令牌",
   "One reaches only the workspaces that you choose, with the permissions that you give.":
     "受限令牌只能以你授予的权限访问你指定的工作区。",
-  Expires: "过期时间",
   "The new token": "新令牌",
   "Send it as the bearer, put it in ROOST_TOKEN, or sign in to this console with it.":
     "可将它作为 Bearer 凭据发送、写入 ROOST_TOKEN，或用它登录此控制台。",
@@ -191,7 +184,6 @@ export default {
   "This server": "此服务器",
   "Examine every backend": "检查所有后端",
   "Default backend": "默认后端",
-  Devices: "设备",
   Overlays: "覆盖网络",
   "The backend {name}": "后端 {name}",
   "The overlay {name}": "覆盖网络 {name}",
@@ -205,7 +197,6 @@ export default {
   "They own workspaces, and run their sandboxes.": "它们持有工作区，并运行其沙箱。",
   Sandboxes: "沙箱",
   Backends: "后端",
-  Started: "启动时间",
   "It hands its workspaces over, and takes no more until it is restarted. Their background processes and terminals end.":
     "它将移交所持有的工作区，重启前不再接收新的工作区。这些工作区的后台进程和终端将会结束。",
   "No other worker is ready to take them.": "目前没有其他就绪的工作节点可以接手。",

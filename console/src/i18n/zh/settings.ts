@@ -36,7 +36,6 @@ export default {
   "The workspace's connections through it are cut, and new ones are refused.":
     "工作区经由它的连接将被切断，新的连接会被拒绝。",
   "Disconnect from {name}?": "断开与 {name} 的连接？",
-  Disconnect: "断开",
   Provider: "提供方",
   Routes: "路由",
   Domains: "域名",
@@ -61,7 +60,6 @@ export default {
   "For programs that ignore proxies: a port in the sandbox that leads to one place.":
     "供不使用代理的程序使用：沙箱内的一个端口，通向一个固定目标。",
   "Add a forward": "添加转发",
-  Port: "端口",
   "To host:port": "目标 主机:端口",
   "Waiting calls": "等待审批的调用",
   "No call waits for you": "没有需要你审批的调用",
@@ -109,7 +107,6 @@ export default {
   Subagents: "子智能体",
   "Its calls that are under way fail.": "它正在处理的调用将会失败。",
   "Restart {name}?": "重启 {name}？",
-  Restart: "重启",
   "{count} restart|{count} restarts": "已重启 {count} 次",
   "Restart {name}": "重启 {name}",
   "{count} tool|{count} tools": "{count} 个工具",
@@ -117,7 +114,6 @@ export default {
   Problems: "问题",
   "After an error, what the file declares is left out. After a warning, it is in use.":
     "有错误时，该文件声明的内容不会生效；只有警告时仍然生效。",
-  Kind: "类型",
   "All kinds": "全部类型",
   Live: "实时",
   Paused: "已暂停",
@@ -127,6 +123,5 @@ export default {
   "No events": "没有事件",
   "Older events": "更早的事件",
   "processes kept": "进程已保留",
-  "{count} change|{count} changes": "{count} 处变更",
   "exit code {code}": "退出码 {code}",
 };

@@ -1,7 +1,6 @@
 import { useState } from "react";
 import { call } from "../../api/http";
 import { useAll } from "../../api/queries";
-import type { Schemas } from "../../api/types";
 import { type Text, t, word } from "../../i18n";
 import { duration } from "../../lib/format";
 import { parsedMapping } from "../../lib/json";
@@ -9,9 +8,8 @@ import { FormDialog } from "../../ui/dialogs";
 import { Checkbox, Field } from "../../ui/forms";
 import { Group, Ticks } from "../../ui/lists";
 import { Loaded } from "../../ui/states";
+import type { Permission } from "../../workspace/context";
 import { SettingsField } from "../fields";
-
-type Permission = Schemas["Token"]["permissions"][number];
 
 const PERMISSIONS: Record<Permission, Text> = {
   read: "see files, history and conversations",

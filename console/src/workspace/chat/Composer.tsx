@@ -5,6 +5,8 @@ import { t } from "../../i18n";
 import { dataUrl } from "../../lib/blobs";
 import { Store, useStore } from "../../lib/store";
 import { attempt, Button, PickFiles } from "../../ui/actions";
+import { Note } from "../../ui/states";
+import { useMay } from "../context";
 
 /** What has been typed and not sent outlasts a visit to another tab. */
 const unsent = new Store<Record<string, string>>({});
@@ -26,6 +28,7 @@ export function Composer({ place, send, stop }: Props) {
   const text = useStore(unsent)[place] ?? "";
   const [files, setFiles] = useState<File[]>([]);
   const [sending, setSending] = useState(false);
+  const mayExecute = useMay("execute");
   const ready = Boolean(text.trim()) && !sending;
   const attach = (more: File[]) =>
     setFiles([...files.filter((each) => more.every(({ name }) => name !== each.name)), ...more]);
@@ -41,7 +44,7 @@ export function Composer({ place, send, stop }: Props) {
       await send({ content: text, attachments: await Promise.all(files.map(encode)), when_busy });
       const typed = unsent.value[place] ?? "";
       putInComposer(place, typed.startsWith(text) ? typed.slice(text.length) : typed);
-      setFiles([]);
+      setFiles((now) => now.filter((each) => !files.includes(each)));
     });
     setSending(false);
   }
@@ -54,6 +57,13 @@ export function Composer({ place, send, stop }: Props) {
     void submit(event.ctrlKey || event.metaKey ? "steer" : "queue");
   }
 
+  if (!mayExecute) {
+    return (
+      <div className="reading">
+        <Note>{t("Messaging the agent takes a token with the permission “execute”.")}</Note>
+      </div>
+    );
+  }
   return (
     <div className="reading">
       <div className="composer">

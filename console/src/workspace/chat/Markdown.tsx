@@ -2,6 +2,7 @@ import { memo, type ReactNode } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import remarkGfm from "remark-gfm";
 import { t } from "../../i18n";
+import { Boundary } from "../../ui/Boundary";
 import { Snippet } from "../../ui/layout";
 
 /** A model's link leads only to other sites, and its title shows where. */
@@ -31,19 +32,21 @@ const COMPONENTS: Components = {
   ),
 };
 const PLUGINS = [remarkGfm];
-/** Beyond these, parsing would stall the page or overflow its stack. */
+/** Beyond these, parsing would stall the page. Other nesting may overflow its stack, which is caught. */
 const LONGEST = 100_000;
-const TOO_DEEP = /([>*+-][ \t]*){60}|[[*_]{200}/;
+const TOO_DEEP = /(([>*+-]|\b\d{1,9}[.)](?=[ \t]))[ \t]*){60}|[[*_]{200}/;
 
 /** HTML in it shows as text. */
 export const Markdown = memo(function Markdown({ text }: { text: string }) {
-  if (text.length > LONGEST || TOO_DEEP.test(text.replace(/-{3,}/g, "")))
-    return <div className="markdown plain">{text}</div>;
+  const plain = <div className="markdown plain">{text}</div>;
+  if (text.length > LONGEST || TOO_DEEP.test(text.replace(/-{3,}/g, ""))) return plain;
   return (
-    <div className="markdown">
-      <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
-        {text}
-      </ReactMarkdown>
-    </div>
+    <Boundary of={text} instead={() => plain}>
+      <div className="markdown">
+        <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
+          {text}
+        </ReactMarkdown>
+      </div>
+    </Boundary>
   );
 });

@@ -9,6 +9,7 @@ import { Differences } from "../../ui/Diff";
 import { confirm, Dialog } from "../../ui/dialogs";
 import { Table } from "../../ui/layout";
 import { Failure, Loaded, More, Note, State } from "../../ui/states";
+import { useMay } from "../context";
 import { isUnsent, putInComposer } from "./Composer";
 import type { Message, Run } from "./history";
 
@@ -20,13 +21,17 @@ export function RunEnd({ run, messages, last, idle }: Props) {
   const close = () => setShowing(undefined);
   const replies = messages.filter((each) => each.usage);
   const { id: run_id, usage, started_at, finished_at } = run;
+  const mayDrive = useMay("execute") && !run.parent_run_id;
+  const mayRewind = useMay("write") && mayDrive;
   if (!finished_at) {
     return (
       <footer className="row">
         <State value={run.status} />
-        <Button kind="quiet" act={() => call("post", "/runs/{run_id}/cancel", { run_id })}>
-          {t("Cancel")}
-        </Button>
+        {mayDrive && (
+          <Button kind="quiet" act={() => call("post", "/runs/{run_id}/cancel", { run_id })}>
+            {t("Cancel")}
+          </Button>
+        )}
       </footer>
     );
   }
@@ -56,12 +61,12 @@ export function RunEnd({ run, messages, last, idle }: Props) {
         <Button kind="quiet" icon={FileDiff} onClick={() => setShowing("changes")}>
           {t("Changes")}
         </Button>
-        {idle && (
+        {mayRewind && idle && (
           <Button kind="quiet" icon={Undo2} act={() => rewind(run, messages[0])}>
             {t("Rewind")}
           </Button>
         )}
-        {last && run.status !== "completed" && (
+        {mayDrive && last && run.status !== "completed" && (
           <Button kind="quiet" icon={RotateCw} act={() => call("post", "/runs/{run_id}/retry", { run_id })}>
             {t("Retry")}
           </Button>

@@ -1,6 +1,6 @@
 import { FoldVertical, Trash2 } from "lucide-react";
 import { useState } from "react";
-import { useLocation } from "wouter";
+import { Link, useLocation } from "wouter";
 import { call } from "../../api/http";
 import { useAll, useGet } from "../../api/queries";
 import type { Schemas } from "../../api/types";
@@ -8,6 +8,7 @@ import { t } from "../../i18n";
 import { Button } from "../../ui/actions";
 import { confirm } from "../../ui/dialogs";
 import { Loaded } from "../../ui/states";
+import { useMay } from "../context";
 import { Composer } from "./Composer";
 import { Conversation, type Steer } from "./Conversation";
 import { type Run, useMessages } from "./history";
@@ -17,6 +18,8 @@ export function Session({ id }: { id: string }) {
   const [, navigate] = useLocation();
   const session = useGet("/sessions/{session_id}", { session_id: id }, { fixed: true }).data;
   const runs = useAll("/sessions/{session_id}/runs", { session_id: id, limit: 1000 });
+  const mayExecute = useMay("execute");
+  const closed = Boolean(session?.parent_run_id); // a subagent's, which only its parent drives
 
   async function remove() {
     const loss = t(
@@ -35,18 +38,24 @@ export function Session({ id }: { id: string }) {
         </span>
         <h2 className="grow clip">{session && (session.title ?? t("Untitled"))}</h2>
         {session?.agent && <span className="badge">{session.agent}</span>}
-        {session?.scope === "session" && <span className="badge">{t("A private fork")}</span>}
-        <Button
-          icon={FoldVertical}
-          label={t("Compact")}
-          title={t("Replaces what the model sees of the history with a summary")}
-          act={() => call("post", "/sessions/{session_id}/compact", { session_id: id })}
-        />
-        <Button icon={Trash2} label={t("Delete the session")} act={remove} />
+        {session?.scope === "session" && (
+          <Link className="badge" href={`~/console/workspaces/${session.sandbox_id}/files`}>
+            {t("A private fork")}
+          </Link>
+        )}
+        {mayExecute && !closed && (
+          <>
+            <Button
+              icon={FoldVertical}
+              label={t("Compact")}
+              title={t("Replaces what the model sees of the history with a summary")}
+              act={() => call("post", "/sessions/{session_id}/compact", { session_id: id })}
+            />
+            <Button icon={Trash2} label={t("Delete the session")} act={remove} />
+          </>
+        )}
       </div>
-      <Loaded query={runs}>
-        {(all) => <Talk id={id} runs={all} closed={Boolean(session?.parent_run_id)} />}
-      </Loaded>
+      <Loaded query={runs}>{(all) => <Talk id={id} runs={all} closed={closed} />}</Loaded>
     </>
   );
 }

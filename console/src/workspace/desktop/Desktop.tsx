@@ -7,7 +7,7 @@ import { Card } from "../../ui/layout";
 import { Empty, Loaded, Loading } from "../../ui/states";
 import { Awake } from "../Awake";
 import { useIsAdmin, useWorkspace } from "../context";
-import { Executing } from "../Executing";
+import { Needs } from "../Needs";
 import { Live } from "./Live";
 import { Readiness } from "./Readiness";
 import { TurnOff, turn } from "./setting";
@@ -16,11 +16,11 @@ export default function Desktop() {
   const { workspace } = useWorkspace();
   if (!workspace.settings.desktop) return <Off />;
   return (
-    <Executing>
+    <Needs permission="execute">
       <Awake>
         <On />
       </Awake>
-    </Executing>
+    </Needs>
   );
 }
 

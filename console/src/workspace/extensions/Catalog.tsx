@@ -9,7 +9,7 @@ import { confirm } from "../../ui/dialogs";
 import { Card, Facts } from "../../ui/layout";
 import { Tags } from "../../ui/lists";
 import { Failure, State } from "../../ui/states";
-import { useWorkspace } from "../context";
+import { useMay, useWorkspace } from "../context";
 import { FileLink } from "./Problems";
 
 type Named = { name: string; description: string };
@@ -156,6 +156,7 @@ function Agent({ of, isDefault }: { of: Schemas["AgentInfo"]; isDefault: boolean
 
 function McpServer({ of }: { of: Schemas["McpServerInfo"] }) {
   const { id } = useWorkspace();
+  const mayExecute = useMay("execute");
   const { name } = of;
   async function restart() {
     const loss = t("Its calls that are under way fail.");
@@ -173,7 +174,7 @@ function McpServer({ of }: { of: Schemas["McpServerInfo"] }) {
       end={
         <>
           <State value={of.state} />
-          <Button icon={RotateCw} label={t("Restart {name}", { name })} act={restart} />
+          {mayExecute && <Button icon={RotateCw} label={t("Restart {name}", { name })} act={restart} />}
         </>
       }
     >

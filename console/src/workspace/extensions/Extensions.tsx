@@ -1,11 +1,10 @@
 import "./extensions.css";
 import { Play } from "lucide-react";
-import { call } from "../../api/http";
 import { useGet } from "../../api/queries";
 import { t } from "../../i18n";
 import { Button } from "../../ui/actions";
 import { Failure, Loaded, Note } from "../../ui/states";
-import { useEvents, useWorkspace } from "../context";
+import { useEvents, useStart, useWorkspace } from "../context";
 import { Bindings } from "./Bindings";
 import { Catalog } from "./Catalog";
 import { Problems } from "./Problems";
@@ -27,7 +26,7 @@ export default function Extensions() {
       event.type === "file.changed" || (event.type === "snapshot.created" && event.reason !== "flush");
     if (edited) feed.outdate(CATALOG);
   });
-  const start = () => call("post", "/sandboxes/{sandbox}/start", { sandbox: id });
+  const start = useStart(id);
 
   return (
     <div className="page">

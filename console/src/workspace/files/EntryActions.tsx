@@ -5,7 +5,7 @@ import { t } from "../../i18n";
 import { Button } from "../../ui/actions";
 import { confirm, FormDialog } from "../../ui/dialogs";
 import { Field } from "../../ui/forms";
-import { useWorkspace } from "../context";
+import { useMay, useWorkspace } from "../context";
 import { moveDrafts } from "./drafts";
 import { nameOf, parentOf } from "./paths";
 
@@ -14,6 +14,7 @@ type Props = { path: string; isFolder?: boolean; isRoot?: boolean; choose: (path
 export function EntryActions({ path, isFolder, isRoot, choose }: Props) {
   const { id: sandbox } = useWorkspace();
   const [renaming, setRenaming] = useState(false);
+  const mayChange = useMay("write") && !isRoot;
   const name = nameOf(path);
 
   function save() {
@@ -43,8 +44,8 @@ export function EntryActions({ path, isFolder, isRoot, choose }: Props) {
   return (
     <>
       <Button icon={Download} label={t("Download")} act={save} />
-      {!isRoot && <Button icon={PencilLine} label={t("Rename")} onClick={() => setRenaming(true)} />}
-      {!isRoot && <Button icon={Trash2} label={t("Delete")} act={remove} />}
+      {mayChange && <Button icon={PencilLine} label={t("Rename")} onClick={() => setRenaming(true)} />}
+      {mayChange && <Button icon={Trash2} label={t("Delete")} act={remove} />}
       {renaming && (
         <FormDialog title={t("Rename")} verb={t("Rename")} submit={rename} onClose={() => setRenaming(false)}>
           <Field label={t("Path")}>

@@ -1,6 +1,6 @@
 import { keepPreviousData, type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { ArrowLeft, FileQuestion, FileX, Save } from "lucide-react";
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { call, hasCode } from "../../api/http";
 import { queries } from "../../api/queries";
 import type { Schemas } from "../../api/types";
@@ -11,7 +11,7 @@ import { Actions, attempt, Button, tell } from "../../ui/actions";
 import { Patch } from "../../ui/Diff";
 import { confirm, Dialog } from "../../ui/dialogs";
 import { Empty, Failure, Loading, Note } from "../../ui/states";
-import { useWorkspace } from "../context";
+import { useMay, useWorkspace } from "../context";
 import { type Content, encode, read, type TextFile } from "./content";
 import { type Draft, draftOf, setDraft, useDraft } from "./drafts";
 import { Editor } from "./Editor";
@@ -28,6 +28,8 @@ type Props = {
 export function FilePane({ path, root, entry, choose }: Props) {
   const { id: sandbox } = useWorkspace();
   const draft = useDraft(sandbox, path);
+  const mayWrite = useMay("write");
+  const saves = useRef<Promise<unknown>>(Promise.resolve());
   const gone = hasCode(entry.error, "path_not_found");
   const { etag, size = 0, type } = entry.data ?? {};
   const content = useQuery({
@@ -44,7 +46,14 @@ export function FilePane({ path, root, entry, choose }: Props) {
   const conflict =
     draft && (gone || (content.isSuccess && !content.isPlaceholderData && theirs?.text !== draft.base.text));
 
-  async function save(overwrite = false) {
+  /** One after the other, since each names the tag that the one before has left. */
+  function save(overwrite = false) {
+    const next = () => write(overwrite);
+    saves.current = saves.current.then(next, next);
+    return saves.current;
+  }
+
+  async function write(overwrite: boolean) {
     const saving = draftOf(sandbox, path);
     if (!saving) return;
     const known = overwrite || theirs?.text === saving.base.text ? (theirs?.etag ?? etag) : saving.base.etag;
@@ -68,10 +77,11 @@ export function FilePane({ path, root, entry, choose }: Props) {
 
   function body() {
     if (file) {
-      const readOnly = file.encoding !== "utf-8";
+      const foreign = file.encoding !== "utf-8";
       return (
         <>
-          {readOnly && (
+          {!mayWrite && <Note>{t("Read-only: your token lacks the permission “write”.")}</Note>}
+          {foreign && (
             <Note>
               <p>
                 {t("This file is not in UTF-8. It is shown as {encoding}, and cannot be edited here.", {
@@ -83,7 +93,7 @@ export function FilePane({ path, root, entry, choose }: Props) {
           <Editor
             name={nameOf(path)}
             text={draft?.text ?? file.text}
-            readOnly={readOnly}
+            readOnly={foreign || !mayWrite}
             onChange={(text) => edit(text, draftOf(sandbox, path)?.base ?? file)}
             onSave={() => conflict || attempt(save)}
           />
@@ -114,7 +124,7 @@ export function FilePane({ path, root, entry, choose }: Props) {
         <code className="clip">{isBeneath(path, root) ? path.slice(root.length + 1) : path}</code>
         <small className="grow nowrap">{draft ? t("Not saved") : entry.data && !gone && bytes(size)}</small>
         {entry.data && !gone && <EntryActions path={path} choose={choose} />}
-        {file?.encoding === "utf-8" && (
+        {mayWrite && file?.encoding === "utf-8" && (
           <Button kind="primary" icon={Save} disabled={!draft || conflict} act={() => save()}>
             {t("Save")}
           </Button>

@@ -1,7 +1,7 @@
 import "./files.css";
 import { FilePlus, FolderOpen, FolderPlus, Upload } from "lucide-react";
 import { type DragEvent, useEffect, useEffectEvent, useState } from "react";
-import { useSearchParams } from "wouter";
+import { Link, useSearchParams } from "wouter";
 import { call, request } from "../../api/http";
 import { NEVER_WAKE, runs, useGet } from "../../api/queries";
 import { follow, STREAM } from "../../api/streams";
@@ -12,10 +12,11 @@ import { FormDialog } from "../../ui/dialogs";
 import { Field } from "../../ui/forms";
 import { Empty, ProgressBar } from "../../ui/states";
 import { Awake } from "../Awake";
-import { useWorkspace } from "../context";
+import { useMay, useWorkspace } from "../context";
+import { useDraftedPaths } from "./drafts";
 import { EntryActions } from "./EntryActions";
 import { FilePane } from "./FilePane";
-import { ancestorsOf, parentOf } from "./paths";
+import { ancestorsOf, nameOf, parentOf } from "./paths";
 import { Tree } from "./Tree";
 import { dropped, type Outgoing, type Sent, upload } from "./uploading";
 
@@ -36,6 +37,7 @@ function Browser({ root }: { root: string }) {
   const [expanded, setExpanded] = useState(new Set([root]));
   const isFolder = expanded.has(path) || (entry.data?.type === "directory" && !entry.error);
   const folder = isFolder ? path : parentOf(path);
+  const mayWrite = useMay("write");
   const [making, setMaking] = useState<"file" | "folder">();
   const [sent, setSent] = useState<Sent>();
   const [target, setTarget] = useState<string>();
@@ -71,6 +73,7 @@ function Browser({ root }: { root: string }) {
     if (!event.dataTransfer.types.includes("Files")) return undefined;
     event.preventDefault();
     event.stopPropagation(); // or the editor would take a text file's content in
+    if (!mayWrite) return undefined;
     return (event.target as Element).closest<HTMLElement>("[data-folder]")?.dataset.folder ?? folder;
   }
 
@@ -89,19 +92,23 @@ function Browser({ root }: { root: string }) {
     >
       <aside>
         <div className="toolbar">
-          <Button icon={FilePlus} label={t("New file")} onClick={() => setMaking("file")} />
-          <Button icon={FolderPlus} label={t("New folder")} onClick={() => setMaking("folder")} />
-          <PickFiles
-            icon={Upload}
-            label={t("Upload")}
-            multiple
-            take={(files) =>
-              send(
-                files.map((file) => ({ path: file.name, file })),
-                folder,
-              )
-            }
-          />
+          {mayWrite && (
+            <>
+              <Button icon={FilePlus} label={t("New file")} onClick={() => setMaking("file")} />
+              <Button icon={FolderPlus} label={t("New folder")} onClick={() => setMaking("folder")} />
+              <PickFiles
+                icon={Upload}
+                label={t("Upload")}
+                multiple
+                take={(files) =>
+                  send(
+                    files.map((file) => ({ path: file.name, file })),
+                    folder,
+                  )
+                }
+              />
+            </>
+          )}
           <span className="grow" />
           {isFolder && <EntryActions path={path} isFolder isRoot={path === root} choose={choose} />}
         </div>
@@ -113,6 +120,7 @@ function Browser({ root }: { root: string }) {
           setExpanded={setExpanded}
           choose={choose}
         />
+        <Unsaved except={path} />
         {sent && (
           <ProgressBar
             label={t("Uploading {name}", { name: sent.name })}
@@ -124,7 +132,7 @@ function Browser({ root }: { root: string }) {
       <section>
         {isFolder ? (
           <Empty icon={FolderOpen} title={t("Choose a file")}>
-            <p>{t("Drop files or folders here to upload them to {folder}.", { folder })}</p>
+            {mayWrite && <p>{t("Drop files or folders here to upload them to {folder}.", { folder })}</p>}
           </Empty>
         ) : (
           <FilePane key={path} path={path} root={root} entry={entry} choose={choose} />
@@ -143,6 +151,22 @@ function Browser({ root }: { root: string }) {
         </FormDialog>
       )}
     </div>
+  );
+}
+
+/** The way back to edits that are out of sight, also of a file that the tree no longer has. */
+function Unsaved({ except }: { except: string }) {
+  const paths = useDraftedPaths(useWorkspace().id).filter((each) => each !== except);
+  if (!paths.length) return null;
+  return (
+    <nav className="choices unsaved" aria-label={t("Unsaved edits")}>
+      <small>{t("Unsaved edits")}</small>
+      {paths.map((path) => (
+        <Link key={path} href={`/?${new URLSearchParams({ path })}`} className="clip" title={path}>
+          {nameOf(path)}
+        </Link>
+      ))}
+    </nav>
   );
 }
 

@@ -12,6 +12,8 @@ const drafts = new Store<Record<string, Draft>>({}); // by the sandbox's id and 
 addEventListener("beforeunload", (event) => Object.keys(drafts.value).length && event.preventDefault());
 
 export const useDraft = (sandbox: string, path: string) => useStore(drafts)[sandbox + path];
+export const useDraftedPaths = (sandbox: string) =>
+  Object.keys(useStore(drafts)).flatMap((key) => (key.startsWith(sandbox) ? key.slice(sandbox.length) : []));
 export const draftOf = (sandbox: string, path: string) => drafts.value[sandbox + path];
 
 export function setDraft(sandbox: string, path: string, draft: Draft | undefined) {

@@ -28,36 +28,39 @@ async function walk(entry: FileSystemEntry): Promise<Outgoing[]> {
   }
 }
 
-/** Nothing is replaced unasked. */
+/** Nothing is replaced unasked, and one that is refused does not keep the others out. */
 export async function upload(sandbox: string, folder: string, all: Outgoing[], report: (sent: Sent) => void) {
   let replace: boolean | undefined;
   let count = 0;
-  for (const [done, { path: name, file }] of all.entries()) {
+
+  async function send({ path: name, file: body }: Outgoing): Promise<unknown> {
     const path = `${folder}/${name}`;
-    report({ name, done, total: all.length > 1 ? all.length : 0 });
-    if (!file) {
-      await call("post", "/sandboxes/{sandbox}/files/mkdir", { sandbox, body: { path } });
-      continue;
-    }
-    const put = () =>
-      call(
-        "put",
-        "/sandboxes/{sandbox}/files",
-        { sandbox, path, body: file },
-        { headers: replace ? {} : { "If-None-Match": "*" } },
-      );
+    if (!body) return call("post", "/sandboxes/{sandbox}/files/mkdir", { sandbox, body: { path } });
     try {
-      await put();
+      const headers: Record<string, string> = replace ? {} : { "If-None-Match": "*" };
+      await call("put", "/sandboxes/{sandbox}/files", { sandbox, path, body }, { headers });
+      count++;
     } catch (error) {
-      if (!hasCode(error, "precondition_failed")) throw error;
+      if (replace || !hasCode(error, "precondition_failed")) throw error;
       const detail = t(
         "It exists already. This answer holds for the whole upload; with Cancel, such files are skipped.",
       );
       replace ??= await confirm(t("Replace {name}?", { name }), t("Replace"), detail);
-      if (!replace) continue;
-      await put();
+      if (replace) return send({ path: name, file: body });
     }
-    count++;
   }
+
+  const faults: string[] = [];
+  const stay = (event: Event) => event.preventDefault();
+  addEventListener("beforeunload", stay);
+  for (const [done, each] of all.entries()) {
+    report({ name: each.path, done, total: all.length > 1 ? all.length : 0 });
+    await send(each).catch((error) => faults.push(`${each.path} (${error.message})`));
+  }
+  removeEventListener("beforeunload", stay);
   tell(t("Uploaded {count} file|Uploaded {count} files", { count }));
+  if (faults.length) {
+    const values = { count: faults.length, faults: faults.slice(0, 3).join(", ") };
+    throw new Error(t("{count} was not uploaded: {faults}|{count} were not uploaded: {faults}", values));
+  }
 }

@@ -5,10 +5,10 @@ import { t } from "../../i18n";
 import { tell } from "../../ui/actions";
 import { Dialog } from "../../ui/dialogs";
 import { Checkbox, Form } from "../../ui/forms";
-import { Loaded } from "../../ui/states";
+import { Loaded, Note } from "../../ui/states";
 import { useWorkspace } from "../context";
 import { type Snapshot, titleOf } from "./names";
-import { AllowDeletions, counted, Preview, useDryRun } from "./preview";
+import { AllowDeletions, counted, Preview, unlisted, useDryRun } from "./preview";
 
 type Props = { snapshot: Snapshot; onClose: () => void };
 
@@ -69,6 +69,11 @@ function Choice({ preview, snapshot, onClose }: Props & { preview: Schemas["Rest
           />
         )}
       </Preview>
+      {!whole && unlisted(preview) > 0 && (
+        <Note tone="warn">
+          {t("Only the ticked files are restored, and none of those that are not listed.")}
+        </Note>
+      )}
       {snapshot.system && whole && (
         <Checkbox
           name="system"

@@ -20,6 +20,8 @@ export function counted({ added, modified, deleted }: Outcome): string {
   return t("{added} added, {modified} modified, {deleted} deleted", { added, modified, deleted });
 }
 
+export const unlisted = (of: Outcome) => of.added + of.modified + of.deleted - of.files.length;
+
 type PreviewProps = {
   of: Outcome;
   /** Draws a file's name. */
@@ -29,7 +31,6 @@ type PreviewProps = {
 };
 
 export function Preview({ of, name, children }: PreviewProps) {
-  const unlisted = of.added + of.modified + of.deleted - of.files.length;
   if (!of.files.length && !of.spared?.length) return <Note>{t("No file would change.")}</Note>;
   return (
     <>
@@ -45,7 +46,7 @@ export function Preview({ of, name, children }: PreviewProps) {
               <State value={change} />
             </li>
           ))}
-          {unlisted > 0 && <li className="muted">{t("and {count} more", { count: unlisted })}</li>}
+          {unlisted(of) > 0 && <li className="muted">{t("and {count} more", { count: unlisted(of) })}</li>}
         </ul>
       )}
       {Boolean(of.spared?.length) && (

@@ -12,7 +12,7 @@ import { useWayOut } from "../../ui/keys";
 import { Empty, Failure, Loaded, Loading } from "../../ui/states";
 import { Awake } from "../Awake";
 import { useWorkspace } from "../context";
-import { Executing } from "../Executing";
+import { Needs } from "../Needs";
 import { startTerminal } from "./line";
 import { Screen } from "./Screen";
 
@@ -23,11 +23,11 @@ const lastUsed = new Map<string, string>();
 
 export default function Terminal() {
   return (
-    <Executing>
+    <Needs permission="execute">
       <Awake>
         <Listed />
       </Awake>
-    </Executing>
+    </Needs>
   );
 }
 
