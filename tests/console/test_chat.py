@@ -169,9 +169,9 @@ def test_markdown_of_any_depth_leaves_the_conversation_readable(console, chat, m
     model.script(nested, "Still here.")
     chat.ask("Nest")
     chat.ask("Again")
-    console.expect_error("Maximum call stack")
-    console.tab(chat.workspace, f"chat/{chat.id}")
+    page = console.tab(chat.workspace, f"chat/{chat.id}")
     console.sees("Still here.")
+    expect(page.locator(".markdown.plain")).to_have_count(1)
 
 
 @pytest.mark.slow
@@ -192,7 +192,8 @@ def test_a_subagent_asks_in_its_parents_session_which_has_a_fork_and_is_compacte
     console.click("Compact")
     console.sees("Summary of what came before")
 
-    page.get_by_role("link", name="subagent").click()
+    console.look("chat-subagent")
+    console.click("Open the subagent's conversation", "link")
     console.sees("touch made")
     expect(page.get_by_role("button", name="Changes")).to_have_count(1)
     expect(page.get_by_role("button", name="Rewind")).to_have_count(0)

@@ -5,7 +5,7 @@ export default {
   "New session": "新建会话",
   "No sessions yet.": "还没有会话。",
   Untitled: "未命名",
-  subagent: "子智能体",
+  "Open the subagent's conversation": "打开子智能体的对话",
   "What should the agent do?": "要让智能体做什么？",
   "It works in this workspace's sandbox, and each of its changes can be taken back.":
     "它在此工作区的沙箱中工作，每项更改都可以撤销。",

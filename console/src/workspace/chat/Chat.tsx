@@ -34,7 +34,6 @@ export default function Chat() {
                   <div className="clip">{each.title ?? each.agent ?? t("Untitled")}</div>
                   <small>
                     <Time value={each.created_at} />
-                    {each.parent_run_id && ` · ${t("subagent")}`}
                   </small>
                 </Link>
               ))

@@ -32,14 +32,21 @@ const COMPONENTS: Components = {
   ),
 };
 const PLUGINS = [remarkGfm];
-/** Beyond these, parsing would stall the page. Other nesting may overflow its stack, which is caught. */
 const LONGEST = 100_000;
+const MOST_MARKS = 2000;
 const TOO_DEEP = /(([>*+-]|\b\d{1,9}[.)](?=[ \t]))[ \t]*){60}|[[*_]{200}/;
 
-/** HTML in it shows as text. */
+/** Whether parsing would stall the page. A paragraph takes time by the square of its marks. */
+function isTooMuch(text: string): boolean {
+  if (text.length > LONGEST || TOO_DEEP.test(text.replace(/-{3,}/g, ""))) return true;
+  const marks = text.split("\n\n").map((each) => each.match(/[[*~]|\b_|_\b/g)?.length ?? 0);
+  return marks.reduce((sum, count) => sum + count ** 2, 0) > MOST_MARKS ** 2;
+}
+
+/** HTML in it shows as text, and so does all of it if it overflows the parser's stack. */
 export const Markdown = memo(function Markdown({ text }: { text: string }) {
   const plain = <div className="markdown plain">{text}</div>;
-  if (text.length > LONGEST || TOO_DEEP.test(text.replace(/-{3,}/g, ""))) return plain;
+  if (isTooMuch(text)) return plain;
   return (
     <Boundary of={text} instead={() => plain}>
       <div className="markdown">

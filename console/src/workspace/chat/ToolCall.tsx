@@ -1,14 +1,18 @@
 import { Check, Circle, CircleCheck, CircleDot, Clock, LoaderCircle, X } from "lucide-react";
 import { memo, useMemo, useState } from "react";
+import { Link } from "wouter";
+import { useGet } from "../../api/queries";
 import type { Schemas } from "../../api/types";
 import { t, word } from "../../i18n";
 import { patchBetween } from "../../lib/patches";
 import { Patch } from "../../ui/Diff";
+import { useWorkspace } from "../context";
 import { Arguments } from "../Waiting";
 import type { Message } from "./history";
 import { Images } from "./Images";
 
 type Given = Record<string, unknown>;
+type Delegated = Schemas["RunDelegated"];
 type Props = { call: Schemas["ToolCall"]; result: Message | undefined; live: boolean };
 
 const TELLING = ["action", "command", "pattern", "path", "url", "query", "agent", "name"];
@@ -34,6 +38,7 @@ export const ToolCall = memo(function ToolCall({ call, result, live }: Props) {
         </summary>
         {open && <Details name={call.name} given={given} result={result} />}
       </details>
+      {result && call.name === "delegate" && <Subagent of={result} />}
       {result && <Images of={result} name={call.name === "read" ? t("Image") : t("Screenshot")} />}
     </>
   );
@@ -56,6 +61,16 @@ function Details({ name, given, result }: { name: string; given: Given; result: 
       {result?.content && !(patch && result.ok) && <pre className="output">{result.content}</pre>}
     </>
   );
+}
+
+/** Its session is in no list, and only the log tells which it is. */
+function Subagent({ of }: { of: Message }) {
+  const values = { workspace: useWorkspace().id, type: "run.delegated", limit: 1000 };
+  const events = useGet("/workspaces/{workspace}/events/latest", values).data?.items as
+    | Delegated[]
+    | undefined;
+  const found = events?.find((each) => each.run_id === of.run_id && each.call_id === of.tool_call_id);
+  return found && <Link href={`/${found.child_session_id}`}>{t("Open the subagent's conversation")}</Link>;
 }
 
 function Todos({ of }: { of: Schemas["Todo"][] }) {
