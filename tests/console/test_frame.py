@@ -76,6 +76,11 @@ def test_a_lost_connection_mends_itself(console_for, start_server):
     server.sh(workspace, "true")
     console.sees("active")
     expect(console.page.get_by_label("Message", exact=True)).to_have_value("half a thought")
+    console.click("New session", "link")  # a page may ask only once it has been touched
+    with console.page.expect_event("dialog") as asked:
+        console.page.close(run_before_unload=True)
+    assert asked.value.type == "beforeunload"
+    asked.value.dismiss()
 
 
 def test_the_policy_stops_what_might_get_into_the_page(console):

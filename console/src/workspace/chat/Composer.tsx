@@ -11,6 +11,11 @@ import { useMay } from "../context";
 /** What has been typed and not sent outlasts a visit to another tab. */
 const unsent = new Store<Record<string, string>>({});
 
+addEventListener(
+  "beforeunload",
+  (event) => Object.values(unsent.value).join("").trim() && event.preventDefault(),
+);
+
 export function putInComposer(place: string, text: string) {
   unsent.set({ ...unsent.value, [place]: text });
 }
