@@ -1,9 +1,11 @@
 export default {
+  "Messaging the agent takes a token with the permission “execute”.":
+    "需要具有“执行”权限的令牌才能向智能体发送消息。",
   Sessions: "会话",
   "New session": "新建会话",
   "No sessions yet.": "还没有会话。",
   Untitled: "未命名",
-  subagent: "子智能体",
+  "Open the subagent's conversation": "打开子智能体的对话",
   "What should the agent do?": "要让智能体做什么？",
   "It works in this workspace's sandbox, and each of its changes can be taken back.":
     "它在此工作区的沙箱中工作，每项更改都可以撤销。",
@@ -12,7 +14,6 @@ export default {
   "Connect a model": "连接模型",
   Agent: "智能体",
   Model: "模型",
-  Default: "默认",
   "Works on": "操作对象",
   "The workspace's files": "工作区的文件",
   "A private fork": "私有副本",
