@@ -21,6 +21,8 @@ def test_signing_in_and_out_by_keyboard(console_for, server):
     page.get_by_label("Token").fill(f" {server.token} ")
     page.keyboard.press("Enter")
     console.sees("An MCP client")
+    with page.expect_response(lambda response: response.status == 401):
+        page.goto(f"{server.url}/console/connect#token=junk")
     page.reload()
     console.click("Sign out")
     page.reload()

@@ -60,6 +60,11 @@ async function send(method: string, route: string, values: object, { headers, si
   throw new ApiError(response?.status ?? 0, detail ?? silence);
 }
 
+export async function isAccepted(other: string): Promise<boolean> {
+  const asked = fetch(url("/system", {}), { headers: { Authorization: `Bearer ${other}` } });
+  return (await asked.catch(() => undefined))?.ok ?? false;
+}
+
 /** For an answer that is not JSON. Any status but a success is thrown as an ApiError. */
 export function request<M extends Method, R extends Route<M>>(
   method: M,

@@ -1,4 +1,4 @@
-import { token } from "../api/http";
+import { isAccepted, token } from "../api/http";
 import { t } from "../i18n";
 import { Field, Form } from "../ui/forms";
 import { useTitle } from "../ui/layout";
@@ -14,13 +14,15 @@ function signIn(given: string) {
 }
 
 /** The token leaves the address at once, so that it is not bookmarked or passed on. */
-function takeFromTheLink() {
+async function takeFromTheLink() {
   const given = /^#token=(.+)/.exec(location.hash)?.[1];
   if (!given) return;
   history.replaceState(null, "", location.pathname + location.search);
-  signIn(new URLSearchParams(`token=${given.replaceAll("+", "%2B")}`).get("token") ?? "");
+  const offered = new URLSearchParams(`token=${given.replaceAll("+", "%2B")}`).get("token") ?? "";
+  // Any page can lead here, so a bad link must not end a session, with its unsaved work.
+  if (!token.value || offered === token.value || (await isAccepted(offered))) signIn(offered);
 }
-takeFromTheLink();
+void takeFromTheLink();
 addEventListener("hashchange", takeFromTheLink);
 
 export function signOut() {

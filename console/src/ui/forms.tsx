@@ -6,6 +6,7 @@ import {
   useId,
   useState,
 } from "react";
+import { flushSync } from "react-dom";
 import { refresh } from "../api/queries";
 import { t } from "../i18n";
 import { Button } from "./actions";
@@ -29,7 +30,8 @@ export function Form({ verb, submit, onCancel, children }: FormProps) {
     try {
       await submit(Object.fromEntries(new FormData(form)) as Record<string, string>);
     } catch (failure) {
-      setError(failure);
+      flushSync(() => setError(failure));
+      form.querySelector(":scope > [role=alert]")?.scrollIntoView({ block: "nearest" });
     }
     setBusy(false);
     void refresh();
