@@ -16,8 +16,8 @@ class BuildConsole(BuildHookInterface):
         try:
             if not (npm := shutil.which("npm")):
                 raise FileNotFoundError("there is no npm")
-            for arguments in (["ci"], ["run", "build"]):
-                subprocess.run([npm, *arguments], cwd=Path(self.root, "console"), check=True)
+            for script in ("packages", "build"):
+                subprocess.run([npm, "run", script], cwd=Path(self.root, "console"), check=True)
         except (OSError, subprocess.CalledProcessError) as error:
             self.app.display_warning(f"Roost will have no console: {error}")
         else:

@@ -17,7 +17,6 @@ ALLOWED, OFF_LIMITS = "127.0.0.2", "127.0.0.3"
 
 class Listening(socketserver.ThreadingTCPServer):
     daemon_threads = True
-    request_queue_size = 1024  # npm opens hundreds of connections at once
 
     def __init__(self, handler, host=ALLOWED):
         super().__init__((host, 0), handler)
