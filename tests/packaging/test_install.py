@@ -102,7 +102,7 @@ def test_the_wheel_has_the_built_console_with_the_notices_of_what_it_bundles(rep
         notices = archive.read("roost/api/console/built/assets/notices.txt").decode()
     bundled = json.loads((repository / "console/package.json").read_text())["dependencies"]
     assert [name for name in bundled if f"Name: {name}\n" not in notices] == []
-    assert "Mozilla Public License" in notices
+    assert "Mozilla Public License Version 2.0" in notices
 
 
 def test_from_a_git_url_on_a_machine_without_node(repository, tmp_path, start_server, monkeypatch):
