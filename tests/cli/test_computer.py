@@ -50,6 +50,7 @@ def test_the_printed_line_connects_until_the_computer_is_removed(roost, server, 
         second.close()
 
 
+@pytest.mark.slow
 def test_over_tls_only_a_trusted_server_is_served(start_server, tmp_path):
     authority, certificate = trustme.CA(), tmp_path / "certificate.pem"
     authority.cert_pem.write_to_path(tmp_path / "authority.pem")

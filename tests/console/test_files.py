@@ -131,6 +131,7 @@ def test_files_are_made_uploaded_previewed_downloaded_renamed_and_deleted(files,
     files.look("files-image")
 
 
+@pytest.mark.slow
 def test_ten_thousand_files_are_walked_by_keyboard_and_a_stop_is_not_undone(files, server, workspace, sh):
     sh("mkdir many && cd many && seq 10000 | xargs touch && echo last > 10000")
     page = files.tab(workspace, "files")

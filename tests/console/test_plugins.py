@@ -1,6 +1,7 @@
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import probe
@@ -80,6 +81,7 @@ def test_a_plugin_is_configured_by_its_schema_and_keeps_its_secret(outpost, cons
     assert outpost.api.get("/plugins/probe").status_code == 404
 
 
+@pytest.mark.slow
 def test_the_knowledge_base_is_installed_filled_and_searched(outpost, console_for):
     def documents(workspace):
         return [each["source"] for each in outpost.call("GET", f"/workspaces/{workspace}/knowledge")["items"]]

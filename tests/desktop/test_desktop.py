@@ -176,6 +176,7 @@ def test_its_ports_are_open_neither_on_the_host_nor_to_previews(desk, client):
 
 
 @pytest.mark.parametrize("program", ["chromium", "openbox", "Xvnc", "MainThread|node.*"])
+@pytest.mark.slow
 def test_a_program_that_dies_is_started_again(desk, program):
     def failures():
         return desk.server.events(desk.workspace, "desktop.failed")
@@ -190,6 +191,7 @@ def test_a_program_that_dies_is_started_again(desk, program):
     wait_for(lambda: desk.computer("screenshot").getpixel((1200, 700)) == BLUE)
 
 
+@pytest.mark.slow
 def test_logins_outlive_the_sandbox_and_its_copy_whatever_the_workspaces_variables(server):
     need_a_desktop()
     env = {
@@ -213,6 +215,7 @@ def test_logins_outlive_the_sandbox_and_its_copy_whatever_the_workspaces_variabl
         assert not server.events(desk.workspace, "desktop.failed")
 
 
+@pytest.mark.slow
 def test_a_paused_desktop_says_so_and_saves_its_logins_when_stopped(server):
     need_a_desktop()
     workspace = e2b.call(server, "POST", "/sandboxes", json={"templateID": "base"}).json()["sandboxID"]

@@ -75,6 +75,7 @@ def test_a_reply_that_breaks_off_is_not_acted_on_and_is_asked_for_again(chat, mo
         ("openai:small", "http://127.0.0.1:8080/v1", "use openai-compatible:small"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_in_the_settings_is_named(environment, name, url, words):
     with pytest.raises(InvalidConfig) as raised:
         connect(name, url=url, key=None)

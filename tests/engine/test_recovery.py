@@ -52,6 +52,7 @@ def test_runs_go_on_after_a_restart_and_no_command_runs_twice(start_server, mode
     assert "Traceback" not in server.log
 
 
+@pytest.mark.slow
 def test_an_interrupted_read_is_repeated_even_if_the_queue_was_lost(tmp_path, model):
     server = Server(tmp_path / "a ? 100% odd name", **model.environment()).start()
     try:
@@ -82,6 +83,7 @@ def test_an_interrupted_read_is_repeated_even_if_the_queue_was_lost(tmp_path, mo
         server.stop()
 
 
+@pytest.mark.slow
 def test_a_damaged_queue_fails_runs_and_not_the_server(start_server, model):
     chat = Chat(start_server(**model.environment()))
     queue = chat.server.data_dir / "workflows.db"
@@ -92,6 +94,7 @@ def test_a_damaged_queue_fails_runs_and_not_the_server(start_server, model):
     chat.ask("Again")
 
 
+@pytest.mark.slow
 def test_a_server_without_a_model_leaves_an_interrupted_run_to_the_next(start_server, model):
     server = start_server(**model.environment())
     chat = Chat(server)
@@ -129,6 +132,7 @@ def test_a_run_that_was_being_cancelled_does_not_come_back(start_server, model):
     assert len(model.requests) == 1
 
 
+@pytest.mark.slow
 def test_what_others_did_while_a_run_waited_is_not_its_work_after_a_crash(start_server, model):
     server = start_server(**model.environment("anthropic"))
     chat = Chat(server, server.create(settings={"approval": {"default": "ask"}}))
@@ -144,6 +148,7 @@ def test_what_others_did_while_a_run_waited_is_not_its_work_after_a_crash(start_
     assert chat.sh("ls") == "mine\n"
 
 
+@pytest.mark.slow
 def test_a_subagent_goes_on_after_a_restart_while_another_waits(start_server, model):
     server = start_server(**model.environment("anthropic"))
     rules = [{"tool": "write", "decision": "ask"}]

@@ -128,6 +128,7 @@ def test_the_owners_edits_in_an_attached_folder_stay(start_server, model, tmp_pa
     assert texts(project) == {"code": "old", "meanwhile": "owner", "afterwards": "owner"}
 
 
+@pytest.mark.slow
 def test_what_a_call_did_before_a_crash_is_found_and_takes_force(start_server, model):
     chat = Chat(start_server(**model.environment()))
     model.script(call("exec", command="echo > early; sleep 600"), "Done.")

@@ -16,6 +16,8 @@ from tests.support.needs import need, need_program
 CHECKOUT = Path(__file__).parents[2]
 INSTALL = ["pip", "install", "--constraints", CHECKOUT / "requirements.txt"]
 
+pytestmark = pytest.mark.timeout(420)  # whichever test first needs the wheel waits for the console's build
+
 
 def succeed(*command, cwd):
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)

@@ -308,6 +308,7 @@ def test_a_kill_during_a_cell_is_told_as_such(make):
         sbx.run_code("echo begun; sleep 1000", language="bash", on_stdout=lambda _: pool.submit(sbx.kill))
 
 
+@pytest.mark.slow
 def test_without_mounts_the_packages_are_in_the_home(site, point_at, wheels, tmp_path):
     """With empty packages of the same names, since storing and copying the real ones takes half a minute."""
     for wheel in wheels.glob("*.whl"):
@@ -327,6 +328,7 @@ def test_without_mounts_the_packages_are_in_the_home(site, point_at, wheels, tmp
     host.call("DELETE", PROFILE)
 
 
+@pytest.mark.slow
 def test_another_template_works_once_it_has_ipykernel(first_use, make, server):
     sbx = make("base", kind=Sandbox)
     # Without the site module's paths, whether this machine's own Python has ipykernel does not matter.

@@ -133,6 +133,7 @@ def test_awkward_paths_are_mounted_and_limits_hold(server, create):
     assert server.run(workspace, f"cd /sys/fs/cgroup; cat {files}")["stdout"].split()[:2] == ["52", "50000"]
 
 
+@pytest.mark.slow
 def test_a_restart_clears_its_own_leftovers_and_no_other_servers(server, create, another):
     workspace, doomed = create(image=BUSYBOX), another()
     neighbour = server.run(workspace, "sleep 600", background=True)
@@ -149,6 +150,7 @@ def test_a_restart_clears_its_own_leftovers_and_no_other_servers(server, create,
     assert server.is_running(workspace, neighbour)
 
 
+@pytest.mark.slow
 def test_a_change_made_with_sudo_lasts_until_the_sandbox_is_deleted(server, create):
     workspace = create(root=True, mounts=[{"type": "memory", "path": "fast", "size_mb": 1}])
     server.sh(workspace, "touch fast/mine && sudo sh -c 'echo kept > /usr/mark'")

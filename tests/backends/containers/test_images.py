@@ -14,7 +14,7 @@ def failure(server, workspace):
     return error_of(server.api.post(f"/sandboxes/{workspace}/start"), 503, "sandbox_failed")
 
 
-@pytest.mark.parametrize("kind", ["docker", "podman", "containerd"])
+@pytest.mark.parametrize("kind", ["docker", pytest.param("podman", marks=pytest.mark.slow), "containerd"])
 def test_an_image_is_pulled_with_progress(site, kind):
     server = site(kind)
     with server.engine.registry() as registry:
@@ -30,6 +30,7 @@ def test_an_image_is_pulled_with_progress(site, kind):
     server.api.delete(f"/workspaces/{workspace}")
 
 
+@pytest.mark.slow
 def test_neither_a_stop_nor_a_deletion_nor_a_shutdown_waits_for_a_pull(another):
     server = another(ROOST_IMAGE=BUSYBOX)
 

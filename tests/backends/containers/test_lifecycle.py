@@ -2,6 +2,8 @@ import re
 import shutil
 import signal
 
+import pytest
+
 from tests.cli.command import Roost
 from tests.support.engines import BUSYBOX, DEBIAN
 from tests.support.server import alive, error_of
@@ -52,6 +54,7 @@ def test_an_engine_that_is_away_is_an_error_and_may_come_later(server, start_ser
     own.create(settings={"backend": "docker"})
 
 
+@pytest.mark.slow
 def test_docker_is_chosen_and_announced_only_where_bubblewrap_cannot_run(server, start_server, tmp_path):
     engine = server.engine.variables | {"ROOST_BACKEND": ""}
     assert start_server(**engine).call("GET", "/system")["default_backend"] == "bubblewrap"

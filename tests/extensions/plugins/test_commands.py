@@ -55,6 +55,7 @@ def test_a_folder_that_cannot_be_listed_is_not_passed_over_in_silence(tmp_path, 
         assert list(knowledge._files(tmp_path)) == [tmp_path]
 
 
+@pytest.mark.slow
 def test_a_plugin_is_upgraded_disabled_and_removed(host, client, roost, tmp_path):
     probe.install(host)
     (tmp_path / "new.zip").write_bytes(probe.zipped(probe.files(version="2")))

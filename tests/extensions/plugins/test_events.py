@@ -2,6 +2,8 @@ import sqlite3
 import threading
 from contextlib import closing, suppress
 
+import pytest
+
 from roost import ServerUnreachable
 from tests.support import probe
 from tests.support.chat import Chat
@@ -107,6 +109,7 @@ def test_a_deleted_workspaces_last_events_still_arrive_but_are_not_kept_for_good
         wait_for(lambda: not db.execute("SELECT * FROM plugin_backlog").fetchall())
 
 
+@pytest.mark.slow
 def test_killing_the_server_loses_no_event_and_leaves_nothing_of_an_upgrade(start_server):
     """With room for one sandbox, which the plugin must not take."""
     server = start_server(ROOST_MAX_ACTIVE=1)

@@ -71,6 +71,7 @@ def test_a_full_disk_loses_nothing(tmp_path):
     assert "Traceback" not in server.log, server.log
 
 
+@pytest.mark.slow
 def test_while_s3_is_away_work_goes_on_and_a_run_waits_to_be_completed(start_server, tmp_path):
     with Minio(tmp_path / "minio") as minio, ScriptedModel() as model:
         server = start_server(ROOST_STORE_URL=minio.new_prefix(), **minio.variables(), **model.environment())

@@ -498,6 +498,7 @@ def test_a_socks5_proxy_that_refuses_is_reported(server):
     assert "refused the name and password" in status["error"]["message"]
 
 
+@pytest.mark.slow
 def test_an_ordinary_users_tunnel_is_restarted_and_dies_with_the_server(office):
     own = Member("ordinary-user", {"office": office.admit()[0]}).start()
     try:
