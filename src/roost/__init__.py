@@ -20,4 +20,4 @@ else:
         raise AttributeError(f"module 'roost' has no attribute {name!r}")
 
     def __dir__():
-        return [*globals(), *__getattr__("__all__")]
+        return __getattr__("__all__")

@@ -39,7 +39,7 @@ def test_the_printed_line_connects_until_the_computer_is_removed(roost, server, 
         wait_for(lambda: not client.computers.get("desk").terms.read_only)
         roost.out("ws", "set", workspace, "backend=computer", "computer=desk")
         assert (server.sh(workspace, "echo there"), len(second.copies(workspace))) == ("there\n", 1)
-        roost.out("computer", "remove", "desk", "--yes")
+        roost.out("computer", "delete", "desk", "--yes")
         assert (second.process.wait(30), "its key was revoked" in second.log) == (1, True)
         assert (second.start().process.wait(30), "key is wrong, or was revoked" in second.log) == (1, True)
         wait_for(lambda: server.status(workspace)["state"] == "stopped")

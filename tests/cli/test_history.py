@@ -120,9 +120,9 @@ def test_a_deleted_workspaces_artifact_is_fetched_by_path_and_replaces_nothing_u
     server.call("DELETE", f"/workspaces/{workspace}")
 
     artifact, path = roost.out("artifact", "list", "bygone").splitlines()[1].split()[:2]
-    roost.out("artifact", "get", "bygone", path)
+    roost.out("artifact", "download", "bygone", path)
     assert (tmp_path / "report").read_text() == "done"
-    assert "exists" in roost.complaint("artifact", "get", "bygone", artifact)
-    assert roost.out("artifact", "get", workspace, artifact, "-") == "done"
+    assert "exists" in roost.complaint("artifact", "download", "bygone", artifact)
+    assert roost.out("artifact", "download", workspace, artifact, "-") == "done"
     roost.out("artifact", "delete", "bygone", artifact)
     assert server.api.get("/workspaces/bygone/artifacts").status_code == 404

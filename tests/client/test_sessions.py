@@ -74,7 +74,7 @@ def test_replies_leave_out_what_broke_off_and_what_came_before_a_steering(client
 
     steered = session.send("Turn", when_busy="steer")
     [approval] = client.approvals.list(session=session.id)
-    assert client.approvals.deny(approval.id, "not now").reason == "not now"
+    assert client.approvals.deny(approval.id, reason="not now").reason == "not now"
 
     assert steered.id == run.id
     with steered.replies() as since, run.replies() as every:

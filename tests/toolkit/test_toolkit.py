@@ -37,10 +37,10 @@ def test_without_bubblewrap_docker_is_chosen_and_builds_the_image_on_first_use(t
             ] == TOOLS
             assert all(server.call("GET", f"/sandboxes/{workspace}/environment")["toolkit"].values())
             assert re.fullmatch(r"localhost/roost-toolkit:\w+", server.status(workspace)["image"])
-            assert {event["task"] for event in server.events(workspace, "progress")} == {"build"}
+            assert {event["task"] for event in server.events(workspace, "task.progress")} == {"build"}
             server.sh(workspace, "python -m venv v && v/bin/pip --version")
             server.sh(second := server.create(), "true")
-            assert server.events(second, "progress") == []
+            assert server.events(second, "task.progress") == []
             use_the_desktop_variant(server)
         finally:
             server.close()

@@ -209,13 +209,13 @@ def test_long_work_reports_its_progress(server, workspace, sh):
     sh("yes | head -c 100M > large")
     with server.api.stream("GET", f"/workspaces/{workspace}/export") as response:
         for _ in response.iter_bytes(2**19):  # a slow reader, until the server finds it slow
-            if server.events(workspace, "progress") and server.status(workspace)["progress"]:
+            if server.events(workspace, "task.progress") and server.status(workspace)["progress"]:
                 break
             sh("sleep 0.05")
     last = wait_for(
         lambda: [
             each
-            for each in server.events(workspace, "progress")
+            for each in server.events(workspace, "task.progress")
             if each["finished"] and each["task"] == "export"
         ]
     )[0]

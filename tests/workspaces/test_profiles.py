@@ -12,7 +12,7 @@ def name():
 
 
 def test_a_workspace_has_its_own_settings_over_its_profiles(client, name):
-    client.profiles.put(name, {"env": {"A": "profile", "B": "profile"}, "read_only": ["a"], "idle_s": 50})
+    client.profiles.set(name, {"env": {"A": "profile", "B": "profile"}, "read_only": ["a"], "idle_s": 50})
     own = {"profile": name, "env": {"B": "own"}, "read_only": ["b"]}
     workspace = client.workspaces.create(settings=own)
     info = workspace.info()
@@ -22,7 +22,7 @@ def test_a_workspace_has_its_own_settings_over_its_profiles(client, name):
     assert workspace.update(settings={"read_only": None}).settings.read_only == ["a"]
     workspace.update(settings={"idle_s": 50})  # no change in effect, and yet it is its own from now on
     fork = workspace.fork()
-    assert client.profiles.put(name, {"env": {"A": "later"}, "idle_s": 60}).workspaces == 2
+    assert client.profiles.set(name, {"env": {"A": "later"}, "idle_s": 60}).workspaces == 2
     for each in client.workspaces.list(profile=name):
         assert (each.settings.env, each.settings.idle_s) == ({"A": "later", "B": "own"}, 50)
 
@@ -38,15 +38,15 @@ def test_a_workspace_has_its_own_settings_over_its_profiles(client, name):
 def test_a_change_reaches_running_sandboxes_and_restarts_them_only_where_it_must(
     server, client, create, name
 ):
-    client.profiles.put(name, {})
+    client.profiles.set(name, {})
     workspace = create(profile=name)
     server.sh(workspace, "touch /tmp/alive note")
-    client.profiles.put(name, {"env": {"A": "1"}, "ttl_s": 600})
+    client.profiles.set(name, {"env": {"A": "1"}, "ttl_s": 600})
     assert server.sh(workspace, "ls /tmp/alive; echo $A") == "/tmp/alive\n1\n"
     assert client.workspace(workspace).info().expires_at
 
     for _ in range(2):
-        client.profiles.put(name, {"env": {"A": "1"}, "read_only": ["note"]})
+        client.profiles.set(name, {"env": {"A": "1"}, "read_only": ["note"]})
     server.sh(workspace, "test ! -e /tmp/alive && ! touch note")
     assert client.workspace(workspace).info().expires_at is None
     assert [each.detail for each in client.workspace(workspace).versions()][1:] == [
@@ -73,9 +73,9 @@ def test_a_change_that_one_workspace_cannot_take_reaches_none(server, client, cr
 
 
 def test_a_workspace_that_is_broken_already_holds_back_no_other(client, create, name, tmp_path):
-    client.profiles.put(name, {})
+    client.profiles.set(name, {})
     (folder := tmp_path / "lost").mkdir()
     broken = create(attach=folder, profile=name)
     folder.rmdir()
-    client.profiles.put(name, {"network": {"mode": "none"}})
+    client.profiles.set(name, {"network": {"mode": "none"}})
     assert client.workspace(broken).info().settings.network.mode == "none"

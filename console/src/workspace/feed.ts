@@ -11,7 +11,7 @@ const LATEST = "/workspaces/{workspace}/events/latest";
 /** By the type of an event, the routes whose answers it may have changed. */
 const OUTDATES: [RegExp, RegExp][] = [
   [/^(workspace|sandbox|copy|system)\./, /^\/(sandboxes|workspaces\/\{workspace\}($|\/catalog|\/versions))/],
-  [/^(progress|checkpoint)/, /^\/sandboxes\/\{sandbox\}$/],
+  [/^(task|checkpoint)/, /^\/sandboxes\/\{sandbox\}$/],
   [/^(snapshot|version|artifact)\./, /\{workspace\}\/(snapshots$|versions|artifacts)/],
   [/^(command|process)\./, /\/(processes|ports)$/],
   [/^network\./, /\/network$/],

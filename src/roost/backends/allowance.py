@@ -3,7 +3,7 @@
 from roost.backends.base import SandboxPlan
 from roost.config import Config
 from roost.errors import InvalidRequest
-from roost.schema.limits import Limits
+from roost.schema.limits import Limits, stated
 from roost.schema.mounts import MemoryMount
 
 _USUAL_PIDS = 4096
@@ -12,7 +12,7 @@ _SHARED_MEMORY_MB = 1024
 
 def defaults(config: Config, machine_bytes: int) -> Limits:
     half_mb = machine_bytes // 2**21
-    return Limits.model_validate({"memory_mb": half_mb, "pids": _USUAL_PIDS} | config.default_limits.given)
+    return Limits.model_validate({"memory_mb": half_mb, "pids": _USUAL_PIDS} | stated(config.default_limits))
 
 
 def shared_memory_mb(limits: Limits) -> int:

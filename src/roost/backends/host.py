@@ -15,8 +15,8 @@ from roost.backends.storage import Folders, Storage, remove
 from roost.backends.toolkit import Toolkit
 from roost.config import Config
 from roost.errors import Unsupported
-from roost.schema.limits import Limits
-from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, User
+from roost.schema.limits import Limits, stated
+from roost.schema.sandboxes import BackendReport, Check, Environment, Paths, User, report_on
 from roost.schema.settings import Settings
 
 NO_ISOLATION = "NO ISOLATION: commands run as the server's user, with all of its files and its network"
@@ -27,14 +27,14 @@ _NEED_ISOLATION = ("read_only", "hidden", "mounts", "root", "desktop")
 
 def examine() -> BackendReport:
     fix = "use it only for code that you would run yourself"
-    return BackendReport.of("host", [Check(name="isolation", status="warning", detail=NO_ISOLATION, fix=fix)])
+    return report_on("host", [Check(name="isolation", status="warning", detail=NO_ISOLATION, fix=fix)])
 
 
 def needing_isolation(settings: Settings) -> list[str]:
     asked = [name for name in _NEED_ISOLATION if getattr(settings, name)]
     if settings.protect_git and "protect_git" in settings.model_fields_set:
         asked.append("protect_git")
-    asked += [f"limits.{name}" for name in settings.limits.given]
+    asked += [f"limits.{name}" for name in stated(settings.limits)]
     if restricts_network(settings):
         asked.append("network")
     return asked

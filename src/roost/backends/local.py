@@ -24,7 +24,7 @@ from roost.backends.programs import find_programs
 from roost.backends.storage import Storage, remove
 from roost.backends.toolkit import ensure_toolkit
 from roost.config import Config
-from roost.schema.sandboxes import BackendReport
+from roost.schema.sandboxes import BackendReport, report_on
 
 _ON_THE_HOST = ("bubblewrap", "nsjail", "host")
 
@@ -69,7 +69,7 @@ def examine(config: Config) -> list[BackendReport]:
     """Try each, changing nothing. The default one's report covers the host's programs, if it uses them."""
     tools, limiter = find_programs(config).checks(), Limiter(config)
     local = [
-        BackendReport.of(
+        report_on(
             report.name,
             report.checks + (tools if report.name == config.backend and report.name in _ON_THE_HOST else []),
         )

@@ -63,7 +63,7 @@ def approve(
 ) -> None:
     """Let a call go ahead."""
     with connect() as client:
-        _report(client.approvals.approve(id, reason), json)
+        _report(client.approvals.approve(id, reason=reason), json)
 
 
 @app.command()
@@ -74,7 +74,7 @@ def deny(
 ) -> None:
     """Refuse a call. Its run goes on without it."""
     with connect() as client:
-        _report(client.approvals.deny(id, reason), json)
+        _report(client.approvals.deny(id, reason=reason), json)
 
 
 def _row(approval: Approval) -> tuple[str, ...]:

@@ -32,7 +32,7 @@ def list_artifacts(workspace: Owner, json: Json = False) -> None:
 
 
 @app.command()
-def get(
+def download(
     workspace: Owner,
     artifact: Annotated[str, Argument(metavar="ARTIFACT", help=_WANTED)],
     target: Annotated[str, Argument(metavar="[DST]", help="A file, a folder, or `-` for stdout.")] = ".",

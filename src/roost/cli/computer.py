@@ -44,11 +44,11 @@ def list_computers(json: Json = False) -> None:
 
 
 @app.command()
-def remove(name: Name, yes: Yes = False) -> None:
+def delete(name: Name, yes: Yes = False) -> None:
     """Revoke a computer's key, and drop it at once. Move the workspaces that live there first."""
     with connect() as client:
         terminal.confirm(f"Revoke the key of {name}?", yes=yes)
-        client.computers.remove(name)
+        client.computers.delete(name)
 
 
 @app.command()

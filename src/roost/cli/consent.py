@@ -52,7 +52,7 @@ def _ask(approvals: Approvals, approval_id: str) -> bool:
             if answer["yes"]:
                 approvals.approve(approval_id)
             else:
-                approvals.deny(approval_id, answer["reason"] or None)
+                approvals.deny(approval_id, reason=answer["reason"] or None)
         except Conflict as error:
             terminal.note(error.message)
             return False

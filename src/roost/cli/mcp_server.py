@@ -44,7 +44,7 @@ def register(
         "description": description,
     }
     with connect() as client:
-        server = client.mcp_servers.put(
+        server = client.mcp_servers.set(
             name, {key: value for key, value in definition.items() if value is not None}
         )
     if json:

@@ -106,7 +106,7 @@ def list_plugins(json: Json = False) -> None:
 
 
 @app.command()
-def status(name: Name, json: Json = False) -> None:
+def show(name: Name, json: Json = False) -> None:
     """Show a plugin, its configuration and how it fares. Exit with 1 if it has failed."""
     with connect() as client:
         _conclude(client.plugins.get(name), json)
@@ -120,11 +120,11 @@ def logs(name: Name) -> None:
 
 
 @app.command()
-def remove(name: Name, yes: Yes = False) -> None:
-    """Remove a plugin with its configuration and all its data."""
+def delete(name: Name, yes: Yes = False) -> None:
+    """Delete a plugin with its configuration and all its data."""
     with connect() as client:
-        terminal.confirm(f"Remove {client.plugins.get(name).name} and its data for good?", yes=yes)
-        client.plugins.remove(name)
+        terminal.confirm(f"Delete {client.plugins.get(name).name} and its data for good?", yes=yes)
+        client.plugins.delete(name)
 
 
 def _fetch(source: str | None, ref: str | None, folder: str, options: Options) -> Plugin:

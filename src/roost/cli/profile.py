@@ -33,7 +33,7 @@ def change(
         if not replace:
             with suppress(NotFound):
                 settings = as_settings(assignments or [], over=client.profiles.get(name).settings)
-        profile = client.profiles.put(name, settings)
+        profile = client.profiles.set(name, settings)
     _show(profile, json)
 
 

@@ -37,9 +37,9 @@ def install(
         raise BadParameter("--ref and --path go with a git repository's URL")
     with connect() as client, Waiting("installing") as waiting:
         if is_url:
-            installed = client.skills.clone(source, ref=ref, path=path)
+            installed = client.skills.install({"url": source, "ref": ref, "path": path})
         else:
-            installed = client.skills.install(source, progress=waiting.moved)
+            installed = client.skills.upload(source, progress=waiting.moved)
     if json:
         terminal.print_model(installed)
         return

@@ -18,6 +18,7 @@ from roost.engine.pace import Pace
 from roost.engine.roles import Role, Roles
 from roost.engine.transcript import Transcript
 from roost.errors import Blocked, ContextExceeded
+from roost.schema.sessions import tightest
 from roost.worker.worker import Worker
 
 _LOST = (
@@ -85,9 +86,7 @@ class Loop:
         consult.workspace = await self.worker.workspace(ticket.sandbox_id)
         role = await self.roles.of(self.transcript.switched_to, consult.workspace)
         consult.agent = role.name
-        self.transcript.budget.hold_to(
-            ticket.limits.within(consult.workspace.settings.runs).within(role.limits)
-        )
+        self.transcript.budget.hold_to(tightest(ticket.limits, consult.workspace.settings.runs, role.limits))
         return role
 
     async def _ask(self, role: Role) -> None:

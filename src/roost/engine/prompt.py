@@ -1,5 +1,6 @@
 """Roost's parts of the system prompt. None changes from run to run, so that providers can cache it."""
 
+from roost.schema.limits import stated
 from roost.schema.sandboxes import Environment, MountInfo
 from roost.schema.sessions import Scope
 from roost.schema.workspaces import Workspace
@@ -62,7 +63,7 @@ def _rules(environment: Environment) -> list[str]:
             "The network is reached only through the proxy that the usual variables name, under the "
             "workspace's rules. A refusal says why, and you cannot change the rules."
         )
-    if limits := environment.limits.given:
+    if limits := stated(environment.limits):
         facts.append(f"Limits: {', '.join(f'{name} {value}' for name, value in limits.items())}.")
     return facts
 

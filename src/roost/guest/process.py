@@ -84,12 +84,12 @@ class Process:
             self._step()
         self._drain()
         self._deadline = None
-        ending: Json = {**self._ending(self.job.status), "ended_at": time.time(), "remark": remark()}
+        ending: Json = {**self._ending(self.job.status), "finished_at": time.time(), "remark": remark()}
         with self.changed:
             self.ending, self._readers = ending, []
             self.running = not self.job.finished
             if self.job.finished:
-                self.finished_at = ending["ended_at"]
+                self.finished_at = ending["finished_at"]
             self.changed.notify_all()
 
     def run_to_finish(self) -> None:
@@ -147,7 +147,7 @@ class Process:
             self._effort, self.stirred_at = effort, time.time()
 
     def as_suspect(self, since: float) -> Json:
-        awaited = not self.background and (self.ending is None or self.ending["ended_at"] > since)
+        awaited = not self.background and (self.ending is None or self.ending["finished_at"] > since)
         asked = bool(self.requests) or self.answered_at > since
         awaited, facts = awaited or asked or self.typed_at > since - _TYPING_S, self._facts
         return {

@@ -80,7 +80,7 @@ def find(guest: Guest, channel: Channel, *, pid: int | None, tag: str | None) ->
         for each in reversed(guest.processes.all())
         if each.label is not None
         and (each.job.pid == pid if tag is None else each.label["tag"] == tag)
-        and (each.ending is None or each.ending["ended_at"] > since)
+        and (each.ending is None or each.ending["finished_at"] > since)
     ]
     best = min(found, key=lambda each: each.ending is not None, default=None)
     return {"program": best and _described(best)}

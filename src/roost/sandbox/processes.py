@@ -46,7 +46,7 @@ _NOTICED_WITHIN_S = 1
 class _Progress(Ending):
     command: str
     started_at: datetime
-    ended_at: datetime | None = None
+    finished_at: datetime | None = None
     remark: str | None = Field(None, max_length=1000)
     left_running: bool
     streams: tuple[StreamState, StreamState]
@@ -289,7 +289,7 @@ class Processes:
 
     def _notices_for(self, process: _Progress | Process) -> Sequence[_Notice]:
         self.gather_notices()
-        until = (process.ended_at or now()).timestamp() + _NOTICED_WITHIN_S
+        until = (process.finished_at or now()).timestamp() + _NOTICED_WITHIN_S
         since = process.started_at.timestamp()
         return [notice for notice in self._notices if since <= notice.time.timestamp() <= until]
 
@@ -309,7 +309,7 @@ class Processes:
 
 def _cause(ending: _Progress | Process, notices: Sequence[_Notice]) -> str | None:
     killed = ending.exit_code == 128 + signal.SIGKILL
-    lately = (ending.ended_at or now()).timestamp() - _NOTICED_WITHIN_S
+    lately = (ending.finished_at or now()).timestamp() - _NOTICED_WITHIN_S
     explanations = (each.text for each in notices if each.explains_kill and each.time.timestamp() >= lately)
     explanation = next(explanations, None) if killed else None
     return ending.cause or explanation or hints.cause(ending)

@@ -7,7 +7,7 @@ from pydantic import Field
 from roost.guest import wire
 from roost.guest.output import KEPT
 from roost.schema.base import Model
-from roost.schema.commands import Omitted, Output, StreamName
+from roost.schema.commands import Omitted, Output, StreamName, output_of
 
 WHOLE = 2 * KEPT
 """The most bytes of one stream that a guest remembers."""
@@ -77,11 +77,11 @@ class Feed:
         ready = len(data) - _unfinished(data)
         self._held = data[ready:]
         if ready:
-            yield Output.of(self._stream, data[:ready], self._end - len(self._held))
+            yield output_of(self._stream, data[:ready], self._end - len(self._held))
 
     def finish(self) -> Iterator[Output]:
         if self._held:
-            yield Output.of(self._stream, self._held, self._end)
+            yield output_of(self._stream, self._held, self._end)
             self._held = b""
 
 

@@ -2,7 +2,7 @@
 
 import base64
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -83,7 +83,7 @@ class Process(Ending):
     service: bool = False
     """It is an MCP server, which Roost started. Its stdout is not kept."""
     started_at: datetime
-    ended_at: datetime | None = None
+    finished_at: datetime | None = None
     stdout_size: int
     stderr_size: int
 
@@ -113,17 +113,17 @@ class Output(Model):
     offset: int
     """The stream's position after this piece."""
 
-    @classmethod
-    def of(cls, stream: StreamName, data: bytes, offset: int) -> Self:
-        try:
-            return cls(stream=stream, text=data.decode(), offset=offset)
-        except UnicodeDecodeError:
-            exact = base64.b64encode(data).decode()
-            return cls(stream=stream, text=data.decode(errors="replace"), base64=exact, offset=offset)
-
     @property
     def data(self) -> bytes:
         return self.text.encode() if self.base64 is None else base64.b64decode(self.base64)
+
+
+def output_of(stream: StreamName, data: bytes, offset: int) -> Output:
+    try:
+        return Output(stream=stream, text=data.decode(), offset=offset)
+    except UnicodeDecodeError:
+        exact = base64.b64encode(data).decode()
+        return Output(stream=stream, text=data.decode(errors="replace"), base64=exact, offset=offset)
 
 
 class Omitted(Model):

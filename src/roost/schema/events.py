@@ -138,7 +138,7 @@ class ArtifactKept(BaseEvent):
 class TaskProgress(BaseEvent, Progress):
     """Twice a second, for work that takes longer than that."""
 
-    type: Literal["progress"] = "progress"
+    type: Literal["task.progress"] = "task.progress"
 
 
 class CommandFinished(BaseEvent, Ending):

@@ -1,7 +1,5 @@
 """How much a sandbox may use, and how much it does. A megabyte is 2**20 bytes."""
 
-from typing import Self
-
 from pydantic import Field
 
 from roost.schema.base import Input, Model
@@ -21,15 +19,15 @@ class Limits(Input):
     io_mbps: int | None = Field(None, ge=1, le=2**20)
     """Megabytes a second, for reading the workspace's disk and again for writing it."""
 
-    @property
-    def given(self) -> dict[str, float]:
-        return {name: value for name, value in self if value is not None}
 
-    def over(self, defaults: "Limits", enforced: dict[str, bool]) -> Self:
-        """These limits, and those of the defaults that can be enforced."""
-        return self.model_validate(
-            {name: value for name, value in defaults.given.items() if enforced[name]} | self.given
-        )
+def stated(limits: Limits) -> dict[str, float]:
+    return {name: value for name, value in limits if value is not None}
+
+
+def laid_over(limits: Limits, defaults: Limits, enforced: dict[str, bool]) -> Limits:
+    """These limits, and those of the defaults that can be enforced."""
+    usual = {name: value for name, value in stated(defaults).items() if enforced[name]}
+    return Limits.model_validate(usual | stated(limits))
 
 
 class ResourceUsage(Model):

@@ -1,7 +1,7 @@
 """Sandboxes, and the backends that isolate them."""
 
 from datetime import datetime
-from typing import Literal, Self, get_args
+from typing import Literal, get_args
 
 from roost.schema.access import Permission
 from roost.schema.base import ErrorDetail, Model
@@ -125,9 +125,10 @@ class BackendReport(Model):
     usable: bool
     checks: list[Check]
 
-    @classmethod
-    def of(cls, name: str, checks: list[Check]) -> Self:
-        return cls(name=name, usable=all(check.status != "failed" for check in checks), checks=checks)
+
+def report_on(backend: str, checks: list[Check]) -> BackendReport:
+    usable = all(check.status != "failed" for check in checks)
+    return BackendReport(name=backend, usable=usable, checks=checks)
 
 
 class Device(Model):

@@ -2,7 +2,7 @@
 
 import base64
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, JsonValue
 
@@ -27,11 +27,12 @@ class RunLimits(Input):
     max_tokens: int | None = Field(None, ge=1, le=2**53)
     """In and out together, with those of its subagents."""
 
-    def within(self, other: "RunLimits") -> Self:
-        both = {
-            name: [each for each in (value, getattr(other, name)) if each is not None] for name, value in self
-        }
-        return self.model_copy(update={name: min(values, default=None) for name, values in both.items()})
+
+def tightest(*limits: RunLimits) -> RunLimits:
+    def least(name: str) -> float | None:
+        return min((value for each in limits if (value := getattr(each, name)) is not None), default=None)
+
+    return RunLimits().model_copy(update={name: least(name) for name in RunLimits.model_fields})
 
 
 class NewSession(Input):

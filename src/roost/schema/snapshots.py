@@ -50,7 +50,7 @@ class Skipped(Model):
     """`special` is a socket, pipe or device. `covered` is a mount with files of the workspace beneath it."""
 
 
-class SystemInfo(Model):
+class SavedSystem(Model):
     """A container's system, as a snapshot holds it."""
 
     image: str
@@ -77,7 +77,7 @@ class Snapshot(Model):
     """The first 100 things that it met and does not hold."""
     walked: str | None = None
     """Why the whole tree was walked, and not only the folders that had changed."""
-    system: SystemInfo | None = None
+    system: SavedSystem | None = None
 
 
 class NewSnapshot(Input):

@@ -25,10 +25,10 @@ def test_the_engine_applies_the_spec(server, offer, create):
 
 def test_a_profiles_devices_and_image_are_versions_of_their_kinds(server, client, offer, create):
     devices = {"devices": [offer(env=["A=b"])]}
-    client.profiles.put("equipped", {})
+    client.profiles.set("equipped", {})
     workspace = client.workspace(create(profile="equipped"))
-    client.profiles.put("equipped", devices)
-    client.profiles.put("equipped", devices | {"image": "localhost/other"})
+    client.profiles.set("equipped", devices)
+    client.profiles.set("equipped", devices | {"image": "localhost/other"})
     workspace.update(settings={"image": "localhost/own"})
     assert [(each.reason, each.detail) for each in workspace.versions()][1:] == [
         ("settings", "devices (profile equipped)"),

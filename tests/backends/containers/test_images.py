@@ -21,7 +21,9 @@ def test_an_image_is_pulled_with_progress(site, kind):
         name = server.engine.publish(registry, "pulled")
         workspace = server.create(settings={"image": name})
         assert server.sh(workspace, "cat /marker") == "pulled"
-        first, *_, last = (each for each in server.events(workspace, "progress") if each["task"] == "pull")
+        first, *_, last = (
+            each for each in server.events(workspace, "task.progress") if each["task"] == "pull"
+        )
         assert (first["finished"], last["finished"]) == (False, True)
         assert last["done"] > 0 or kind != "docker"  # the others keep the sizes of small layers to themselves
         assert server.status(workspace)["progress"] is None
@@ -118,5 +120,5 @@ def test_the_operator_says_which_images_and_a_failed_build_says_why(another):
     server.create(settings={"image": BUSYBOX})
     workspace = server.create()
     assert "cannot build the toolkit image" in failure(server, workspace)["message"]
-    assert [each["finished"] for each in server.events(workspace, "progress")][-1]
+    assert [each["finished"] for each in server.events(workspace, "task.progress")][-1]
     assert server.status(workspace)["error"]["message"].count("apt-get") > 1

@@ -22,6 +22,6 @@ def client(host):
         before = {each.name for each in connected.plugins.list()}
         yield connected
         for name in {each.name for each in connected.plugins.list()} - before:
-            connected.plugins.remove(name)
+            connected.plugins.delete(name)
         for workspace in host.call("GET", "/workspaces")["items"]:
             host.call("DELETE", f"/workspaces/{workspace['id']}")

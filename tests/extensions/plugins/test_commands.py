@@ -72,5 +72,5 @@ def test_a_plugin_is_upgraded_disabled_and_removed(host, client, roost, tmp_path
     assert upgraded["config"]["pin"] == "[secret]"
     roost.out("plugin", "disable", "probe")
     assert "disabled" in roost.out("plugin", "list")
-    roost.out("plugin", "remove", "probe", "--yes")
-    assert "there is no plugin" in roost.complaint("plugin", "status", "probe")
+    roost.out("plugin", "delete", "probe", "--yes")
+    assert "there is no plugin" in roost.complaint("plugin", "show", "probe")

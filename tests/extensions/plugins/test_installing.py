@@ -138,7 +138,7 @@ def test_an_upgrade_keeps_all_but_the_code_and_a_failed_one_keeps_that_too(host,
     assert (told["made"], told["config"]["greeting"]) == ("second", "hi")
     assert len(probe.homes(host)) == len(homes)
 
-    client.plugins.remove("probe")
+    client.plugins.delete("probe")
     assert len(probe.homes(host)) == len(homes) - 1
     assert client.workspace(workspace).catalog().problems[0].message.startswith("the server has no probe")
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from roost import InvalidRequest, NotFound
+from roost import GitSource, InvalidRequest, NotFound
 from tests.support.needs import need_program
 from tests.support.origins import Website
 from tests.support.skills import install, skill, written, zipped
@@ -14,9 +14,9 @@ FINDER = {"__MACOSX/greet/._SKILL.md": "\0\5", "greet/.DS_Store": "\0", "greet/.
 
 def test_the_same_files_are_one_version_however_they_come(client, tmp_path):
     folder = written(tmp_path, skill("greet") | {".git/HEAD": "", "scripts/__pycache__/a.pyc": ""})
-    assert client.skills.install(folder).changed == ["greet"]
+    assert client.skills.upload(folder).changed == ["greet"]
     for files in (skill("greet"), skill("greet", at="greet/") | FINDER, skill("greet", at="main/skills/hi/")):
-        again = client.skills.install(zipped(files))
+        again = client.skills.upload(zipped(files))
         assert (again.changed, again.problems, len(again.skills[0].versions)) == ([], [], 1)
 
 
@@ -29,13 +29,13 @@ def test_several_are_installed_together_or_not_at_all(client):
         ({"README.md": ""}, "holds no SKILL.md"),
     ]:
         with pytest.raises(InvalidRequest, match=cause):
-            client.skills.install(zipped(files))
+            client.skills.upload(zipped(files))
     with pytest.raises(InvalidRequest, match="not an archive"):
-        client.skills.install(b"words")
+        client.skills.upload(b"words")
     with pytest.raises(InvalidRequest, match="only a part of a skill"):
-        client.skills.install("greet/SKILL.md")
+        client.skills.upload("greet/SKILL.md")
     assert list(client.skills.list()) == []
-    assert client.skills.install(zipped(two)).changed == ["a", "b"]
+    assert client.skills.upload(zipped(two)).changed == ["a", "b"]
 
 
 def test_a_skill_with_the_longest_name_can_be_bound(server, create):
@@ -51,19 +51,19 @@ def test_a_link_that_leaves_its_skill_is_warned_of(client, tmp_path):
         "linked": "/gone",
     }.items():
         (tmp_path / link).symlink_to(target)
-    assert [each.path for each in client.skills.install(tmp_path).problems] == ["greet/far", "linked"]
+    assert [each.path for each in client.skills.upload(tmp_path).problems] == ["greet/far", "linked"]
 
 
 def test_every_version_outlives_a_collection_and_can_be_gone_back_to(server, client, create):
     for whom in ("one", "two", "three"):
-        client.skills.install(zipped(skill("greet", whom=whom)))
+        client.skills.upload(zipped(skill("greet", whom=whom)))
     server.collect()
     server.check()
     workspace = create(extensions={"skills": ["greet"]})
     assert client.skills.use("greet", 1).version == 1
     assert server.sh(workspace, "/opt/skills/greet/scripts/greet") == "hello one\n"
 
-    [back] = client.skills.install(zipped(skill("greet", whom="two"))).skills
+    [back] = client.skills.upload(zipped(skill("greet", whom="two"))).skills
     assert (back.version, len(back.versions)) == (2, 3)
     assert server.sh(workspace, "/opt/skills/greet/scripts/greet") == "hello two\n"
     with pytest.raises(NotFound, match="no version 4"):
@@ -101,25 +101,26 @@ def test_a_repository_is_cloned_at_a_ref_in_a_sandbox_that_leaves_nothing(server
     last = commit(skill("greet", at="skills/greet/", whom="again"))
     copies = set(server.data.copies.glob("*"))
     with Website(tmp_path) as site:
-        url, with_login = f"{site.url}/.git", f"http://me:password@{site.place}/.git"
-        [old] = client.skills.clone(with_login, ref=first[:8], path="skills/greet/").skills
+        url, with_login = f"{site.url}/.git", f"http://me:open-sesame@{site.place}/.git"
+        [old] = client.skills.install(GitSource(url=with_login, ref=first[:8], path="skills/greet/")).skills
         assert (old.versions[0].url, old.versions[0].commit) == (url, first)
-        assert client.skills.clone(url).changed == ["greet", "other"]
+        assert client.skills.install(url).changed == ["greet", "other"]
         assert client.skills.get("greet").versions[1].commit == last
-        assert client.skills.install(tmp_path).changed == []
+        assert client.skills.upload(tmp_path).changed == []
 
         for wrong, cause in [
             ({"ref": "absent"}, "cannot clone"),
             ({"path": "absent"}, "has no folder absent"),
         ]:
             with pytest.raises(InvalidRequest, match=cause) as refusal:
-                client.skills.clone(with_login, **wrong)
-            assert "password" not in str(refusal.value)
+                client.skills.install({"url": with_login, **wrong})
+            assert "open-sesame" not in str(refusal.value)
         site.pages["/private/info/refs?service=git-upload-pack"] = 401, {"WWW-Authenticate": "Basic"}, b""
         with pytest.raises(InvalidRequest, match="cannot clone") as refusal:
-            client.skills.clone(f"http://my-token@{site.place}/private")
+            client.skills.install(f"http://my-token@{site.place}/private")
         assert "my-token" not in str(refusal.value)
     with pytest.raises(InvalidRequest, match="must be an https"):
-        client.skills.clone(f"file://{tmp_path}")
+        client.skills.install(f"file://{tmp_path}")
     assert set(server.data.copies.glob("*")) <= copies
-    assert "password" not in server.api.get("/events", params={"limit": 1000}).text
+    records = [server.log_file, *server.data_dir.glob("roost.db*")]
+    assert not [file for file in records if b"open-sesame" in file.read_bytes()]

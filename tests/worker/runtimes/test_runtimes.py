@@ -80,7 +80,7 @@ def test_what_cannot_be_made_leaves_nothing(server, client, name, tmp_path):
 
 def test_setup_has_the_runtimes_profile_and_secrets_and_keeps_them_in_use(server, client, name):
     server.call("PUT", f"/secrets/{name}", json={"value": "for-the-index"})
-    client.profiles.put(name, {"env": {"A": "1"}})
+    client.profiles.set(name, {"env": {"A": "1"}})
     settings = {"profile": name, "env": {"KEY": {"secret": name}}}
     client.runtimes.create(name, settings=settings, setup='test "$A$KEY" = 1for-the-index')
     assert name in error_of(server.api.delete(f"/secrets/{name}"), 409, "conflict")["message"]
@@ -127,7 +127,7 @@ def test_codings_agents_load_and_only_build_can_change_files(server):
 
 
 def test_a_scoped_token_gains_from_a_runtime_only_what_the_admin_has_shared(server, client, name):
-    client.profiles.put(name, {"network": {"mode": "none"}, "env": {"A": "1"}})
+    client.profiles.set(name, {"network": {"mode": "none"}, "env": {"A": "1"}})
     issued = issue(server, "create", "read", label=f"of={name}", settings={"profile": name})
     with pytest.raises(roost.Busy, match="tokens"):
         client.profiles.delete(name)

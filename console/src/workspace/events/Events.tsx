@@ -30,7 +30,7 @@ const KINDS = Object.keys({
   mount: 0,
   network: 0,
   process: 0,
-  progress: 0,
+  task: 0,
   run: 0,
   sandbox: 0,
   session: 0,

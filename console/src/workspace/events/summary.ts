@@ -57,7 +57,7 @@ function parts(event: Event): (string | false | null)[] {
       return [`#${event.number}`, word(event.reason), event.detail];
     case "artifact.kept":
       return [event.path];
-    case "progress":
+    case "task.progress":
       return [word(event.task), event.total ? `${Math.floor((100 * event.done) / event.total)}%` : null];
     case "command.finished":
       return [

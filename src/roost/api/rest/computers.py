@@ -43,7 +43,7 @@ async def get_computer(server: Server, name: str) -> Computer:
 
 
 @router.delete("/computers/{name}", status_code=204)
-async def remove_computer(server: Server, name: str) -> None:
+async def delete_computer(server: Server, name: str) -> None:
     """Revoke its key, and drop its connections. Copies of workspaces stay on it."""
     await server.computers.remove(name)
 

@@ -57,7 +57,7 @@ async def change_plugin(server: Server, name: str, body: PluginChanges) -> Plugi
 
 
 @router.delete("/{name}", status_code=204)
-async def remove_plugin(server: Server, name: str) -> None:
+async def delete_plugin(server: Server, name: str) -> None:
     """Remove a plugin with its configuration and all its data."""
     await server.plugins.remove(name)
 

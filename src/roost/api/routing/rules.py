@@ -53,9 +53,9 @@ _EVENTS = {workspaces.list_events, workspaces.list_latest_events, sessions.sessi
 _ANYWHERE = {artifacts.download_artifact}
 
 _STEWARDS = {
-    *(plugins.install_plugin, plugins.upload_plugin, plugins.change_plugin, plugins.remove_plugin),
+    *(plugins.install_plugin, plugins.upload_plugin, plugins.change_plugin, plugins.delete_plugin),
     *(plugins.list_plugins, plugins.get_plugin, plugins.get_plugin_logs),
-    *(computers.add_computer, computers.list_computers, computers.get_computer, computers.remove_computer),
+    *(computers.add_computer, computers.list_computers, computers.get_computer, computers.delete_computer),
     *(computers.open_line, computers.open_stream),
     *(store.check_store, store.collect_garbage),
 }
@@ -64,8 +64,8 @@ _SPREAD = {
     *(secrets.set_secret, secrets.delete_secret, profiles.put_profile),
     *(skills.upload_skills, skills.clone_skills, skills.change_skill, skills.delete_skill),
     *(mcp_servers.put_mcp_server, mcp_servers.delete_mcp_server),
-    *(plugins.install_plugin, plugins.upload_plugin, plugins.change_plugin, plugins.remove_plugin),
-    *(computers.add_computer, computers.remove_computer),
+    *(plugins.install_plugin, plugins.upload_plugin, plugins.change_plugin, plugins.delete_plugin),
+    *(computers.add_computer, computers.delete_computer),
 }
 """They change what every worker keeps in memory."""
 

@@ -7,13 +7,13 @@ from roost.backends import seccomp
 from roost.backends.bubblewrap.bwrap import Bwrap, filled_pipe
 from roost.backends.jails.diagnosis import HostFacts, diagnose, failed, trial, unfit
 from roost.backends.jails.limits import Limiter
-from roost.schema.sandboxes import BackendReport, Check, User
+from roost.schema.sandboxes import BackendReport, Check, User, report_on
 
 
 def examine(bwrap: Bwrap | None, limiter: Limiter, user: User) -> BackendReport:
     isolation = _check(bwrap)
     further = [limiter.check(), _check_root(bwrap, user)] if bwrap and isolation.status == "ok" else []
-    return BackendReport.of("bubblewrap", [isolation, *further])
+    return report_on("bubblewrap", [isolation, *further])
 
 
 def _check(bwrap: Bwrap | None) -> Check:

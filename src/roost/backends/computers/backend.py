@@ -13,7 +13,8 @@ from roost.backends.host import NOTHING_ENFORCED, needing_isolation
 from roost.backends.mounting import layout
 from roost.errors import ComputerOffline, InvalidRequest, Unsupported
 from roost.schema.computers import Terms
-from roost.schema.sandboxes import BackendReport, Paths
+from roost.schema.limits import stated
+from roost.schema.sandboxes import BackendReport, Paths, report_on
 
 _NOT_OFFERED = ("mounts", "root")
 _OR_ABANDON = "if it is gone for good, `roost computer abandon WS` goes on from the last checkpoint"
@@ -30,7 +31,7 @@ class OnComputers:
         """Of the running sandboxes. Without isolation, they differ from one to the next."""
 
     def examine(self) -> BackendReport:
-        return BackendReport.of(self.name, [])
+        return report_on(self.name, [])
 
     def vet(self, plan: SandboxPlan) -> None:
         """By the terms that the computer last stated. A launch does it again."""
@@ -45,7 +46,7 @@ class OnComputers:
         asked = ["attach"] * bool(plan.attach) + [each for each in _NOT_OFFERED if getattr(settings, each)]
         if terms := self._terms(plan):
             _check_room(name, terms)
-            lacking = [f"limits.{each}" for each in settings.limits.given if not terms.enforced[each]]
+            lacking = [f"limits.{each}" for each in stated(settings.limits) if not terms.enforced[each]]
             asked += lacking if terms.isolated else needing_isolation(settings)
         if asked:
             raise Unsupported(

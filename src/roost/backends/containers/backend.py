@@ -27,16 +27,16 @@ from roost.backends.toolkit import Toolkit
 from roost.config import Config
 from roost.errors import RoostError, Unavailable, Unsupported
 from roost.sandbox.link import Link
-from roost.schema.limits import Limits
-from roost.schema.sandboxes import BackendReport, Check, Paths
+from roost.schema.limits import Limits, stated
+from roost.schema.sandboxes import BackendReport, Check, Paths, report_on
 
 
 def examine(engine: Engine) -> BackendReport:
     try:
-        return BackendReport.of(engine.name, engine.probe().checks)
+        return report_on(engine.name, engine.probe().checks)
     except RoostError as error:
         failure = Check(name="engine", status="failed", detail=error.message, fix=error.hint)
-        return BackendReport.of(engine.name, [failure])
+        return report_on(engine.name, [failure])
 
 
 class Containers:
@@ -70,7 +70,7 @@ class Containers:
         for path in plan.devices.paths:
             layouts.check_device(path, plan)
         holds = self.enforced(plan)
-        asked = [f"limits.{name}" for name in plan.settings.limits.given if not holds[name]]
+        asked = [f"limits.{name}" for name in stated(plan.settings.limits) if not holds[name]]
         if plan.root and "root" not in self.abilities:
             asked.append("root")
         if asked:

@@ -4,7 +4,7 @@ from roost.backends import allowance
 from roost.backends.base import guarantees
 from roost.backends.containers.engine import Facts
 from roost.config import Config
-from roost.schema.limits import Limits
+from roost.schema.limits import Limits, laid_over, stated
 
 RESERVE_THREADS = 8
 
@@ -18,11 +18,11 @@ def enforced(facts: Facts | None) -> dict[str, bool]:
 
 
 def for_commands(wanted: Limits, config: Config, facts: Facts) -> Limits:
-    return wanted.over(allowance.defaults(config, facts.memory_bytes), enforced(facts))
+    return laid_over(wanted, allowance.defaults(config, facts.memory_bytes), enforced(facts))
 
 
 def with_guest(limits: Limits) -> Limits:
-    given = limits.given
+    given = stated(limits)
     return limits.model_copy(
         update={name: given[name] + more for name, more in _GUESTS_SHARE.items() if name in given}
     )

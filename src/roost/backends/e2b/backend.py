@@ -14,8 +14,8 @@ from roost.backends.remote.outpost import PATHS, PROXY_PORT, Outpost, Survey
 from roost.config import Config
 from roost.errors import InvalidConfig, RoostError, Unsupported
 from roost.schema.base import now
-from roost.schema.limits import Limits
-from roost.schema.sandboxes import BackendReport, Check, Paths
+from roost.schema.limits import Limits, stated
+from roost.schema.sandboxes import BackendReport, Check, Paths, report_on
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def examine(config: Config) -> BackendReport:
         check = Check(name="service", status="ok", detail=detail)
     except InvalidConfig as error:
         check = Check(name="service", status="failed", detail=error.message, fix=error.hint)
-    return BackendReport.of("e2b", [check])
+    return report_on("e2b", [check])
 
 
 class E2b:
@@ -55,7 +55,7 @@ class E2b:
     def vet(self, plan: SandboxPlan) -> None:
         settings = plan.settings
         asked = ["attach"] * bool(plan.attach) + [name for name in _NOT_OFFERED if getattr(settings, name)]
-        asked += [f"limits.{name}" for name in settings.limits.given if name not in _GUESTS_OWN_LIMITS]
+        asked += [f"limits.{name}" for name in stated(settings.limits) if name not in _GUESTS_OWN_LIMITS]
         if any(each.port == PROXY_PORT for each in settings.network.forward):
             asked.append(f"network.forward on port {PROXY_PORT}")
         if asked:

@@ -10,7 +10,7 @@ from roost.backends.base import SandboxPlan
 from roost.backends.cgroups import Cgroups, disk_of
 from roost.config import Config
 from roost.errors import Unsupported
-from roost.schema.limits import Limits
+from roost.schema.limits import Limits, laid_over, stated
 from roost.schema.sandboxes import Check
 
 _DELEGATE = "give Roost a cgroup of its own: `systemd-run --user --scope -p Delegate=yes roost serve`"
@@ -39,11 +39,11 @@ class Limiter:
         return holds | {"io_mbps_cached_writes": holds["io_mbps"] and self.cgroups.unified}
 
     def limits(self, plan: SandboxPlan) -> Limits:
-        return plan.settings.limits.over(self._defaults, self.enforced(plan.attach))
+        return laid_over(plan.settings.limits, self._defaults, self.enforced(plan.attach))
 
     def vet(self, plan: SandboxPlan) -> None:
         holds = self.enforced(plan.attach)
-        if missing := [name for name in plan.settings.limits.given if not holds[name]]:
+        if missing := [name for name in stated(plan.settings.limits) if not holds[name]]:
             no_disk = missing == ["io_mbps"] and self.cgroups.enforces("io_mbps")
             raise Unsupported(
                 f"this host cannot enforce {', '.join(f'limits.{name}' for name in missing)}: "
@@ -54,7 +54,7 @@ class Limiter:
 
     def check(self) -> Check:
         holds = self.enforced(None)
-        wanted = ["cpus", "memory_mb", "pids", *self._config.default_limits.given]
+        wanted = ["cpus", "memory_mb", "pids", *stated(self._config.default_limits)]
         if missing := [name for name in holds if name in wanted and not holds[name]]:
             detail = f"limits on {', '.join(missing)} cannot be enforced here"
             return Check(name="limits", status="warning", detail=detail, fix=_DELEGATE)

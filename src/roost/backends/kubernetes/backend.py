@@ -24,7 +24,7 @@ from roost.backends.remote import bootstrap
 from roost.backends.remote.armour import relayed
 from roost.config import Config
 from roost.errors import RoostError, SandboxFailed, Unsupported
-from roost.schema.limits import Limits
+from roost.schema.limits import Limits, laid_over, stated
 from roost.schema.sandboxes import BackendReport, Environment, Paths, User
 
 _OWNER, _PROCESS, _WORKSPACE = "roost/owner", "roost/process", "roost/workspace"
@@ -63,7 +63,7 @@ class Kubernetes:
         settings = plan.settings
         self._image(plan)
         asked = ["attach"] * bool(plan.attach) + [name for name in _NOT_OFFERED if getattr(settings, name)]
-        asked += [f"limits.{name}" for name in settings.limits.given if name not in _LIMITS]
+        asked += [f"limits.{name}" for name in stated(settings.limits) if name not in _LIMITS]
         if self._config.kubernetes_open_network and restricts_network(settings):
             asked.append("network, since kubernetes_open_network is set")
         if asked:
@@ -193,8 +193,8 @@ class Kubernetes:
         return choose_image(self._config, plan.settings.image, self._config.image, self.name)
 
     def _limits(self, plan: SandboxPlan) -> Limits:
-        usual = Limits.model_validate({"memory_mb": _USUAL_MEMORY_MB} | self._config.default_limits.given)
-        return plan.settings.limits.over(usual, self.enforced(plan))
+        usual = Limits.model_validate({"memory_mb": _USUAL_MEMORY_MB} | stated(self._config.default_limits))
+        return laid_over(plan.settings.limits, usual, self.enforced(plan))
 
     def _manifest(self, plan: SandboxPlan) -> Json:
         return manifests.pod(self._config, self._image(plan), self._limits(plan))

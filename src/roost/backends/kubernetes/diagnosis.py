@@ -7,7 +7,7 @@ from roost.backends.kubernetes.cluster import GRANT, Cluster
 from roost.backends.kubernetes.manifests import POLICY_NAME
 from roost.config import Config
 from roost.errors import RoostError
-from roost.schema.sandboxes import BackendReport, Check
+from roost.schema.sandboxes import BackendReport, Check, report_on
 
 _POLICIES = {"group": "networking.k8s.io", "resource": "networkpolicies"}
 _RIGHTS = [
@@ -31,7 +31,7 @@ def examine(config: Config) -> BackendReport:
         detail = "sandboxes reach all that a Pod can, the cluster's own services too"
         fix = "install a network plugin that enforces NetworkPolicies, and unset kubernetes_open_network"
         checks.append(Check(name="network", status="warning", detail=detail, fix=fix))
-    return BackendReport.of("kubernetes", checks)
+    return report_on("kubernetes", checks)
 
 
 async def _ask(cluster: Cluster, namespace: str) -> list[Check]:

@@ -15,14 +15,12 @@ from roost.backends.jails.limits import Limiter
 from roost.backends.nsjail import configuration
 from roost.errors import SandboxFailed, Unsupported
 from roost.sandbox.link import Link
-from roost.schema.sandboxes import BackendReport, Check
+from roost.schema.sandboxes import BackendReport, Check, report_on
 
 
 def examine(limiter: Limiter) -> BackendReport:
     isolation = _check()
-    return BackendReport.of(
-        "nsjail", [isolation, limiter.check()] if isolation.status == "ok" else [isolation]
-    )
+    return report_on("nsjail", [isolation, limiter.check()] if isolation.status == "ok" else [isolation])
 
 
 def _check() -> Check:

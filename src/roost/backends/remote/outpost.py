@@ -19,7 +19,7 @@ from roost.backends.remote.armour import relayed
 from roost.config import Config
 from roost.errors import SandboxFailed
 from roost.schema import network
-from roost.schema.limits import Limits
+from roost.schema.limits import Limits, laid_over
 from roost.schema.mounts import WORKSPACE
 from roost.schema.sandboxes import Environment, Paths, User
 
@@ -139,7 +139,7 @@ class Outpost:
         self, plan: SandboxPlan, survey: Survey, backend: str, enforced: dict[str, bool]
     ) -> Environment:
         paths = PATHS.model_copy(update={"workspace": PATHS.skills}) if plan.focus else PATHS
-        limits = plan.settings.limits.over(self._config.default_limits, enforced)
+        limits = laid_over(plan.settings.limits, self._config.default_limits, enforced)
         return Environment(
             backend=backend,
             cwd=paths.workspace,

@@ -27,11 +27,11 @@ class AsyncApprovals:
     async def get(self, id: str) -> Approval:
         return await self._http.call(Approval, "GET", f"/approvals/{wire.segment(id)}")
 
-    async def approve(self, id: str, reason: str | None = None) -> Approval:
+    async def approve(self, id: str, *, reason: str | None = None) -> Approval:
         """A `Conflict` if it was denied, has expired or was cancelled."""
         return await self._decide(id, "approve", reason)
 
-    async def deny(self, id: str, reason: str | None = None) -> Approval:
+    async def deny(self, id: str, *, reason: str | None = None) -> Approval:
         """The model is told the `reason`, and its run goes on."""
         return await self._decide(id, "deny", reason)
 

@@ -22,6 +22,6 @@ class AsyncComputers:
     async def get(self, name: str) -> Computer:
         return await self._http.call(Computer, "GET", f"/computers/{wire.segment(name)}")
 
-    async def remove(self, name: str) -> None:
+    async def delete(self, name: str) -> None:
         """Revoke its key, and drop its connections."""
         await self._http.send("DELETE", f"/computers/{wire.segment(name)}")

@@ -12,7 +12,7 @@ class AsyncMcpServers:
     def __init__(self, http: AsyncHttp) -> None:
         self._http = http
 
-    async def put(self, name: str, definition: McpServerDefinition | Mapping[str, object]) -> McpServer:
+    async def set(self, name: str, definition: McpServerDefinition | Mapping[str, object]) -> McpServer:
         """Register it, or replace its definition. A workspace has it once its `extensions` bind it."""
         return await self._http.call(McpServer, "PUT", _path(name), json=dict(definition))
 

@@ -72,7 +72,7 @@ class AsyncPlugins:
     async def logs(self, name: str) -> str:
         return (await self._http.call(PluginLog, "GET", f"{_path(name)}/logs")).text
 
-    async def remove(self, name: str) -> None:
+    async def delete(self, name: str) -> None:
         """With its configuration and all its data."""
         await self._http.send("DELETE", _path(name))
 

@@ -13,7 +13,7 @@ class AsyncProfiles:
     def __init__(self, http: AsyncHttp) -> None:
         self._http = http
 
-    async def put(self, name: str, settings: Settings | Mapping[str, object]) -> Profile:
+    async def set(self, name: str, settings: Settings | Mapping[str, object]) -> Profile:
         """Make it, or replace its settings. Running sandboxes have them when this returns."""
         return await self._http.call(Profile, "PUT", _path(name), json={"settings": settings})
 

@@ -1,7 +1,7 @@
 """The skills that are installed on the server."""
 
 import os
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
 
 from roost.client import wire
 from roost.client.aio import transfers
@@ -9,6 +9,7 @@ from roost.client.aio.http import AsyncHttp
 from roost.client.local import LocalPath, Progress
 from roost.errors import InvalidRequest
 from roost.schema.base import Page
+from roost.schema.packages import GitSource
 from roost.schema.skills import InstalledSkills, Skill
 
 
@@ -18,7 +19,7 @@ class AsyncSkills:
     def __init__(self, http: AsyncHttp) -> None:
         self._http = http
 
-    async def install(
+    async def upload(
         self, source: LocalPath | bytes | AsyncIterable[bytes], *, progress: Progress | None = None
     ) -> InstalledSkills:
         """Install the skills in a local folder or an archive: all of them, or none."""
@@ -29,9 +30,9 @@ class AsyncSkills:
         content = await transfers.archive(source, progress, without=[".git"])
         return await self._http.call(InstalledSkills, "POST", "/skills", content=content)
 
-    async def clone(self, url: str, *, ref: str | None = None, path: str = "") -> InstalledSkills:
-        """Install those in a git repository, or in its folder `path`. `ref` is a branch, tag or commit."""
-        body = {"url": url, "ref": ref, "path": path}
+    async def install(self, source: str | GitSource | Mapping[str, object]) -> InstalledSkills:
+        """Install those in a git repository: its URL, or that with a `ref` and a `path`."""
+        body = {"url": source} if isinstance(source, str) else dict(source)
         return await self._http.call(InstalledSkills, "POST", "/skills/clone", json=body)
 
     def list(self) -> AsyncIterator[Skill]:

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, TypeAdapter
 
 from roost.client import wire
 from roost.client.endpoint import Endpoint
-from roost.schema.commands import Exited, Omitted, Output, Started, StreamFailed
+from roost.schema.commands import Exited, Omitted, Output, Started, StreamFailed, output_of
 from roost.schema.terminals import TerminalNotice
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class AsyncTerminal:
                 message = await self._socket.recv()
             if isinstance(message, bytes):
                 self.offset += len(message)
-                yield Output.of("stdout", message, self.offset)
+                yield output_of("stdout", message, self.offset)
                 continue
             match notice := wire.parse_event(_NOTICE, message):
                 case Omitted():

@@ -28,11 +28,11 @@ class Approvals:
     def get(self, id: str) -> Approval:
         return self._http.call(Approval, "GET", f"/approvals/{wire.segment(id)}")
 
-    def approve(self, id: str, reason: str | None = None) -> Approval:
+    def approve(self, id: str, *, reason: str | None = None) -> Approval:
         """A `Conflict` if it was denied, has expired or was cancelled."""
         return self._decide(id, "approve", reason)
 
-    def deny(self, id: str, reason: str | None = None) -> Approval:
+    def deny(self, id: str, *, reason: str | None = None) -> Approval:
         """The model is told the `reason`, and its run goes on."""
         return self._decide(id, "deny", reason)
 

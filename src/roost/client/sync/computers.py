@@ -23,6 +23,6 @@ class Computers:
     def get(self, name: str) -> Computer:
         return self._http.call(Computer, "GET", f"/computers/{wire.segment(name)}")
 
-    def remove(self, name: str) -> None:
+    def delete(self, name: str) -> None:
         """Revoke its key, and drop its connections."""
         self._http.send("DELETE", f"/computers/{wire.segment(name)}")

@@ -13,7 +13,7 @@ class McpServers:
     def __init__(self, http: Http) -> None:
         self._http = http
 
-    def put(self, name: str, definition: McpServerDefinition | Mapping[str, object]) -> McpServer:
+    def set(self, name: str, definition: McpServerDefinition | Mapping[str, object]) -> McpServer:
         """Register it, or replace its definition. A workspace has it once its `extensions` bind it."""
         return self._http.call(McpServer, "PUT", _path(name), json=dict(definition))
 

@@ -73,7 +73,7 @@ class Plugins:
     def logs(self, name: str) -> str:
         return (self._http.call(PluginLog, "GET", f"{_path(name)}/logs")).text
 
-    def remove(self, name: str) -> None:
+    def delete(self, name: str) -> None:
         """With its configuration and all its data."""
         self._http.send("DELETE", _path(name))
 

@@ -14,7 +14,7 @@ class Profiles:
     def __init__(self, http: Http) -> None:
         self._http = http
 
-    def put(self, name: str, settings: Settings | Mapping[str, object]) -> Profile:
+    def set(self, name: str, settings: Settings | Mapping[str, object]) -> Profile:
         """Make it, or replace its settings. Running sandboxes have them when this returns."""
         return self._http.call(Profile, "PUT", _path(name), json={"settings": settings})
 

@@ -2,7 +2,7 @@
 """The skills that are installed on the server."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from roost.client import wire
 from roost.client.local import LocalPath, Progress
@@ -10,6 +10,7 @@ from roost.client.sync import transfers
 from roost.client.sync.http import Http
 from roost.errors import InvalidRequest
 from roost.schema.base import Page
+from roost.schema.packages import GitSource
 from roost.schema.skills import InstalledSkills, Skill
 
 
@@ -19,7 +20,7 @@ class Skills:
     def __init__(self, http: Http) -> None:
         self._http = http
 
-    def install(
+    def upload(
         self, source: LocalPath | bytes | Iterable[bytes], *, progress: Progress | None = None
     ) -> InstalledSkills:
         """Install the skills in a local folder or an archive: all of them, or none."""
@@ -30,9 +31,9 @@ class Skills:
         content = transfers.archive(source, progress, without=[".git"])
         return self._http.call(InstalledSkills, "POST", "/skills", content=content)
 
-    def clone(self, url: str, *, ref: str | None = None, path: str = "") -> InstalledSkills:
-        """Install those in a git repository, or in its folder `path`. `ref` is a branch, tag or commit."""
-        body = {"url": url, "ref": ref, "path": path}
+    def install(self, source: str | GitSource | Mapping[str, object]) -> InstalledSkills:
+        """Install those in a git repository: its URL, or that with a `ref` and a `path`."""
+        body = {"url": source} if isinstance(source, str) else dict(source)
         return self._http.call(InstalledSkills, "POST", "/skills/clone", json=body)
 
     def list(self) -> Iterator[Skill]:

@@ -176,7 +176,7 @@ class Installed:
             if process is None:
                 raise Conflict(
                     f"the plugin {self.name} is {self.condition[0]}",
-                    hint=f"see `roost plugin status {self.name}`",
+                    hint=f"see `roost plugin show {self.name}`",
                 )
             try:
                 return await process.call(call.tool, call.arguments, root.id, root.name)

@@ -13,7 +13,7 @@ from anyio import from_thread
 from roost.backends.base import LastingBackend, SandboxPlan, System
 from roost.errors import Conflict, NoSpace, Unsupported
 from roost.schema.events import SystemDiscarded
-from roost.schema.snapshots import SystemInfo
+from roost.schema.snapshots import SavedSystem
 from roost.schema.workspaces import Workspace
 from roost.store.chunks import expanded
 from roost.store.store import Store
@@ -29,10 +29,10 @@ _MB = 2**20
 
 class StoredSystem(NamedTuple):
     tree: Id
-    info: SystemInfo
+    info: SavedSystem
 
 
-def vet(facilities: Facilities, workspace: Workspace, wanted: SystemInfo | None = None) -> LastingBackend:
+def vet(facilities: Facilities, workspace: Workspace, wanted: SavedSystem | None = None) -> LastingBackend:
     """Raise unless the workspace has a system to store, or can take the one that is `wanted`."""
     planner, otherwise = facilities.planner, _FILES_ONLY if wanted else "or leave system out"
     backend = planner.backend(workspace)
@@ -141,8 +141,10 @@ def _load(copy: Copy, tree: Id) -> System:
     return System(info.image, b"".join(_read(store, tree, _FACTS)), tar() if info.size else None)
 
 
-def _describe(store: Store, tree: Id) -> SystemInfo:
-    return SystemInfo(image=b"".join(_read(store, tree, _IMAGE)).decode(), size=_file(store, tree, _TAR).size)
+def _describe(store: Store, tree: Id) -> SavedSystem:
+    return SavedSystem(
+        image=b"".join(_read(store, tree, _IMAGE)).decode(), size=_file(store, tree, _TAR).size
+    )
 
 
 def _read(store: Store, tree: Id, name: bytes) -> Iterator[bytes]:

@@ -11,6 +11,7 @@ import anyio
 import sqlalchemy as sa
 
 from roost.errors import Conflict, Corrupt, InvalidRequest, NoSpace, TooLarge
+from roost.schema.limits import stated
 from roost.schema.sessions import Rewind, Session
 from roost.schema.snapshots import Imported, ImportMode, Restore, Restored, Rewound, Undo, Undone
 from roost.store import trees
@@ -297,7 +298,7 @@ def _read(copies: Copies, workspace_id: str, spool: IO[bytes], size: int) -> imp
 
 
 def _check_quota(copy: Copy, writer: Writer, current: Id, wanted: Id) -> None:
-    limits = copy.facilities.config.default_limits.given | copy.workspace.settings.limits.given
+    limits = stated(copy.facilities.config.default_limits) | stated(copy.workspace.settings.limits)
     before, after = trees.totals(writer.tree(current)), trees.totals(writer.tree(wanted))
     for name, unit, old, new in (
         ("disk_mb", _MB, before.size, after.size),

@@ -106,7 +106,7 @@ def test_a_change_that_was_cut_short_and_the_janitor_cost_no_system(server, crea
 def test_a_snapshot_rolls_the_system_back_and_forth(server, create, client):
     workspace = create(root=True)
     handle = client.workspace(workspace)
-    assert handle.snapshots.create("bare", system=True).system == roost.SystemInfo(image=BUSYBOX, size=0)
+    assert handle.snapshots.create("bare", system=True).system == roost.SavedSystem(image=BUSYBOX, size=0)
     mark(server, workspace, "a")
     assert handle.snapshots.create("a", system=True).system.size > 0
     server.evict(workspace)  # the engine has nothing of it now
