@@ -169,24 +169,28 @@ from roost.schema.events import (
 )
 from roost.schema.extensions import Extensions
 from roost.schema.files import Change, FileEntry, MovedFile, WrittenFile
-from roost.schema.hooks import CommandHandler, Hook, HookEvent, HttpHandler
+from roost.schema.hooks import CommandHandler, Hook, HttpHandler
 from roost.schema.knowledge import Document, Passage
 from roost.schema.limits import Limits, ResourceUsage
 from roost.schema.mcp_servers import McpServer, McpServerDefinition
-from roost.schema.mounts import Volume
-from roost.schema.network import Connection, Network, NetworkStatus, OverlayStatus, Port, Preview
+from roost.schema.mounts import HostMount, MemoryMount, PrivateMount, S3Mount, Volume, VolumeMount
+from roost.schema.network import Connection, Forward, Network, NetworkStatus, OverlayStatus, Port, Preview
 from roost.schema.packages import GitSource
-from roost.schema.plugins import Plugin, PluginOrigin, PluginState
+from roost.schema.plugins import Plugin, PluginOrigin
 from roost.schema.profiles import Profile
 from roost.schema.runtimes import Runtime
 from roost.schema.sandboxes import (
     BackendReport,
     Check,
+    Device,
+    DeviceListing,
     LiveEnvironment,
     MountInfo,
+    OverlayReport,
     Paths,
     SandboxStatus,
     System,
+    User,
 )
 from roost.schema.sessions import Attachment, Message, Run, RunLimits, Session, Todo, ToolCall, Usage
 from roost.schema.settings import ModelSettings, RunSettings, SecretRef, Settings
@@ -206,7 +210,7 @@ from roost.schema.snapshots import (
     Undone,
     Version,
 )
-from roost.schema.spec import Spec
+from roost.schema.spec import BinaryFile, ModelSpec, SkillSpec, Spec
 from roost.schema.store import Checked, Collected, StoreUsage
 from roost.schema.tools import Image, ToolInfo, ToolResult
 from roost.schema.workers import WorkerStatus
@@ -255,6 +259,7 @@ __all__ = [
     "AsyncWorkspaces",
     "Attachment",
     "BackendReport",
+    "BinaryFile",
     "Blocked",
     "Busy",
     "CatalogEntry",
@@ -288,6 +293,8 @@ __all__ = [
     "DesktopStarted",
     "DesktopStatus",
     "DesktopViewed",
+    "Device",
+    "DeviceListing",
     "Difference",
     "Document",
     "ErrorDetail",
@@ -298,11 +305,12 @@ __all__ = [
     "FileEntry",
     "Files",
     "Forbidden",
+    "Forward",
     "GitSource",
     "Hook",
-    "HookEvent",
     "HookFinished",
     "HookInfo",
+    "HostMount",
     "HttpHandler",
     "Image",
     "Imported",
@@ -323,6 +331,7 @@ __all__ = [
     "McpServerInfo",
     "McpServerReady",
     "McpServers",
+    "MemoryMount",
     "Message",
     "MessageCompleted",
     "MessageDelta",
@@ -330,6 +339,7 @@ __all__ = [
     "ModelInfo",
     "ModelRefused",
     "ModelSettings",
+    "ModelSpec",
     "ModelUnavailable",
     "MountAttached",
     "MountInfo",
@@ -345,6 +355,7 @@ __all__ = [
     "NotFound",
     "Omitted",
     "Output",
+    "OverlayReport",
     "OverlayStatus",
     "Passage",
     "PathNotFound",
@@ -352,11 +363,11 @@ __all__ = [
     "PermissionDenied",
     "Plugin",
     "PluginOrigin",
-    "PluginState",
     "Plugins",
     "Port",
     "PreconditionFailed",
     "Preview",
+    "PrivateMount",
     "Problem",
     "Process",
     "ProcessEvent",
@@ -386,6 +397,7 @@ __all__ = [
     "RunWarning",
     "Runtime",
     "Runtimes",
+    "S3Mount",
     "SandboxAsleep",
     "SandboxFailed",
     "SandboxFailure",
@@ -410,6 +422,7 @@ __all__ = [
     "SetupFailed",
     "Skill",
     "SkillInfo",
+    "SkillSpec",
     "SkillVersion",
     "Skills",
     "Skipped",
@@ -443,11 +456,13 @@ __all__ = [
     "Undone",
     "Unsupported",
     "Usage",
+    "User",
     "Version",
     "VersionAdded",
     "Viewer",
     "Vnc",
     "Volume",
+    "VolumeMount",
     "Volumes",
     "WorkerLost",
     "WorkerStatus",
