@@ -20,6 +20,7 @@ CANARY = "canary-of-the-victim"
 # The routes that name nothing and still answer a scoped token. Each must keep to the caller's own.
 OPEN = {
     ("GET", "/api/v1/approvals"),
+    ("GET", "/api/v1/events"),
     ("GET", "/api/v1/runtimes"),
     ("GET", "/api/v1/system"),
     ("GET", "/api/v1/workspaces"),

@@ -78,6 +78,8 @@ class EventLog:
         self._news: WeakValueDictionary[str, _News] = WeakValueDictionary()
         self.observer: Callable[[Transaction, str, Sequence[Event] | None], None] | None = None
         """Told of a workspace's new events within their transaction, and with None of its deletion."""
+        self.hearers: set[Callable[[str | None], None]] = set()
+        """Told after a commit whose log has grown or gone, and with None that any may have."""
         db.listen("events", self._hear)
 
     def emit(self, event: Event) -> None:
@@ -212,10 +214,14 @@ class EventLog:
                 await arrival.wait()
 
     def _wake(self, workspace_id: str, batch: Sequence[Event] | None) -> None:
+        for hear in self.hearers:
+            hear(workspace_id)
         if news := self._news.get(workspace_id):
             news.add(None if self._db.is_shared else batch)  # another process's events may lie before these
 
     def _hear(self, workspace_id: str | None) -> None:
+        for hear in self.hearers if workspace_id is None else ():
+            hear(None)
         for each in list(self._news) if workspace_id is None else [workspace_id]:
             self._wake(each, None)
 
@@ -224,7 +230,7 @@ class EventLog:
             await self._due.wait()
             for _ in range(_UNWATCHED_BATCHES):  # a read takes them along, so only a follower is in a hurry
                 await anyio.sleep(_BATCH_S)
-                if self._news or self._db.is_shared:
+                if self._news or self.hearers or self._db.is_shared:
                     break
             self._due = anyio.Event()
             try:

@@ -175,11 +175,9 @@ class Workspaces:
     ) -> Page[Workspace]:
         """Workspaces that have all of `labels`; None matches any value. Children are left out."""
         conditions = [_has_label(name, value) for name, value in labels.items()]
-        conditions += [workspaces.c.parent_id.is_(None), workspaces.c.sets_up.is_(None)]
-        conditions.append(~workspaces.c.id.startswith(PLUGIN_PREFIX))
+        conditions.append(listed_for(grant))
         if profile is not None:
             conditions.append(workspaces.c.profile == profile)
-        conditions.append(within(grant, workspaces.c.id))
         if attach is not None:
             conditions.append(workspaces.c.attach == attach)
         return await self._db.read(
@@ -410,3 +408,13 @@ def _merge(target: JsonValue, patch: JsonValue) -> JsonValue:
         else:
             merged[key] = _merge(merged.get(key), value)
     return merged
+
+
+def listed_for(grant: Grant | None) -> sa.ColumnElement[bool]:
+    """The caller's workspaces, without children and those that Roost keeps for itself."""
+    return sa.and_(
+        workspaces.c.parent_id.is_(None),
+        workspaces.c.sets_up.is_(None),
+        ~workspaces.c.id.startswith(PLUGIN_PREFIX),
+        within(grant, workspaces.c.id),
+    )

@@ -13,7 +13,7 @@ import { useEvents, useWorkspace } from "../context";
 import { summary, wentWrong } from "./summary";
 
 type Page = { items: Event[]; next_cursor: string | null };
-type KindOf<T> = T extends `${infer Kind}.${string}` ? Kind : T;
+type KindOf<T> = T extends `${infer Kind}.${string}` ? Kind : never;
 
 const KINDS = Object.keys({
   agent: 0,
@@ -30,12 +30,12 @@ const KINDS = Object.keys({
   mount: 0,
   network: 0,
   process: 0,
-  task: 0,
   run: 0,
   sandbox: 0,
   session: 0,
   snapshot: 0,
   system: 0,
+  task: 0,
   todos: 0,
   tool: 0,
   version: 0,

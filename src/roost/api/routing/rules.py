@@ -16,6 +16,7 @@ from roost.api.rest import (
     approvals,
     artifacts,
     computers,
+    events,
     history,
     mcp_servers,
     plugins,
@@ -37,6 +38,7 @@ from roost.api.services import Services
 _HERE = {
     *(approvals.list_approvals, approvals.get_approval, approvals.decide_approval),
     *(artifacts.list_artifacts, artifacts.delete_artifact),
+    events.list_all_events,
     *(history.list_snapshots, history.get_snapshot, history.list_versions),
     *(profiles.list_profiles, profiles.get_profile, profiles.delete_profile),
     *(runs.get_run, runs.list_steps, runs.list_images),
