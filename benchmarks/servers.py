@@ -6,17 +6,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from roost.config import Config
 from tests.support.server import Server
 
 # Not the system's temporary folder, which is often in memory and would make every write free.
 SCRATCH = Path(__file__).parents[1] / ".cache"
+SPARES = Config.model_fields["spares"].default
 
 
 @contextmanager
 def new_server(**variables: object) -> Iterator[Server]:
     SCRATCH.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="bench-", dir=SCRATCH) as folder:
-        server = Server(Path(folder, "data"), **variables).start()
+        server = Server(Path(folder, "data"), **{"ROOST_SPARES": SPARES} | variables).start()
         try:
             server.api.timeout = 900
             yield server

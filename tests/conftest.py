@@ -71,7 +71,9 @@ def postgres():
 def server(new_server, tmp_path_factory):
     """A server that tests share. It has no model, and may attach any test's `tmp_path`."""
     shared = new_server(
-        tmp_path_factory.mktemp("shared") / "data", ROOST_ALLOWED_ROOTS=tmp_path_factory.getbasetemp()
+        tmp_path_factory.mktemp("shared") / "data",
+        ROOST_ALLOWED_ROOTS=tmp_path_factory.getbasetemp(),
+        ROOST_SPARES=2,
     )
     yield shared.start()
     shared.stop()

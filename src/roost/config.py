@@ -192,6 +192,7 @@ class Config(BaseSettings):
     reserve_mb: int = Field(256, ge=0)
 
     max_active: int = Field(256, ge=1)
+    spares: int = Field(4, ge=0, le=1024)
     queue_s: float = Field(30, ge=0)
     idle_s: float = Field(900, ge=0)
     paused_idle_s: float = Field(_DAY_S, ge=0, le=30 * _DAY_S)

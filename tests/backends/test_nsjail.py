@@ -42,7 +42,7 @@ def test_paths_stay_text_and_are_protected(server, create):
 
 def test_commands_join_the_sandboxs_cgroup(site):
     server = site("nsjail")
-    workspace = server.create()
+    workspace = server.create(settings={"read_only": ["docs"]})  # a spare's group has the spare's name
     need(server.status(workspace)["enforced"]["memory_mb"], "cgroups")
     assert workspace in server.sh(workspace, "cat /proc/self/cgroup")
     server.call("DELETE", f"/workspaces/{workspace}")
@@ -98,10 +98,10 @@ class TestOnAnAwkwardHost:
         (server.base / "before").write_text("")
         assert "/mnt/a was replaced" in error_of(started, 503, "sandbox_failed")["message"]
 
-    def test_even_a_stopped_guest_ends_with_the_server(self, server, sh):
+    def test_even_a_stopped_guest_ends_with_the_server(self, server, workspace, sh):
         sh("true")
         processes = server.descendants()
-        server.descendants("roost-guest")[0].send_signal(signal.SIGSTOP)
+        server.guest_of(workspace).send_signal(signal.SIGSTOP)
         server.kill()
         wait_for(lambda: not any(map(alive, processes)), "the sandbox to end")
         server.start()

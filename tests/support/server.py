@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx2
 import psutil
 
+from roost.backends.jails.record import read as read_record
 from roost.datadir import DataDir
 from tests.support.needs import need_root
 from tests.support.waiting import wait_for
@@ -25,6 +26,7 @@ def clean_environment(**variables):
     kept["ROOST_DOCKER_HOST"] = "unix:///nowhere/docker.sock"
     kept["ROOST_CONTAINERD_ADDRESS"] = "/nowhere/containerd.sock"
     kept["ROOST_CDI_DIRS"] = "/nowhere/cdi"
+    kept["ROOST_SPARES"] = "0"  # most servers live too briefly to use them; the shared ones ask for some
     return kept | {name: str(value) for name, value in variables.items()}
 
 
@@ -172,6 +174,22 @@ class Server:
     def copy_of(self, workspace):
         """The folder on the host that a sandbox has as its /workspace."""
         return self.data.copies / workspace / "workspace"
+
+    def copies(self):
+        """The folders of all copies. Spares' come and go, and are left out."""
+        return {each for each in self.data.copies.glob("*") if not each.name.startswith("spare-")}
+
+    def guest_of(self, workspace):
+        """The first process of a running jail."""
+        return psutil.Process(read_record(self.data.scratch / workspace)["child-pid"])
+
+    def spares(self):
+        """The guests of those that have got as far as having one."""
+        found = set()
+        for folder in self.data.scratch.glob("spare-*"):
+            with suppress(OSError, ValueError, psutil.NoSuchProcess):
+                found.add(self.guest_of(folder.name))
+        return found
 
     def status(self, workspace):
         return self.api.get(f"/sandboxes/{workspace}").json()

@@ -66,6 +66,7 @@ class Site(Server):
         self.specs = self.base / "cdi"
         self.specs.mkdir()
         options = {"ROOST_ALLOWED_ROOTS": self.root, "HOME": self.base, "SERVER_SECRET": SECRET}
+        options["ROOST_SPARES"] = 2
         options |= {"ROOST_CDI_DIRS": self.specs, "ROOST_ALLOWED_DEVICES": "*.test/*", **variables}
         if kind == "host":
             options["ROOST_BACKEND"] = "host"

@@ -10,14 +10,17 @@ import anyio
 from anyio.abc import ByteStream
 
 from roost.backends.cdi.edits import Edits
-from roost.sandbox.link import Link
+from roost.sandbox.link import Link, Nothing
 from roost.schema.limits import ResourceUsage
 from roost.schema.network import PROXY_PORT
 from roost.schema.sandboxes import BackendReport, Environment, Guarantee, Paths
 from roost.schema.settings import Settings
 from roost.schema.snapshots import Progress
 
-Ability = Literal["root", "image", "devices", "system"]
+BOOT_S = 60
+"""How long a guest may take to start."""
+
+Ability = Literal["root", "image", "devices", "system", "spares"]
 """What only some backends offer."""
 
 Focus = Path | Literal["skills"]
@@ -112,7 +115,17 @@ class Launched:
     expiring: anyio.Event | None = None
     """Set when the copy is about to go, and the sandbox with it."""
     confirm: Callable[[Link], Awaitable[None]] | None = None
-    """Raises unless the sandbox is as planned. It must be called right after the guest's first answer."""
+    """Raises unless the sandbox is as planned."""
+    reassign: Callable[[SandboxPlan], None] | None = None
+    """With the ability `spares`: makes it the sandbox of another plan with the same settings, whose
+    workspace has nothing on the disk yet. It only renames, and is quick enough for the event loop."""
+
+    async def greet(self, link: Link) -> None:
+        """This comes before any other use of the guest."""
+        if self.hello:
+            await link.call("hello", Nothing, BOOT_S, **self.hello)
+        if self.confirm:
+            await self.confirm(link)
 
 
 class Backend(Protocol):

@@ -17,6 +17,7 @@ from roost.errors import SandboxFailed
 from roost.schema.mounts import PACKAGES_DRAFT, PACKAGES_VOLUME
 
 _DOOMED = ".deleted-"
+_SPARE = "spare-"
 _SKILLS = "skills"
 _ABANDONED_S = 3600
 
@@ -122,6 +123,10 @@ class Storage:
         for folder in self._data.copies.glob(f"{workspace_id}*"):
             _destroy(folder, folder.parent)
 
+    def destroy_spare(self, plan: SandboxPlan) -> None:
+        """Unless a workspace has claimed its folder."""
+        _destroy(self.folders(plan).copy, self._data.copies)
+
     def destroy_volume(self, name: str) -> None:
         _destroy(self.volume(name), self.volume(name).parent)
 
@@ -129,8 +134,14 @@ class Storage:
         """What a server that was killed had no time to remove."""
         kept = (*_children(self._data.copies), *_children(self._data.volumes))
         own = [*_children(self._data.scratch), *(each for each in kept if each.name.startswith(_DOOMED))]
+        own += self._data.copies.glob(f"{_SPARE}*")
         # Among volumes that are shared, a recent one is being removed by another worker.
         return own + [each for each in self._volumes.glob(f"{_DOOMED}*") if each not in own and _is_old(each)]
+
+
+def new_spare_id() -> str:
+    """It stands for a workspace's id until there is one, and can never be one."""
+    return _SPARE + secrets.token_hex(8)
 
 
 def holds_packages(volume: str) -> bool:

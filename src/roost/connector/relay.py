@@ -9,11 +9,10 @@ from pydantic_core import to_json
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
-from roost.backends.base import Launched
+from roost.backends.base import BOOT_S, Launched
 from roost.errors import RoostError, SandboxFailed
 from roost.guest import wire
 
-_BOOT_S = 60
 _GUARD_EVERY_S = 0.25
 _ENDED = (anyio.EndOfStream, anyio.BrokenResourceError, anyio.IncompleteRead, ConnectionClosed)
 
@@ -23,7 +22,7 @@ async def greet(launched: Launched) -> None:
     hello = to_json({"op": "hello", "args": launched.hello})
     answer = BufferedByteReceiveStream(launched.stream)
     try:
-        with anyio.fail_after(_BOOT_S):
+        with anyio.fail_after(BOOT_S):
             await launched.stream.send(wire.HEADER.pack(0, wire.OPEN, len(hello)) + hello)
             _, _, length = wire.HEADER.unpack(await answer.receive_exactly(wire.HEADER.size))
             await answer.receive_exactly(length)

@@ -46,6 +46,11 @@ def main() -> None:
     os._exit(0)
 
 
+def limber_up(guest: Guest, channel: Channel) -> None:
+    """A spare has time to import what the first calls will need."""
+    from . import commands, ports  # noqa: F401
+
+
 def _boot(boot: Json) -> Guest:
     kernel.be_dispensable()
     if "accounts" in (boot["root"] or ()):

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 def of_sandboxes(services: Services) -> None:
     roster, max_active = services.worker.roster, services.config.max_active
     metrics.gauge("sandboxes", "Sandboxes that live.", lambda: len(roster.lives))
+    metrics.gauge("spares", "Spare sandboxes that are ready.", lambda: services.worker.spares.ready)
     metrics.gauge("sandboxes_max", "The setting max_active.", lambda: max_active)
     metrics.gauge(
         "worker_load",

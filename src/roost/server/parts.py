@@ -190,6 +190,7 @@ async def open_copies(site: Site, log: EventLog, computers: Computers) -> tuple[
 
 async def do_chores(services: Services) -> None:
     """What a worker does unasked."""
+    services.worker.spares.open()
     async with anyio.create_task_group() as chores:
         chores.start_soon(Janitor(services.worker, services.workspaces, services.engine.cancel_all).run)
         chores.start_soon(services.e2b.lifecycle.keep_deadlines)

@@ -23,7 +23,7 @@ from roost.errors import (
     SandboxFailed,
     SandboxLost,
 )
-from roost.sandbox.link import Link, Nothing
+from roost.sandbox.link import Link
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.base import ErrorDetail, now
 from roost.schema.events import MountAttached, SandboxFailure, SandboxStarted, SandboxStopped
@@ -43,11 +43,11 @@ from roost.worker.failures import unprepared
 from roost.worker.objects import mounts
 from roost.worker.plans import needs_restart
 from roost.worker.shelf import Shelf
+from roost.worker.spares import Spare, Spares
 from roost.worker.watchdog import Watchdog
 
 logger = logging.getLogger(__name__)
 
-_BOOT_S = 60
 _GRACE_S = 3
 _GUARD_EVERY_S = 0.25
 _ALWAYS_MOUNTED = ("workspace", "home", "tmp", "system", "root")
@@ -80,13 +80,19 @@ class Life:
         self.ready = anyio.Event()
         self.over = anyio.Event()
         self._launched: Launched | None = None
+        self._spare: Spare | None = None
         self._reason: str | None = None
 
-    async def live(self, backend: Backend, plan: SandboxPlan) -> None:
+    async def live(self, backend: Backend, plan: SandboxPlan, spares: Spares) -> None:
+        def claim_spare() -> None:
+            if not self.copy.folders.copy.exists() and (spare := spares.find(plan)):
+                self._spare = spare
+                spare.claim(plan)
+
         sources = [Path(mount.source) for mount in plan.settings.mounts if isinstance(mount, HostMount)]
         self._host_folders = {path: identity(path) for path in filter(None, [plan.attach, *sources])}
         try:
-            async with self._occupying(), self._launching(backend, plan) as launched:
+            async with self._occupying(claim_spare), self._launching(backend, plan) as launched:
                 own = () if self.copy.remote else (self.copy.folders.home, self.copy.folders.workspace)
                 self._seals_skills, self._flushed = launched.seals_skills, False
                 self._host_folders = {path: identity(path) for path in own} | self._host_folders
@@ -100,6 +106,8 @@ class Life:
             self.error = SandboxFailed(f"the sandbox failed: {error!r}", hint="see the server's log")
         finally:
             self.sandbox = None
+            if self._spare:  # the copy could not be filled, say
+                await self._spare.end()
             if self.desktop:
                 self.desktop.audience.hand_back()
             if self.error:
@@ -223,12 +231,12 @@ class Life:
             sandbox.link.abort(reason)
 
     @asynccontextmanager
-    async def _occupying(self) -> AsyncIterator[None]:
+    async def _occupying(self, before_filling: Callable[[], None]) -> AsyncIterator[None]:
         copy = self.copy
         async with self._copies.holding(copy):
             self._unsaved_at_launch = copy.attached or bool(copy.record and not copy.record.flushed)
             self._flushed = not self._unsaved_at_launch  # and so it stays, if nothing comes to run
-            await make_ready(copy)
+            await make_ready(copy, before_filling)
             await mounts.fill(copy)
             copy.in_use = True
         try:
@@ -251,7 +259,7 @@ class Life:
     @asynccontextmanager
     async def _launching(self, backend: Backend, plan: SandboxPlan) -> AsyncIterator[Launched]:
         plan = await systems.planned(self.copy, self.copy.located(plan))
-        async with backend.launch(plan) as launched:
+        async with self._spare.launch() if self._spare else backend.launch(plan) as launched:
             if plan.system:  # before any command, whose work a second taking would undo
                 await systems.taken(self.copy)
             yield launched
@@ -300,10 +308,7 @@ class Life:
         if self._settings_at_launch.desktop:
             self.desktop = Desktop(sandbox, self._emit)
         try:
-            if launched.hello:
-                await link.call("hello", Nothing, _BOOT_S, **launched.hello)
-            if launched.confirm:
-                await launched.confirm(link)
+            await launched.greet(link)
             await self._apply(sandbox)
             if launched.guard:
                 await launched.guard()

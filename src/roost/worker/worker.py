@@ -42,6 +42,7 @@ from roost.worker.objects import mounts
 from roost.worker.plans import needs_restart
 from roost.worker.reports import Reports
 from roost.worker.roster import Roster
+from roost.worker.spares import Spares
 from roost.workspaces import footprints, heads
 from roost.workspaces.ids import houses_a_plugin
 from roost.workspaces.leases import Among
@@ -61,6 +62,7 @@ class Worker:
         self.copies = copies
         self._facilities = copies.facilities
         self.roster = Roster(self._facilities.config)
+        self.spares = Spares(self._facilities, tasks)
         self.tenure = self._facilities.tenure
         self.overlays = dialer.overlays
         self.reports = Reports(self._facilities, workspaces, self.roster, self.overlays)
@@ -289,6 +291,7 @@ class Worker:
     async def close(self) -> None:
         """Wind up every sandbox, and start no more."""
         self._closing = True
+        self.spares.close()
         self._facilities.waits.close()
         await self.wind_up({*self.roster.lives, *self._facilities.records.all}, "the server shut down")
 
@@ -379,7 +382,7 @@ class Worker:
         self.reports.errors.pop(workspace.id, None)
 
         async def live() -> None:
-            await life.live(self._planner.backend(workspace), plan)
+            await life.live(self._planner.backend(workspace), plan, self.spares)
             self.roster.remove(life)
             if life.error:
                 self.reports.errors[workspace.id] = life.error

@@ -54,7 +54,7 @@ def test_an_attached_folder_is_used_in_place_and_left_as_it_was(server):
 
 
 def test_a_killed_guest_is_reported_and_replaced(server, workspace, put, get):
-    before = set(server.descendants())
+    before = set(server.descendants("roost-guest")) - server.spares()
     put("a", "kept")
     for process in set(server.descendants("roost-guest")) - before:
         with suppress(psutil.NoSuchProcess):  # a maintenance guest, which has just done its work

@@ -99,7 +99,7 @@ def test_a_repository_is_cloned_at_a_ref_in_a_sandbox_that_leaves_nothing(server
 
     first = commit(skill("greet", at="skills/greet/") | skill("other", at="skills/other/"))
     last = commit(skill("greet", at="skills/greet/", whom="again"))
-    copies = set(server.data.copies.glob("*"))
+    copies = server.copies()
     with Website(tmp_path) as site:
         url, with_login = f"{site.url}/.git", f"http://me:open-sesame@{site.place}/.git"
         [old] = client.skills.install(GitSource(url=with_login, ref=first[:8], path="skills/greet/")).skills
@@ -121,6 +121,6 @@ def test_a_repository_is_cloned_at_a_ref_in_a_sandbox_that_leaves_nothing(server
         assert "my-token" not in str(refusal.value)
     with pytest.raises(InvalidRequest, match="must be an https"):
         client.skills.install(f"file://{tmp_path}")
-    assert set(server.data.copies.glob("*")) <= copies
+    assert server.copies() <= copies
     records = [server.log_file, *server.data_dir.glob("roost.db*")]
     assert not [file for file in records if b"open-sesame" in file.read_bytes()]

@@ -90,10 +90,8 @@ def test_changes_in_a_renamed_folder_are_found_without_a_walk(server, workspace)
 
 def test_after_an_overflow_it_walks_and_says_so(server, workspace):
     need_root()
-    before = set(server.descendants())
     after(server, workspace, "mkdir busy quiet; touch busy/a busy/b; echo 1 > quiet/f")
-    # Until any maintenance guest has gone.
-    [guest] = wait_for(lambda: len(new := set(server.descendants("roost-guest")) - before) == 1 and new)
+    guest = server.guest_of(workspace)
     copy, queue = server.copy_of(workspace), int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
     guest.suspend()
     try:

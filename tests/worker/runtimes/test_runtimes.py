@@ -63,7 +63,7 @@ def test_a_runtime_from_a_snapshot_has_the_home_only_on_request(server, client, 
 
 
 def test_what_cannot_be_made_leaves_nothing(server, client, name, tmp_path):
-    copies = set(server.data.copies.glob("*"))
+    copies = server.copies()
     with pytest.raises(roost.SetupFailed, match="exited with 3\nsaid\ncomplained"):
         client.runtimes.create(name, setup="echo said; echo complained >&2; exit 3")
     with pytest.raises(roost.SetupFailed):
@@ -72,7 +72,7 @@ def test_what_cannot_be_made_leaves_nothing(server, client, name, tmp_path):
         client.runtimes.upload(name, b"no archive")
     with pytest.raises(roost.Forbidden):
         client.runtimes.create(name, settings={"backend": "host"})
-    assert set(server.data.copies.glob("*")) <= copies
+    assert server.copies() <= copies
     error_of(server.refusal(runtime=name), 404, "not_found")
     error_of(server.refusal(runtime="coding", attach=str(tmp_path)), 400, "invalid_request")
     error_of(server.refusal(spec={}, attach=str(tmp_path)), 400, "invalid_request")

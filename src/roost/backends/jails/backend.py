@@ -5,7 +5,7 @@ import platform
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import anyio
@@ -70,7 +70,7 @@ class Jail:
 
 class Jails(ABC):
     name: str
-    abilities: frozenset[Ability] = frozenset(["devices"])
+    abilities: frozenset[Ability] = frozenset(["devices", "spares"])
     guest_filters = False
     """The program cannot take the system call filter, and so the guest does."""
 
@@ -120,6 +120,12 @@ class Jails(ABC):
             jail = self._prepare(plan, folders, user, fitting, group, fds)
             return jail, _mapping(jail) + self._command(jail, fds), self._hello(plan, jail, fitting)
 
+        def reassign(new: SandboxPlan) -> None:
+            nonlocal folders
+            old, wanted = folders, self._storage.folders(new)
+            folders = replace(old, scratch=old.scratch.rename(wanted.scratch))
+            old.copy.rename(wanted.copy)
+
         try:
             jail, command, hello = await anyio.to_thread.run_sync(get_ready)
             async with spawn(command, fds.numbers) as child:
@@ -133,6 +139,7 @@ class Jails(ABC):
                     Guards(jail.layout, folders.scratch).ensure if guarded else None,
                     meter=group,
                     confirm=partial(self._confirm, plan, jail, child.process.pid),
+                    reassign=reassign,
                 )
         finally:
             fds.close()

@@ -1,7 +1,7 @@
 """One workspace's active copy: what is known of it, and the means to work on it."""
 
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,12 +10,12 @@ from typing import TypeVar, TypeVarTuple
 import anyio
 from anyio import from_thread
 
-from roost.backends.base import Backend, Focus, RemoteBackend, SandboxPlan
+from roost.backends.base import Backend, Focus, Launched, RemoteBackend, SandboxPlan
 from roost.backends.storage import Folders, Storage
 from roost.config import Config
 from roost.db.database import Database, Transaction
 from roost.errors import RoostError, SandboxFailed
-from roost.sandbox.link import Link, Nothing
+from roost.sandbox.link import Link
 from roost.sandbox.sandbox import Sandbox
 from roost.schema.mounts import HOME, ROOT_LAYER, WORKSPACE, absolute
 from roost.schema.settings import Settings
@@ -39,7 +39,6 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 _THREADS = 32
-_BOOT_S = 60
 
 
 @dataclass(frozen=True)
@@ -190,10 +189,7 @@ class Copy:
                 link = Link(launched.stream, files_may_go=bool(self.remote))
                 tasks.start_soon(link.run)
                 try:
-                    if launched.hello:
-                        await _greet(link, launched.hello, launched.last_words)
-                    if launched.confirm:
-                        await launched.confirm(link)
+                    await _greet(link, launched)
                     yield link
                 except RoostError as error:  # raised outside, or it would come out wrapped in a group
                     failure = error
@@ -204,11 +200,11 @@ class Copy:
             raise failure
 
 
-async def _greet(link: Link, hello: Mapping[str, object], last_words: Callable[[], str]) -> None:
+async def _greet(link: Link, launched: Launched) -> None:
     try:
-        await link.call("hello", Nothing, _BOOT_S, **hello)
+        await launched.greet(link)
     except RoostError as error:
-        cause = last_words() or error.message
+        cause = launched.last_words() or error.message
         raise SandboxFailed(
             f"cannot reach the workspace's files: {cause}", hint="run `roost doctor`"
         ) from error

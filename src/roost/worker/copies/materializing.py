@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -72,15 +73,18 @@ async def recover(copy: Copy) -> bool:
     return condition == "expiring"
 
 
-async def make_ready(copy: Copy) -> None:
-    """Have the workspace's files where its backend works, for something that may change them."""
+async def make_ready(copy: Copy, before_filling: Callable[[], None] = lambda: None) -> None:
+    """Have the workspace's files where its backend works, for something that may change them.
+
+    If that takes a new copy, `before_filling` has the chance to supply its empty folders.
+    """
     facilities = copy.facilities
     if await recover(copy):
         await _evict(copy, "it was about to expire")
     elif copy.record and not copy.in_use and whereabouts.is_misplaced(copy):
         await _evict(copy, "its workspace has moved")
     if copy.record is None:
-        await _materialize(copy)
+        await _materialize(copy, before_filling)
     elif copy.record.flushed and not copy.in_use:
         await facilities.db.write(partial(copy.update_record, flushed=False, used_at=now()))
 
@@ -137,7 +141,7 @@ def verify(store: Store, tree: Id) -> None:
         from_thread.check_cancelled()
 
 
-async def _materialize(copy: Copy) -> None:
+async def _materialize(copy: Copy, before_filling: Callable[[], None]) -> None:
     facilities, head = copy.facilities, copy.head._replace(epoch=copy.head.epoch + 1)
     wanted = {
         home: tree
@@ -160,6 +164,7 @@ async def _materialize(copy: Copy) -> None:
         facilities.records.put(tx, copy.id, record)
 
     await facilities.db.write(begin)
+    before_filling()
     if wanted:
         try:
             async with copy.maintenance() as link:
