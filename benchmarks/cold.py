@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.report import Row, latency
+from benchmarks.servers import new_server
 from benchmarks.timing import interleave, milliseconds
 from roost.backends.programs import find_programs
 from roost.config import Config
@@ -17,10 +18,11 @@ SETTLE_S = 0.1
 FLOOR_SCRIPT = "import json, os, selectors, socket, subprocess; print('ready', flush=True)"
 
 
-def cold(server: Server) -> list[Row]:
+def cold(_: Server) -> list[Row]:
     bare = partial(_bare, _bare_command())
-    samples, floor = interleave(partial(_roost, server), bare, rounds=50, warm_up=3)
-    return [latency("New workspace and its first command", samples, floor, within=2)]
+    with new_server(ROOST_SPARES=0) as server:
+        samples, floor = interleave(partial(_roost, server), bare, rounds=50, warm_up=3)
+    return [latency("New workspace with no spare, beside bubblewrap", samples, floor, within=2)]
 
 
 def _roost(server: Server) -> float:

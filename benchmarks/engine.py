@@ -15,6 +15,7 @@ from tests.support.model import ScriptedModel, call
 from tests.support.server import Server, clean_environment
 
 STEPS, ROUNDS = 20, 6
+LONG_RUN, LONG_ROUNDS = 205, 3
 SESSIONS, STEPS_EACH = 100, 5
 
 
@@ -29,7 +30,11 @@ def engine(idle: Server, source: Path | None) -> list[Row]:
         attached = server.create(attach=str(tree.folder))
         workspace = server.call("POST", f"/workspaces/{attached}/fork", json={})["id"]
         server.call("DELETE", f"/workspaces/{attached}")
-        return [_step(server, model, workspace, tree.folder), _crowd(server, model)]
+        return [
+            _step(server, model, workspace, tree.folder),
+            _late_step(server, model, workspace),
+            _crowd(server, model),
+        ]
 
 
 def _script(model: ScriptedModel, task: str, steps: int) -> list[float]:
@@ -39,10 +44,23 @@ def _script(model: ScriptedModel, task: str, steps: int) -> list[float]:
     def reply(_: object) -> object:
         asked.append(time.perf_counter() * 1000)
         step = len(asked)
-        return call("exec", command=f"echo {task} {step} > step-{step}.txt") if step <= steps else "Done."
+        return (
+            call("exec", command=f"echo {task} {step} > step-{step % STEPS}.txt")
+            if step <= steps
+            else "Done."
+        )
 
     model.script(*[reply] * (steps + 1), prompt=task)
     return asked
+
+
+def _complete(server: Server, workspace: str, task: str) -> str:
+    """The id of a run in a new session, whose events have been followed to its end."""
+    chat = Chat(server, workspace)
+    with chat.stream() as events:
+        run = chat.send(task)
+        assert next(each for each in events if each["type"] == "run.finished")["status"] == "completed"
+    return run
 
 
 def _step(server: Server, model: ScriptedModel, workspace: str, folder: Path) -> Row:
@@ -51,12 +69,7 @@ def _step(server: Server, model: ScriptedModel, workspace: str, folder: Path) ->
     with subprocess.Popen(command, cwd=folder, env=clean_environment(), **pipes) as bare:
 
         def ours(task: str) -> None:
-            chat = Chat(server, workspace)
-            with chat.stream() as events:
-                run = chat.send(task)
-                assert (
-                    next(each for each in events if each["type"] == "run.finished")["status"] == "completed"
-                )
+            run = _complete(server, workspace, task)
             saved = [
                 each
                 for each in server.snapshots(workspace)
@@ -74,7 +87,19 @@ def _step(server: Server, model: ScriptedModel, workspace: str, folder: Path) ->
                 asked = _script(model, task := f"{side.__name__}{turn}", STEPS)
                 side(task)
                 samples[side] += [later - earlier for earlier, later in pairwise(asked)] if turn else []
-    return latency("A step that writes a file, beside a bare loop", samples[ours], samples[theirs], within=3)
+    return latency("A step that writes a file, beside a bare loop", samples[ours], samples[theirs], within=2)
+
+
+def _late_step(server: Server, model: ScriptedModel, workspace: str) -> Row:
+    server.change(workspace, runs={"max_steps": 2 * LONG_RUN})
+    early, late = [], []
+    for turn in range(LONG_ROUNDS):
+        asked = _script(model, task := f"long{turn}", LONG_RUN)
+        _complete(server, workspace, task)
+        steps = [later - earlier for earlier, later in pairwise(asked)]
+        early += steps[5:15]
+        late += steps[195:205]
+    return latency("Step 200 of a run, beside step 10", late, early, within=2)
 
 
 def _crowd(server: Server, model: ScriptedModel) -> Row:

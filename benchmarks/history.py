@@ -39,7 +39,7 @@ def history(server: Server, source: Path | None) -> list[Row]:
         )
 
     return [
-        latency("An edit and its checkpoint, beside git", large["checkpoint"], large["git"], within=0.1),
+        latency("An edit and its checkpoint, beside git", large["checkpoint"], large["git"], within=0.05),
         Row("A full walk, beside git", "ms", large["walk"], large["git"], "none", met=True),
         latency("First snapshot, beside restic", large["first"], large["restic backup"], within=0.75),
         latency("Materializing, beside restic", large["materialize"], large["restic restore"], within=1),

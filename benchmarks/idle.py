@@ -6,14 +6,16 @@ from statistics import median
 import psutil
 
 from benchmarks.report import Row
+from benchmarks.servers import new_server
 from tests.support.server import Server
 
 TARGET_MB = 10
 SETTLE_S = 0.5
 
 
-def idle(server: Server) -> list[Row]:
-    samples = [_one_sandbox(server) for _ in range(10)]
+def idle(_: Server) -> list[Row]:
+    with new_server(ROOST_SPARES=0) as server:
+        samples = [_one_sandbox(server) for _ in range(10)]
     met = median(samples) <= TARGET_MB
     return [Row("Idle sandbox, PSS", "MB", samples, None, f"{TARGET_MB} MB", met)]
 
