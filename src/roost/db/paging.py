@@ -10,6 +10,7 @@ from roost.errors import InvalidRequest
 from roost.schema.base import Page
 
 T = TypeVar("T")
+Order = tuple[sa.Column[datetime], sa.Column[str]]
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _TICK = timedelta(microseconds=1)
@@ -22,9 +23,13 @@ def page_by_age(
     cursor: str | None,
     limit: int,
     build: Callable[[sa.Row[Any]], T],
+    order: Order | None = None,
 ) -> Page[T]:
-    """A page of `table`, which has `created_at` and `id`. The cursor outlives the row that it names."""
-    order = (table.c.created_at, table.c.id)
+    """A page of `table`, which has `created_at` and `id`. The cursor outlives the row that it names.
+
+    `order` is for the same two values in another table, which the conditions join and whose index is to lead.
+    """
+    order = order or (table.c.created_at, table.c.id)
     query = sa.select(table).where(*conditions).order_by(*order).limit(limit + 1)
     if cursor is not None:
         query = query.where(sa.tuple_(*order) > position(cursor))

@@ -30,10 +30,10 @@ def _owner(name: str, table: str, *, primary_key: bool = False) -> sa.Column[str
     return sa.Column(name, sa.String, reference, nullable=False, primary_key=primary_key)
 
 
-def _sparse_index(name: str) -> sa.Index:
+def _sparse_index(name: str, *others: str) -> sa.Index:
     """It costs nothing for the many rows that have no value."""
     given = sa.text(f"{name} IS NOT NULL")
-    return sa.Index(None, name, sqlite_where=given, postgresql_where=given)
+    return sa.Index(None, name, *others, sqlite_where=given, postgresql_where=given)
 
 
 def _term() -> sa.Column[str]:
@@ -68,6 +68,17 @@ workspaces = sa.Table(
     _sparse_index("profile"),
     _sparse_index("sets_up"),
     sa.Index(None, "created_at", "id"),
+)
+
+# An index of `workspaces.labels`, in the order of a list of workspaces.
+label_terms = sa.Table(
+    "label_terms",
+    metadata,
+    sa.Column("term", sa.String, primary_key=True),
+    sa.Column("created_at", Time, primary_key=True),
+    _owner("workspace_id", "workspaces", primary_key=True),
+    sa.Index(None, "workspace_id"),
+    sqlite_with_rowid=False,
 )
 
 profiles = sa.Table(
@@ -106,8 +117,10 @@ events = sa.Table(
     _owner("workspace_id", "workspaces", primary_key=True),
     sa.Column("seq", sa.BigInteger, primary_key=True),
     sa.Column("session_id", sa.String),
+    sa.Column("type", sa.String, nullable=False),
     sa.Column("body", sa.Text, nullable=False),
-    sa.Index(None, "session_id", "seq"),
+    sa.Index(None, "workspace_id", "type", "seq"),
+    _sparse_index("session_id", "seq"),
 )
 
 idempotency_keys = sa.Table(

@@ -9,9 +9,9 @@ import logging
 from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from itertools import islice
-from typing import TypeVar
+from typing import TypeVar, get_args
 from weakref import WeakValueDictionary
 
 import anyio
@@ -32,6 +32,8 @@ logger = logging.getLogger(__name__)
 _BATCH_S = 0.04
 _UNWATCHED_BATCHES = 6
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+_TYPES: list[str] = [each.model_fields["type"].default for each in get_args(get_args(Event)[0])]
+_END = 2**63 - 1
 _REMEMBERED_COMMITS = 16
 _INSERT = sa.insert(events)
 _RESERVE = (
@@ -185,16 +187,9 @@ class EventLog:
 
     async def latest(self, workspace_id: str, *, prefix: str, before: int, limit: int) -> Page[Event]:
         """The newest first, of those whose type begins with `prefix`. A `before` of 0 is the log's end."""
-        query = sa.select(events.c.body).where(events.c.workspace_id == workspace_id)
-        query = query.where(events.c.seq < before) if before else query
-        query = query.where(events.c.body.contains(f'"type":"{prefix}', autoescape=True))
-        query = query.order_by(events.c.seq.desc()).limit(limit)
         await self.flush()
-        found = await self._db.read(lambda connection: [*map(parse, connection.scalars(query))])
-        return Page(
-            items=[each for each in found if each.type.startswith(prefix)],  # a call's arguments may fit too
-            next_cursor=str(found[-1].seq) if len(found) == limit else None,
-        )
+        found = await self._db.read(partial(_select_latest, workspace_id, prefix, before, limit))
+        return Page(items=found, next_cursor=str(found[-1].seq) if len(found) == limit else None)
 
     async def follow(
         self, workspace_id: str, *, session_id: str | None = None, after: int = 0
@@ -261,7 +256,7 @@ def _numbered(event: Event, seq: int) -> Event:
 
 def _row(event: Event) -> dict[str, object]:
     place = {"workspace_id": event.workspace_id, "seq": event.seq, "session_id": event.session_id}
-    return place | {"body": event.model_dump_json()}
+    return place | {"type": event.type, "body": event.model_dump_json()}
 
 
 def _select(
@@ -273,3 +268,31 @@ def _select(
     if not found and not connection.scalar(sa.select(sa.exists().where(workspaces.c.id == workspace_id))):
         raise NotFound(f"workspace {workspace_id} was deleted", hint="its events went with it")
     return found
+
+
+def _select_latest(
+    workspace_id: str, prefix: str, before: int, limit: int, connection: sa.Connection
+) -> list[Event]:
+    if not any(each.startswith(prefix) for each in _TYPES):
+        return []
+    values = {"workspace": workspace_id, "before": before or _END, "limit": limit}
+    return [*map(parse, connection.scalars(_latest(prefix), values))]
+
+
+@cache
+def _latest(prefix: str) -> sa.Select[str]:
+    """The index has each type's events in order, so take the newest of each, and the newest of those."""
+    own = events.c.workspace_id == sa.bindparam("workspace")
+    limit = sa.bindparam("limit", type_=sa.Integer)
+
+    def newest(*conditions: sa.ColumnElement[bool]) -> sa.Select[int]:
+        query = sa.select(events.c.seq).where(own, events.c.seq < sa.bindparam("before"), *conditions)
+        return sa.select(query.order_by(events.c.seq.desc()).limit(limit).subquery().c.seq)
+
+    parts = (
+        [newest(events.c.type == each) for each in _TYPES if each.startswith(prefix)]
+        if prefix
+        else [newest()]
+    )
+    chosen = sa.select(events.c.body).where(own, events.c.seq.in_(sa.union_all(*parts)))
+    return chosen.order_by(events.c.seq.desc()).limit(limit)

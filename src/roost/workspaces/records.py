@@ -14,8 +14,7 @@ from roost.config import Config
 from roost.db import idempotency
 from roost.db.database import Database, Transaction
 from roost.db.paging import page_by_age
-from roost.db.portable import LabelOf
-from roost.db.tables import workspaces
+from roost.db.tables import token_workspaces, workspaces
 from roost.errors import AlreadyExists, Conflict, InvalidRequest, NotFound
 from roost.schema.base import Page, explain, new_id, now
 from roost.schema.events import WorkspaceChanged, WorkspaceCreated
@@ -24,7 +23,7 @@ from roost.schema.settings import Settings
 from roost.schema.snapshots import Snapshot
 from roost.schema.workspaces import NewWorkspace, Workspace, WorkspaceFields
 from roost.store import index
-from roost.workspaces import artifacts, heads, layers, snapshots, versions
+from roost.workspaces import artifacts, heads, labelling, layers, snapshots, versions
 from roost.workspaces.events import EventLog
 from roost.workspaces.heads import Head
 from roost.workspaces.hostpaths import host_folder, overlap
@@ -174,17 +173,33 @@ class Workspaces:
         profile: str | None = None,
     ) -> Page[Workspace]:
         """Workspaces that have all of `labels`; None matches any value. Children are left out."""
-        conditions = [_has_label(name, value) for name, value in labels.items()]
-        conditions.append(listed_for(grant))
+        wanted: list[labelling.Wanted] = list(labels.items())
+        conditions = [listed_for(grant)]
+        # That decides what a token sees, a row at a time. These spare looking at all the others.
+        if grant and grant.label:
+            wanted.append(grant.label)
+        elif grant:
+            listed = sa.select(token_workspaces.c.workspace_id).filter_by(token_id=grant.token_id)
+            conditions.append(workspaces.c.id.in_(listed))
         if profile is not None:
             conditions.append(workspaces.c.profile == profile)
         if attach is not None:
             conditions.append(workspaces.c.attach == attach)
-        return await self._db.read(
-            lambda connection: page_by_age(
-                connection, workspaces, *conditions, cursor=cursor, limit=limit, build=_workspace
+
+        def query(connection: sa.Connection) -> Page[Workspace]:
+            having, order = (labelling.having(connection, wanted), labelling.ORDER) if wanted else ([], None)
+            return page_by_age(
+                connection,
+                workspaces,
+                *having,
+                *conditions,
+                cursor=cursor,
+                limit=limit,
+                build=_workspace,
+                order=order,
             )
-        )
+
+        return await self._db.read(query)
 
     async def volume_users(self) -> dict[str, list[str]]:
         """For each volume that some workspace's settings mount, the ids of those workspaces."""
@@ -227,6 +242,8 @@ class Workspaces:
                 versions.add(tx, new.id, *versions.of_settings(names))
             new = new.model_copy(update={"updated_at": now()})
             tx.execute(sa.update(workspaces).where(workspaces.c.id == new.id).values(_columns(new)))
+            if "labels" in changed:
+                labelling.replace(tx, new)
             self._log.append(tx, WorkspaceChanged(workspace_id=new.id, fields=changed))
             return new
 
@@ -294,6 +311,7 @@ class Workspaces:
             _check_attachment(tx, Path(attach))
         self._vet(workspace)
         tx.execute(sa.insert(workspaces), _columns(workspace) | {"last_event": 0})
+        labelling.add(tx, workspace)
         self._begin(tx, new, workspace.name, origin)
         return workspace
 
@@ -354,11 +372,6 @@ def _columns(workspace: Workspace) -> dict[str, Any]:
     # Only what was chosen is stored, so that the rest goes on following the defaults.
     settings = {"settings": layers.chosen(workspace.settings), "profile": workspace.settings.profile}
     return workspace.model_dump(exclude={"state", "settings"}) | settings
-
-
-def _has_label(name: str, value: str | None) -> sa.ColumnElement[bool]:
-    label = LabelOf(workspaces.c.labels, name)
-    return label.is_not(None) if value is None else label == value
 
 
 def _check_name(tx: Transaction, workspace: Workspace) -> None:

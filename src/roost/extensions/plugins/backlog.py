@@ -21,10 +21,10 @@ def set_aside(tx: Transaction, workspace_id: str) -> None:
     bound = sa.select(plugins.c.name, plugins.c.manifest, plugin_cursors.c.seq).join(plugin_cursors)
     for plugin, manifest, seq in tx.execute(bound.where(own, plugin_cursors.c.seq.is_not(None))).all():
         if types := Manifest.model_construct(**manifest).event_types:
-            # This spares copying a whole log. The courier looks at each one's type anyway.
-            likely = sa.or_(*(events.c.body.contains(f'"type":"{each}"') for each in types))
             rows = sa.select(sa.literal(plugin), events.c.workspace_id, events.c.seq, events.c.body)
-            due = rows.where(events.c.workspace_id == workspace_id, events.c.seq > seq, likely)
+            due = rows.where(
+                events.c.workspace_id == workspace_id, events.c.seq > seq, events.c.type.in_(types)
+            )
             tx.execute(sa.insert(plugin_backlog).from_select(plugin_backlog.c.keys(), due))
 
 

@@ -13,9 +13,9 @@ def _to(column: str, ondelete: str = "CASCADE") -> sa.ForeignKey:
     return sa.ForeignKey(column, ondelete=ondelete)
 
 
-def _sparse_index(table: str, column: str) -> sa.Index:
-    given = sa.text(f"{column} IS NOT NULL")
-    return sa.Index(f"ix_{table}_{column}", column, sqlite_where=given, postgresql_where=given)
+def _sparse_index(table: str, *columns: str) -> sa.Index:
+    given = sa.text(f"{columns[0]} IS NOT NULL")
+    return sa.Index("_".join(["ix", table, *columns]), *columns, sqlite_where=given, postgresql_where=given)
 
 
 def upgrade() -> None:
@@ -40,6 +40,13 @@ def upgrade() -> None:
         _sparse_index("workspaces", "parent_id"),
         _sparse_index("workspaces", "profile"),
         _sparse_index("workspaces", "sets_up"),
+    )
+    op.create_table(
+        "label_terms",
+        sa.Column("term", sa.String, primary_key=True),
+        sa.Column("created_at", _TIME, primary_key=True),
+        sa.Column("workspace_id", sa.String, _to("workspaces.id"), primary_key=True, index=True),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "profiles",
@@ -70,8 +77,10 @@ def upgrade() -> None:
         sa.Column("workspace_id", sa.String, _to("workspaces.id"), primary_key=True),
         sa.Column("seq", sa.BigInteger, primary_key=True),
         sa.Column("session_id", sa.String),
+        sa.Column("type", sa.String, nullable=False),
         sa.Column("body", sa.Text, nullable=False),
-        sa.Index("ix_events_session_id_seq", "session_id", "seq"),
+        sa.Index("ix_events_workspace_id_type_seq", "workspace_id", "type", "seq"),
+        _sparse_index("events", "session_id", "seq"),
     )
     op.create_table(
         "idempotency_keys",
