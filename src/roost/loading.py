@@ -1,6 +1,7 @@
 """Importing large libraries."""
 
 import gc
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,16 @@ from types import ModuleType
 
 _turn = threading.Lock()
 _loaders = 0
+
+describes_fields = True
+"""Whether a model, as it is defined, reads its source for the docstrings that its JSON Schema shows."""
+
+
+def only_as_a_client() -> None:
+    """For a short process that publishes no schema, before it defines a model. This saves a seventh of it."""
+    global describes_fields
+    describes_fields = False
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it reads every installed package's metadata
 
 
 @contextmanager

@@ -38,6 +38,10 @@ def test_exec_imports_none_of_the_slow_libraries(roost, workspace):
     assert status == 0
     assert "httpx2" in imported
     assert not imported & {"fastapi", "sqlalchemy", "rich", "mcp", "asyncio", "pydantic_settings", "tarfile"}
+    assert {name for name in imported if name.startswith("roost.schema.")} == {
+        "roost.schema.base",
+        "roost.schema.commands",
+    }
 
 
 def test_only_a_chat_on_a_terminal_imports_the_line_editor(alone):

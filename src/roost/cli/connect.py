@@ -3,16 +3,23 @@
 import logging
 import os
 from functools import cache
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from roost.cli import background, terminal
 from roost.client.endpoint import Endpoint
-from roost.client.sync.client import Client
 from roost.datadir import DataDir, default_data_dir
 from roost.errors import Busy
+from roost.loading import loading
+
+if TYPE_CHECKING:
+    from roost.client.sync.client import Client
 
 
-def connect() -> Client:
+def connect() -> "Client":
+    with loading():
+        from roost.client.sync.client import Client  # `roost exec` does without
+
     logging.basicConfig(format="roost: %(message)s")
     logging.getLogger("roost").setLevel(logging.INFO)
     endpoint = find_or_start()

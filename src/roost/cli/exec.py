@@ -9,9 +9,11 @@ from typing import Annotated
 from typer import Argument, BadParameter, Exit, Option, Typer
 
 from roost.cli import streams, terminal
-from roost.cli.connect import connect
+from roost.cli.connect import find_or_start
 from roost.cli.options import Cwd, WorkspaceArgument, command_line
 from roost.cli.progress import Waiting
+from roost.client.sync.commands import Commands
+from roost.client.sync.http import Http
 from roost.client.sync.processes import ProcessHandle
 from roost.errors import Conflict, NotFound, RoostError
 from roost.schema.commands import Started
@@ -38,7 +40,7 @@ def execute(
     line, variables = command_line(command), dict(map(_variable, env or []))
     try:
         # The client is never closed: the thread that forwards stdin may be using it until this process ends.
-        sandbox = connect().sandbox(workspace)
+        sandbox = Commands(Http(find_or_start()), workspace)
         if background:
             with Waiting(None, sandbox):
                 process = sandbox.spawn(line, cwd=cwd, env=variables, timeout_s=timeout)

@@ -9,7 +9,7 @@ from typer import Abort, Exit, Option, Typer, TyperException
 
 from roost.cli import terminal
 from roost.errors import RoostError
-from roost.loading import loading
+from roost.loading import loading, only_as_a_client
 
 COMMANDS = (
     *("serve", "run", "chat", "exec", "shell", "cp", "ports", "mcp", "events", "env", "console", "doctor"),
@@ -21,11 +21,14 @@ COMMANDS = (
 )
 """Each is a module of this package, with an `app`."""
 _MODULES = {"mcp-server": "mcp_server", "connect": "offer"}
+_SERVING = ("serve", "worker")
 
 
 def main() -> None:
     terminal.prepare()
     arguments = sys.argv[1:] or ["--help"]
+    if not set(_SERVING) & set(arguments[:2]):  # the first may be `--`
+        only_as_a_client()
     try:
         with loading():
             app = _app(arguments[0])

@@ -7,12 +7,13 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Self
 
 from roost.cli import terminal
-from roost.client.local import Progress
-from roost.client.sync.sandboxes import SandboxHandle
+from roost.client.sync.commands import Commands
 from roost.errors import RoostError
 
 if TYPE_CHECKING:
     from rich import progress
+
+    from roost.client.local import Progress
 
 _QUIET_S = 0.5
 _POLL_S = 0.2
@@ -30,7 +31,7 @@ _DOING = {
 
 
 @contextmanager
-def transfer(title: str) -> Iterator[Progress | None]:
+def transfer(title: str) -> Iterator["Progress | None"]:
     """For a copy, whose bar stays as its record."""
     if not sys.stderr.isatty():
         yield None
@@ -50,7 +51,7 @@ class Waiting:
     It shows what the server is doing to the sandbox's files, and at other times `title`, if there is one.
     """
 
-    def __init__(self, title: str | None, sandbox: SandboxHandle | None = None) -> None:
+    def __init__(self, title: str | None, sandbox: Commands | None = None) -> None:
         self._title = title
         self._sandbox = sandbox
         self._moved: tuple[int, int | None] = (0, None)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from roost import loading
 from roost.errors import RoostError, from_code
 
 T = TypeVar("T")
@@ -27,7 +28,7 @@ class Model(BaseModel):
 
     model_config = ConfigDict(
         frozen=True,
-        use_attribute_docstrings=True,
+        use_attribute_docstrings=loading.describes_fields,
         allow_inf_nan=False,
         json_schema_serialization_defaults_required=True,  # an answer leaves out no field
         # Any bound makes pydantic check that a string is Unicode; JSON can spell lone surrogates.
