@@ -16,6 +16,8 @@ from benchmarks.idle import idle
 from benchmarks.quota import quota
 from benchmarks.report import machine, table
 from benchmarks.servers import new_server
+from benchmarks.startup import startup
+from benchmarks.stored import stored
 from benchmarks.transfer import transfer
 from benchmarks.warm import warm
 
@@ -26,7 +28,8 @@ def main() -> int:
         "names",
         nargs="*",
         metavar="NAME",
-        help="of cold, warm, docker, idle, quota, transfer, history, engine, cluster, desktop, console",
+        help="of cold, warm, docker, idle, quota, transfer, history, engine, cluster, desktop, console, "
+        "startup, stored",
     )
     parser.add_argument(
         "--tree", type=Path, metavar="DIR", help="real files for history and engine (the system's own)"
@@ -45,6 +48,8 @@ def main() -> int:
         "cluster": cluster,
         "desktop": desktop,
         "console": console,
+        "startup": startup,
+        "stored": stored,
     }
     if unknown := set(options.names) - benchmarks.keys():
         parser.error(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(benchmarks)}")
