@@ -14,9 +14,10 @@ from tests.support.model import ScriptedModel, call
 from tests.support.needs import need, need_program
 
 CHECKOUT = Path(__file__).parents[2]
+BUILT = "src/roost/api/console/built"
 INSTALL = ["pip", "install", "--constraints", CHECKOUT / "requirements.txt"]
 
-pytestmark = pytest.mark.timeout(420)  # whichever test first needs the wheel waits for the console's build
+pytestmark = pytest.mark.timeout(420)  # a test may wait for the console's build
 
 
 def succeed(*command, cwd):
@@ -34,7 +35,7 @@ def install(package, folder, *options):
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    """The work tree as it is now, committed to a repository of its own."""
+    """The work tree as it is now, committed to a repository of its own. The console lies in it, built."""
     git = need_program("git")
     need((CHECKOUT / ".git").exists(), "a git checkout")
     copy = tmp_path_factory.mktemp("repository")
@@ -47,6 +48,8 @@ def repository(tmp_path_factory):
     succeed(git, "add", ".", cwd=copy)
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
     succeed(git, *identity, "commit", "--no-gpg-sign", "--no-verify", "-m", "Everything", cwd=copy)
+    if (CHECKOUT / BUILT).exists():
+        shutil.copytree(CHECKOUT / BUILT, copy / BUILT, copy_function=shutil.copy)
     return copy
 
 
@@ -105,6 +108,15 @@ def test_the_wheel_has_the_built_console_with_the_notices_of_what_it_bundles(rep
     bundled = json.loads((repository / "console/package.json").read_text())["dependencies"]
     assert [name for name in bundled if f"Name: {name}\n" not in notices] == []
     assert "Mozilla Public License Version 2.0" in notices
+
+
+@pytest.mark.slow
+def test_a_console_whose_sources_have_changed_is_built_anew(repository, tmp_path):
+    page = shutil.copytree(repository, tmp_path / "changed") / "console/index.html"
+    page.write_text(page.read_text().replace("<title>", "<title>Changed "))
+    succeed(find_uv_bin(), "build", "--python", sys.executable, "--out-dir", tmp_path, cwd=page.parents[1])
+    with zipfile.ZipFile(*tmp_path.glob("*.whl")) as archive:
+        assert b"<title>Changed " in archive.read("roost/api/console/built/index.html")
 
 
 def test_from_a_git_url_on_a_machine_without_node(repository, tmp_path, start_server, monkeypatch):
