@@ -4,13 +4,13 @@ import httpx2
 import pytest
 
 from tests.support.console import need_the_console
-from tests.support.server import error_of
+from tests.support.server import DIRECT, error_of
 
 
 @pytest.fixture
 def anyone(server):
     need_the_console()
-    with httpx2.Client(base_url=server.url, trust_env=False, follow_redirects=True) as http:
+    with httpx2.Client(base_url=server.url, follow_redirects=True, **DIRECT) as http:
         yield http
 
 

@@ -6,12 +6,12 @@ import httpx2
 import pytest
 
 from roost.schema.base import MAX_JSON_BYTES
-from tests.support.server import error_of
+from tests.support.server import DIRECT, error_of
 
 
 @pytest.fixture
 def stranger(server):
-    with httpx2.Client(base_url=server.url, trust_env=False) as client:
+    with httpx2.Client(base_url=server.url, **DIRECT) as client:
         yield client
 
 

@@ -7,7 +7,7 @@ import pytest
 import websockets
 from websockets.sync.client import connect
 
-from tests.support.server import error_of
+from tests.support.server import DIRECT, error_of
 from tests.support.waiting import wait_for
 
 # Node has an HTTP server built in, and this much of WebSocket is enough to echo one short message.
@@ -44,7 +44,7 @@ class Visitor:
     def options(self, path="/", *, token=True, **headers):
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         headers |= {"Host": self.url.netloc} | ({"Roost-Preview-Token": self.token} if token else {})
-        return {"url": self.server.url + path, "headers": headers, "trust_env": False}
+        return {"url": self.server.url + path, "headers": headers, **DIRECT}
 
     def get(self, path="/", **options):
         return httpx2.get(**self.options(path, **options))

@@ -14,7 +14,7 @@ from tests.support.chat import Chat, until
 from tests.support.cluster import Cluster
 from tests.support.devices import ZERO
 from tests.support.model import call
-from tests.support.server import STREAM, error_of, sse_events
+from tests.support.server import DIRECT, STREAM, error_of, sse_events
 from tests.support.terminals import shown_until
 from tests.support.waiting import wait_for
 
@@ -76,7 +76,7 @@ def test_a_worker_serves_only_its_probes_to_anyone_but_a_server(cluster, authori
     authority.configure_trust(trust := ssl.create_default_context())
     admin = {"Authorization": f"Bearer {cluster.token}"}
     with httpx2.Client(
-        base_url=cluster.owner_of(workspace).url, headers=admin, verify=trust, trust_env=False
+        base_url=cluster.owner_of(workspace).url, headers=admin, verify=trust, **DIRECT
     ) as worker:
         assert worker.base_url.scheme == "https"
         assert worker.get("/readyz").text == "ok\n"

@@ -5,6 +5,7 @@ import httpx2
 from tests.support.engines import BUSYBOX
 from tests.support.kubernetes import ADDRESS
 from tests.support.relay import Relay
+from tests.support.server import DIRECT
 
 
 def test_the_host_and_a_pod_reach_each_other_and_helm_reaches_the_cluster(node):
@@ -13,7 +14,7 @@ def test_the_host_and_a_pod_reach_each_other_and_helm_reaches_the_cluster(node):
     node.kubectl("-n", namespace, "run", "web", f"--image={BUSYBOX}", "--command", "--", "sh", "-c", serve)
     node.kubectl("-n", namespace, "wait", "--for=condition=Ready", "pod/web", "--timeout=60s")
     url = f"http://127.0.0.1:{node.reach(node.get('-n', namespace, 'pod/web')['status']['podIP'], 8080)}"
-    assert httpx2.get(f"{url}/page", trust_env=False).text == "hello\n"
+    assert httpx2.get(f"{url}/page", **DIRECT).text == "hello\n"
     with Relay(url) as on_the_host:
         back = f"http://{ADDRESS}:{node.offer(on_the_host.server_address[1])}/page"
         assert node.kubectl("-n", namespace, "exec", "web", "--", "wget", "-qO-", back) == "hello\n"

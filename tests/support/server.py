@@ -17,6 +17,8 @@ from tests.support.needs import need_root
 from tests.support.waiting import wait_for
 
 STREAM = {"Accept": "text/event-stream"}
+DIRECT = {"trust_env": False, "timeout": 60}
+"""For httpx, whose own five seconds are too few on a loaded machine."""
 ROOST = [sys.executable, "-m", "roost"]
 
 

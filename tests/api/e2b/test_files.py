@@ -15,6 +15,7 @@ from e2b import (
 )
 
 from tests.support.e2b import envd
+from tests.support.server import DIRECT
 
 RAW = {"Content-Type": "application/octet-stream"}
 FORM = {"Content-Type": "multipart/form-data; boundary=b"}
@@ -114,11 +115,9 @@ def test_a_signed_url_writes_only_its_own_file(sbx):
     url = sbx.upload_url("mine", use_signature_expiration=600)
     parts = [("file", ("other", b"1")), ("file", ("another", b"2"))]
 
-    assert httpx2.post(url, files=parts[:1], trust_env=False).json()[0]["path"] == "/home/user/mine"
-    assert httpx2.post(url, files=parts, trust_env=False).status_code == 400
-    assert httpx2.post(url + "&path=other", files=parts[:1], trust_env=False).status_code == 401
-    assert httpx2.post(url.replace("?", "?path=other&"), files=parts[:1], trust_env=False).is_success
+    assert httpx2.post(url, files=parts[:1], **DIRECT).json()[0]["path"] == "/home/user/mine"
+    assert httpx2.post(url, files=parts, **DIRECT).status_code == 400
+    assert httpx2.post(url + "&path=other", files=parts[:1], **DIRECT).status_code == 401
+    assert httpx2.post(url.replace("?", "?path=other&"), files=parts[:1], **DIRECT).is_success
     assert [each.name for each in sbx.files.list(".") if not each.name.startswith(".")] == ["mine"]
-    assert (
-        httpx2.get(sbx.download_url("mine").replace("?", "?path=/etc/passwd&"), trust_env=False).text == "1"
-    )
+    assert httpx2.get(sbx.download_url("mine").replace("?", "?path=/etc/passwd&"), **DIRECT).text == "1"

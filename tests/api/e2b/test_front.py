@@ -4,6 +4,7 @@ import httpx2
 import pytest
 
 from tests.support.e2b import call, variables
+from tests.support.server import DIRECT
 from tests.support.tokens import issue
 from tests.support.waiting import wait_for
 
@@ -32,7 +33,7 @@ def serve_echo(server, sandbox, **headers):
 def fetch(url, method="GET", *, files=None, **changes):
     query = dict(parse_qsl(urlsplit(url).query)) | changes
     params = {name: value for name, value in query.items() if value is not None}
-    return httpx2.request(method, url.partition("?")[0], params=params, files=files, trust_env=False)
+    return httpx2.request(method, url.partition("?")[0], params=params, files=files, **DIRECT)
 
 
 def test_the_control_plane_takes_only_the_admins_keys(server, sbx):
@@ -85,7 +86,7 @@ def test_a_signed_url_opens_one_file_one_way_until_it_expires(server, sbx):
     assert fetch(download, "POST", files={"file": ("shared", b"x")}).status_code == 401
     assert fetch(upload).status_code == 401
     assert fetch(upload, "POST", files={"file": ("secret", b"x")}, path=None).status_code == 401
-    twice = httpx2.get(download.replace("?", "?path=secret&"), trust_env=False)
+    twice = httpx2.get(download.replace("?", "?path=secret&"), **DIRECT)
     assert "for none" not in twice.text
     routing = {"E2b-Sandbox-Id": sbx.sandbox_id}
     assert (

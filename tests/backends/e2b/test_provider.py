@@ -7,7 +7,7 @@ from e2b import Sandbox
 
 from tests.support.chat import Chat
 from tests.support.model import Reply, call
-from tests.support.server import Server, alive, clean_environment, error_of
+from tests.support.server import DIRECT, Server, alive, clean_environment, error_of
 from tests.support.trees import exported, last_checkpoint
 from tests.support.waiting import wait_for
 
@@ -209,4 +209,4 @@ def test_a_port_is_previewed(server, workspace, put, run):
     run("python -m http.server --bind 127.0.0.1 8080", background=True)
     [port] = wait_for(lambda: server.call("GET", f"/sandboxes/{workspace}/ports")["items"])
     headers = {"Host": urlsplit(port["url"]).netloc, "Roost-Preview-Token": port["token"]}
-    assert httpx2.get(f"{server.url}/page", headers=headers, trust_env=False).text == "hello"
+    assert httpx2.get(f"{server.url}/page", headers=headers, **DIRECT).text == "hello"
