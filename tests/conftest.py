@@ -9,7 +9,7 @@ pytest.register_assert_rewrite("tests.support")
 from roost import Client  # noqa: E402
 from roost.loading import loading  # noqa: E402
 from tests.cli.command import Roost  # noqa: E402
-from tests.support import engines  # noqa: E402
+from tests.support import engines, parts  # noqa: E402
 from tests.support.chat import Chat  # noqa: E402
 from tests.support.cluster import Cluster  # noqa: E402
 from tests.support.minio import Minio  # noqa: E402
@@ -21,9 +21,13 @@ from tests.support.sites import make_site  # noqa: E402
 
 
 def pytest_configure(config):
+    """These last for the whole run. A fixture of the scope `session` lasts for one of its `parts`."""
+    config.pluginmanager.register(parts)
+    config.add_cleanup((stack := ExitStack()).close)
     if not hasattr(config, "workerinput"):
-        (stack := ExitStack()).enter_context(engines.run())
-        config.add_cleanup(stack.close)
+        stack.enter_context(engines.run())
+    Server.nursery = stack.enter_context(closing(Nursery("server", clean_environment())))
+    Roost.nursery = stack.enter_context(closing(Nursery("command", clean_environment())))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -37,14 +41,6 @@ def pytest_collection():
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _nurseries():
-    Server.nursery = Nursery("server", clean_environment())
-    Roost.nursery = Nursery("command", clean_environment())
-    with closing(Server.nursery), closing(Roost.nursery):
-        yield
 
 
 def pytest_addoption(parser):

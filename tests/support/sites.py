@@ -35,12 +35,14 @@ EVERY = (*ISOLATED, *CONTAINED, "host", "e2b", "computer")
 def make_site(kind, shared):
     """One that is not yet started. `shared` gives the running site of another kind."""
     if kind == "e2b":
-        return Provided(shared("bubblewrap"))
+        return Provided(shared("bubblewrap")).forked()
     if kind == "computer":
         return Dialled()
     if kind == "kubernetes":
         return Clustered()
-    return Contained(kind) if kind in CONTAINED else Site(kind)
+    if kind in CONTAINED:
+        return Contained(kind)
+    return Site(kind) if kind in ISOLATED else Site(kind).forked()
 
 
 def without_bubblewrap(folder):

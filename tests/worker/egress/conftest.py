@@ -15,7 +15,7 @@ def server(authority):
     """Its operator has opened one loopback address and one domain, and trusts the tests' authority."""
     with authority.cert_pem.tempfile() as pem:
         own = Site("bubblewrap", ROOST_ALLOWED_PRIVATE=f"{ALLOWED},*.open.localhost", ROOST_EXTRA_CAS=pem)
-        yield own.start()
+        yield own.forked().start()
         own.close()
 
 
