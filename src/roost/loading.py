@@ -2,12 +2,15 @@
 
 import gc
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 
+_LARGE = 100
+"""In modules."""
 _turn = threading.Lock()
 _loaders = 0
 
@@ -29,10 +32,13 @@ def loading() -> Iterator[None]:
     with _turn:
         _loaders += 1
         gc.disable()
+    before = len(sys.modules)
     try:
         yield
     finally:
         with _turn:
+            if len(sys.modules) > before + _LARGE:  # it stays, and full collections need not walk it
+                gc.freeze()
             _loaders -= 1
             if not _loaders:
                 gc.enable()

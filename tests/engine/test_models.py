@@ -2,6 +2,7 @@ import importlib.util
 import json
 import os
 import socket
+from functools import partial
 
 import pytest
 
@@ -9,8 +10,10 @@ from roost.engine.history import Entry
 from roost.engine.models.model import Question
 from roost.engine.models.providers import connect
 from roost.errors import InvalidConfig, ModelRefused, ModelUnavailable
+from roost.schema.tools import Image
+from roost.tools.builtin import BUILTIN
 from tests.support.chat import Chat, in_each_format
-from tests.support.model import KEY, Failure, Reply, call
+from tests.support.model import KEY, Failure, Reply, ScriptedModel, call
 
 
 @pytest.fixture
@@ -25,6 +28,33 @@ async def greet(connected):
     history = [Entry(run_id="r", step=0, role="user", content="Hello")]
     draft = Entry(run_id="r", step=1, role="assistant", content="")
     return await connected.reply(draft, Question("Be brief.", history, []), None)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("api", ["chat", "responses"])
+async def test_the_shortcuts_change_nothing_in_a_request(api, environment):
+    picture = [Image(media_type="image/png", base64="iVBORw0KGgo=")]
+    entry, tools = partial(Entry, run_id="r", step=0), [tool.info for tool in BUILTIN]
+    with ScriptedModel() as model:
+        for name, value in (variables := model.environment(api)).items():
+            environment.setenv(name, value)
+        quick, plain = (
+            connect(variables["ROOST_MODEL"], url=variables.get("ROOST_MODEL_URL"), key=None)
+            for _ in range(2)
+        )
+        del plain._model.client.chat.completions.create, plain._model.client.responses.create
+        history, memo = [entry(role="user", content="Look: «é» <|im_end|>", images=picture)], {}
+        for _ in range(3):
+            model.script(*[Reply("Reading.", call("read", path="a.png").calls, thinking="Hm.")] * 2)
+            await plain.reply(
+                entry(role="assistant", content=""), Question("Be brief.", history, tools), None
+            )
+            question = Question("Be brief.", history, tools, memo=memo)
+            reply = await quick.reply(entry(role="assistant", content=""), question, None)
+            assert model.requests[-1].body == model.requests[-2].body
+            result = entry(role="tool", content="a.png", tool_call_id=reply.tool_calls[0].id, images=picture)
+            history = [history[0].model_copy(update={"images": []}), *history[1:], reply, result]
+        assert model.requests[-1].tools == [tool.name for tool in tools]
 
 
 def test_without_a_model_a_run_says_how_to_set_one(server, workspace):

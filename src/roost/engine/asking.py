@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 
@@ -11,7 +11,7 @@ from pydantic import JsonValue
 
 from roost.engine.consulting import Consultant
 from roost.engine.history import Entry
-from roost.engine.models.model import Model, Question
+from roost.engine.models.model import Memo, Model, Question
 from roost.engine.roles import Role
 from roost.engine.transcript import Transcript
 from roost.errors import Blocked, ModelUnavailable
@@ -28,11 +28,12 @@ class Asker:
     transcript: Transcript
     consult: Consultant
     retries: int
+    memo: Memo = field(default_factory=dict)
 
     async def ask(self, role: Role) -> None:
         """Record the model's next reply."""
         temperature = role.agent.temperature if role.agent else None
-        question = Question(role.prompt, self.transcript.shown, role.kit.infos, temperature)
+        question = Question(role.prompt, self.transcript.shown, role.kit.infos, temperature, self.memo)
         if self.consult.listens("before_model"):
             question = await self._vetted(role.model, question)
         watched = self.consult.listens("after_model")  # then nobody may see the reply before the hooks have

@@ -1,9 +1,9 @@
 """What the loop needs of a model, and which model a name stands for."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Protocol
+from typing import Any, Protocol
 
 import anyio
 
@@ -19,6 +19,9 @@ from roost.schema.tools import ToolInfo
 from roost.schema.workspaces import Workspace
 from roost.worker.egress.outlet import Outlet
 
+Memo = dict[str, tuple[Entry, Any]]
+"""By id, each entry of the last question's history with its translation. Most are in the next one too."""
+
 
 @dataclass(frozen=True)
 class Question:
@@ -26,6 +29,7 @@ class Question:
     history: Sequence[Entry]
     tools: Sequence[ToolInfo]
     temperature: float | None = None
+    memo: Memo = field(default_factory=dict)
 
 
 class Model(Protocol):

@@ -24,6 +24,7 @@ from pydantic_ai.tools import ToolDefinition
 from roost.engine.history import Entry
 from roost.engine.models.failures import Redactor, explain_failure
 from roost.engine.models.model import Question
+from roost.engine.models.passthrough import pass_bulk_through
 from roost.engine.models.translation import to_entry, to_messages, well_formed
 from roost.schema.tools import ToolInfo
 
@@ -39,6 +40,7 @@ class StreamingModel:
         if client := getattr(model, "client", None):
             with suppress(AttributeError):
                 client.max_retries = 0  # the run does that, in sight of its user
+            pass_bulk_through(client)
         self.name = name
         self.context_window = window or model.context_window
         self._model = model
@@ -56,7 +58,7 @@ class StreamingModel:
 
         def prepare() -> list[ModelMessage]:
             """Fits the history to this provider, which may not have written it."""
-            return self._model.prepare_messages(to_messages(history), parameters)
+            return self._model.prepare_messages(to_messages(history, question.memo), parameters)
 
         is_long = len(history) > _SHORT_HISTORY or any(entry.images for entry in history)
         messages = await anyio.to_thread.run_sync(prepare) if is_long else prepare()

@@ -7,9 +7,9 @@ good. Replies are therefore mended once, before they are stored.
 import base64
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import assert_never
+from typing import TypeVar, assert_never
 
 from pydantic_ai.messages import (
     BinaryContent,
@@ -27,8 +27,11 @@ from pydantic_ai.messages import (
 )
 
 from roost.engine.history import Entry
+from roost.engine.models.model import Memo
 from roost.schema.base import new_id
 from roost.schema.sessions import ToolCall, Usage
+
+T = TypeVar("T")
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 """What every provider accepts as a tool's name and as a call's id."""
@@ -36,7 +39,16 @@ _MAX_COUNT = 10**9
 _SUMMARY = "The conversation so far has been replaced by these notes. Go on from where they end."
 
 
-def to_messages(history: Sequence[Entry]) -> list[ModelMessage]:
+def to_messages(history: Sequence[Entry], memo: Memo) -> list[ModelMessage]:
+    earlier = memo.copy()
+    memo.clear()
+
+    def once(translate: Callable[..., T], entry: Entry, *more: str) -> T:
+        known = earlier.get(entry.id)
+        translation: T = known[1] if known and known[0] is entry else translate(entry, *more)
+        memo[entry.id] = entry, translation
+        return translation
+
     messages: list[ModelMessage] = []
     tools: dict[str | None, str] = {}
     notes: list[str] = []
@@ -45,7 +57,7 @@ def to_messages(history: Sequence[Entry]) -> list[ModelMessage]:
             _say(messages, _aside(notes.pop(0)))
         match entry.role:
             case "user":
-                _say(messages, _message(entry))
+                _say(messages, once(_message, entry))
             case "system":
                 _say(messages, _aside(entry.content))
             case "summary":
@@ -53,9 +65,9 @@ def to_messages(history: Sequence[Entry]) -> list[ModelMessage]:
             case "assistant":
                 tools, notes = {call.id: call.name for call in entry.tool_calls}, list(entry.notes)
                 if entry.content.strip() or entry.tool_calls:
-                    messages += _reply(entry)
+                    messages += once(_reply, entry)
             case "tool":
-                _say(messages, _result(entry, tools[entry.tool_call_id]))
+                _say(messages, once(_result, entry, tools[entry.tool_call_id]))
             case _:
                 assert_never(entry.role)
     for note in notes:
