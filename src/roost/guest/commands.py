@@ -99,9 +99,9 @@ def attend(guest: Guest, process: Process, starter: Channel | None = None, *, li
     process.run_to_exit(starter if live else None, guest.warden.remark)
     answered = threads.Event()
     if starter and process.running:  # what it left running must not wait for the answer to be read
-        in_thread(_answer, process, starter, live, answered)
+        in_thread(_answer, guest, process, starter, live, answered)
     elif starter:
-        _answer(process, starter, live, answered)
+        _answer(guest, process, starter, live, answered)
     process.run_to_finish()
     guest.processes.forget_some()
     if starter:
@@ -236,9 +236,10 @@ def _feed(stdio: Stdio, data: bytes, close: bool) -> None:
         stdio.turn.release()
 
 
-def _answer(process: Process, starter: Channel, live: bool, answered: threads.Event) -> None:
+def _answer(guest: Guest, process: Process, starter: Channel, live: bool, answered: threads.Event) -> None:
     try:
-        starter.finish(process.progress() if live else _send_since(process, starter, [0, 0]))
+        progress = process.progress() if live else _send_since(process, starter, [0, 0])
+        starter.finish({**progress, "changes": guest.has_changes()})
     except Closed:
         pass
     finally:

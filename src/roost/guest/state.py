@@ -44,6 +44,10 @@ class Guest:
         self._tracker = self._tracker or made
         return self._tracker
 
+    def has_changes(self) -> bool:
+        """Whether the next checkpoint is already known to have work."""
+        return self._tracker is not None and self._tracker.pending()
+
     def which(self, *names: str) -> str:
         """The first of these programs that the sandbox came with, whatever has been installed in its home."""
         folders = [folder for folder in self.env["PATH"].split(":") if not beneath(folder, self.tree.home)]

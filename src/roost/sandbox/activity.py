@@ -59,6 +59,13 @@ class Activity:
         self._under_way: dict[object, tuple[str, Actor]] = {}
         self.claims: dict[str, Actor] = {}
         """The paths that were written by name, from the top of the workspace."""
+        self.reported = False
+        """A command has ended with changes waiting."""
+
+    @property
+    def has_changes(self) -> bool:
+        """Without this there may still be some."""
+        return self.reported or bool(self.claims)
 
     @contextmanager
     def writing(self, path: str) -> Iterator[None]:
@@ -80,6 +87,7 @@ class Activity:
 
     def settle(self, claims: dict[str, Actor]) -> None:
         """A checkpoint has accounted for these."""
+        self.reported = False
         self.claims = {path: actor for path, actor in self.claims.items() if claims.get(path) is not actor}
 
     def started(self, process_id: str, command: str) -> None:

@@ -78,6 +78,11 @@ class Channel:
         self._owes_a_turn = False
         self._outcome: bytes | None = None
 
+    @property
+    def is_spent(self) -> bool:
+        """The guest has answered, and all that came before has been taken."""
+        return self._outcome is not None and not self._inbox
+
     async def send(self, data: bytes) -> None:
         """Send bytes. Raises the operation's error if it has failed, else BrokenResourceError if over."""
         for start in range(0, len(data), wire.MAX_DATA):

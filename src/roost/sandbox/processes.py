@@ -49,6 +49,7 @@ class _Progress(Ending):
     finished_at: datetime | None = None
     remark: str | None = Field(None, max_length=1000)
     left_running: bool
+    changes: bool = False
     streams: tuple[StreamState, StreamState]
 
 
@@ -231,6 +232,7 @@ class Processes:
             if not (found := piece(frame)) or not excerpts[found[0]].add(*found[1:]):
                 raise channel.broken("sent malformed output")
         progress = await channel.result(_Progress)
+        self._activity.reported |= progress.changes
         final = progress.exit_code is not None and not progress.left_running
         (stdout, stdout_cut, stdout_offset), (stderr, stderr_cut, stderr_offset) = (
             excerpt.render(state, limit=limit, final=final)

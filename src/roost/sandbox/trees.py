@@ -6,17 +6,17 @@ The store's work is done in threads, so these calls block, and are for a thread 
 import stat
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import NamedTuple, get_args
 
 from anyio import from_thread
 from pydantic import Field
 
-from roost.errors import SandboxLost
 from roost.guest import treewire, wire
 from roost.guest.treewire import PIECE, REPORT, SELF, STAT, STEP, Batcher, Reader
 from roost.sandbox.activity import Suspect
+from roost.sandbox.blocking import BlockingChannel
 from roost.sandbox.files import upload
 from roost.sandbox.link import SLOW_S, Channel, Link, Nothing
 from roost.schema.base import Model
@@ -77,12 +77,12 @@ class _Applied(Model):
 
 
 class Walk:
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: BlockingChannel) -> None:
         self._channel = channel
-        self.extent = from_thread.run(channel.message, Extent)
+        self.extent = channel.run(Channel.message, Extent)
 
     def reports(self) -> Iterator[Listed | Skip]:
-        reader, last = _reader(self._channel), None
+        reader, last = Reader(self._channel.receive), None
         for _ in range(_MAX_FOLDERS):
             if reader.at_end():
                 return
@@ -101,7 +101,7 @@ class Walk:
         _require(False)
 
     def result(self) -> Walked:
-        return from_thread.run(self._channel.result, Walked)
+        return self._channel.run(Channel.result, Walked)
 
 
 @contextmanager
@@ -143,8 +143,8 @@ def records(stats: Mapping[bytes, Stat]) -> bytes:
 class Contents:
     """The files that were asked for, in turn."""
 
-    def __init__(self, channel: Channel) -> None:
-        self._reader = _reader(channel)
+    def __init__(self, channel: BlockingChannel) -> None:
+        self._reader = Reader(channel.receive)
 
     def next(self) -> Stat | bytes:
         """How the file stood as it was read, and then `pieces` must be; or GONE, or UNREADABLE."""
@@ -165,7 +165,7 @@ class Contents:
 @contextmanager
 def read(link: Link, paths: Sequence[bytes], *, home: bool) -> Iterator[Contents]:
     with _opened(link, "scan.read", home=home) as channel:
-        from_thread.run(upload, channel, b"\0".join(paths))
+        channel.run(upload, b"\0".join(paths))
         yield Contents(channel)
 
 
@@ -179,7 +179,7 @@ def apply(
 ) -> list[str]:
     """Have the steps taken. A FILE comes with its pieces. Returns what `persevere` went past."""
     with _opened(link, "fill.apply", home=home, persevere=persevere, durable=durable) as channel:
-        out = Batcher(lambda data: from_thread.run(channel.send, data), wire.WINDOW // 2)
+        out = Batcher(lambda data: channel.run(Channel.send, data), wire.WINDOW // 2)
         for (kind, path, mode, mtime_ns, argument), pieces in steps:
             out.write(STEP.pack(kind, mode, mtime_ns, len(path), len(argument)) + path + argument)
             if kind == treewire.FILE:
@@ -189,8 +189,8 @@ def apply(
                         out.write(piece)
                 out.write(PIECE.pack(0))
         out.flush()
-        from_thread.run_sync(channel.end)
-        return from_thread.run(channel.result, _Applied).failures
+        channel.run(upload, b"")
+        return channel.run(Channel.result, _Applied).failures
 
 
 def discard(link: Link, name: bytes) -> None:
@@ -206,18 +206,10 @@ def _require(condition: bool) -> None:
         raise _Malformed
 
 
-def _reader(channel: Channel) -> Reader:
-    return Reader(partial(from_thread.run, channel.receive_all))
-
-
 @contextmanager
-def _opened(link: Link, op: str, **arguments: object) -> Iterator[Channel]:
-    opening: AbstractContextManager[Channel] = link.open(op, SLOW_S, **arguments)
-    channel = from_thread.run_sync(opening.__enter__)
-    try:
-        yield channel
-    except (_Malformed, EOFError, struct.error, UnicodeError) as error:
-        lost: SandboxLost = from_thread.run_sync(channel.broken, "sent a malformed tree")
-        raise lost from error
-    finally:
-        from_thread.run_sync(opening.__exit__, None, None, None)
+def _opened(link: Link, op: str, **arguments: object) -> Iterator[BlockingChannel]:
+    with closing(BlockingChannel(link.open(op, SLOW_S, **arguments))) as channel:
+        try:
+            yield channel
+        except (_Malformed, EOFError, struct.error, UnicodeError) as error:
+            raise channel.broken("sent a malformed tree") from error

@@ -36,11 +36,11 @@ def changes(source: Trees, old: Id, new: Id, path: bytes = b"") -> Iterator[Chan
     if old == new:
         return
     before, after = source.tree(old), source.tree(new)
-    for name in sorted(before.keys() | after.keys()):
-        if (was := before.get(name)) != (now := after.get(name)):
-            inner = trees.join(path, name)
-            yield Change(inner, was, now)
-            yield from changes(source, _inside(was), _inside(now), inner)
+    differing = [name for name, now in after.items() if before.get(name) != now]
+    for name in sorted([*differing, *before.keys() - after.keys()]):
+        inner, was, now = trees.join(path, name), before.get(name), after.get(name)
+        yield Change(inner, was, now)
+        yield from changes(source, _inside(was), _inside(now), inner)
 
 
 def alike(first: Entry | None, second: Entry | None) -> bool:

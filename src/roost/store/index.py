@@ -20,6 +20,7 @@ _PLACES = (
     .where(_WANTED)
     .order_by(packs.c.condemned)
 )
+_ADD_PACK, _ADD_BLOBS = sa.insert(packs), sa.insert(blobs)
 _NO_BACKUP = sa.select(sa.func.pg_try_advisory_xact_lock(sa.func.hashtext("roost backup")))
 
 
@@ -113,11 +114,11 @@ class Index:
 
 
 def add(tx: Transaction, pack: Pack, slots: Iterable[Slot]) -> None:
-    tx.execute(sa.insert(packs), pack._asdict() | {"created_at": now()})
+    tx.execute(_ADD_PACK, pack._asdict() | {"created_at": now()})
     if rows := [
         {"pack_id": pack.id, "id": id_, "start": start, "length": size} for id_, start, size in slots
     ]:
-        tx.execute(sa.insert(blobs), rows)
+        tx.execute(_ADD_BLOBS, rows)
 
 
 def note_deletion(tx: Transaction) -> None:

@@ -75,6 +75,8 @@ class Life:
         self._shelf = Shelf(copy, lambda: self.workspace.settings)
         self._host_folders: dict[Path, object] = {}
         self.started_at: datetime | None = None
+        self.earlier_loss: tuple[datetime | None] | None = None
+        """When an earlier copy was lost, once someone has looked that up."""
         self.error: RoostError | None = None
         """Why it did not start, or ended unasked."""
         self.ready = anyio.Event()

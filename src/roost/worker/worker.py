@@ -133,13 +133,17 @@ class Worker:
     async def lost_at(self, workspace_id: str) -> datetime | None:
         """When its copy was last lost. One whose sandbox has ended unsaved is looked for first."""
         life, record = self.roster.lives.get(workspace_id), self._facilities.records.all.get(workspace_id)
+        read = partial(self._facilities.db.read, partial(heads.lost_at, workspace_id=workspace_id))
+        if life and life.sandbox:  # each step of a run asks, and nothing is lost while it lives
+            life.earlier_loss = life.earlier_loss or (await read(),)
+            return life.earlier_loss[0]
         if life and life.ready.is_set() and not life.sandbox:
             await life.over.wait()
         if record and not (record.flushed or (life and life.sandbox)):
             with suppress(RoostError):  # out of reach is not lost
                 async with self.copies.locked(workspace_id):
                     pass
-        return await self._facilities.db.read(partial(heads.lost_at, workspace_id=workspace_id))
+        return await read()
 
     async def stop(self, ref: str, reason: str = "it was stopped on request") -> None:
         workspace_id = await self.id_of(ref)

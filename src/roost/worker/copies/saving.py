@@ -131,6 +131,7 @@ async def _save(copy: Copy, occasion: Occasion, through: Link | None) -> Saved:
     link = tenant.sandbox.link
     saving = _Saving(copy, occasion)
     owed = copy.scanner.behind or (copy.scanner.due_at < math.inf and not occasion.may_back_off)
+    owed = owed or tenant.sandbox.activity.has_changes  # then there is no need to ask
     if not (occasion.whole or occasion.home or owed or (await link.call("scan.pending", _Pending)).pending):
         tenant.sandbox.activity.settle(saving.claims)
         return Saved()
