@@ -16,6 +16,7 @@ from benchmarks.idle import idle
 from benchmarks.quota import quota
 from benchmarks.report import machine, table
 from benchmarks.servers import new_server
+from benchmarks.stages import stages
 from benchmarks.startup import startup
 from benchmarks.stored import stored
 from benchmarks.transfer import transfer
@@ -29,7 +30,7 @@ def main() -> int:
         nargs="*",
         metavar="NAME",
         help="of cold, warm, docker, idle, quota, transfer, history, engine, cluster, desktop, console, "
-        "startup, stored",
+        "stages, startup, stored",
     )
     parser.add_argument(
         "--tree", type=Path, metavar="DIR", help="real files for history and engine (the system's own)"
@@ -45,6 +46,7 @@ def main() -> int:
         "transfer": partial(transfer, mib=options.transfer_mib),
         "history": partial(history, source=options.tree),
         "engine": partial(engine, source=options.tree),
+        "stages": partial(stages, source=options.tree),
         "cluster": cluster,
         "desktop": desktop,
         "console": console,

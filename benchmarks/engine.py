@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.report import Row, latency
 from benchmarks.servers import new_server
-from benchmarks.trees import gather
+from benchmarks.trees import fork_of, gather
 from tests.support.chat import Chat
 from tests.support.model import ScriptedModel, call
 from tests.support.server import Server, clean_environment
@@ -27,9 +27,7 @@ def engine(idle: Server, source: Path | None) -> list[Row]:
         ScriptedModel() as model,
         new_server(ROOST_ALLOWED_ROOTS=tree.folder, **model.environment()) as server,
     ):
-        attached = server.create(attach=str(tree.folder))
-        workspace = server.call("POST", f"/workspaces/{attached}/fork", json={})["id"]
-        server.call("DELETE", f"/workspaces/{attached}")
+        workspace = fork_of(server, tree)
         return [
             _step(server, model, workspace, tree.folder),
             _late_step(server, model, workspace),
@@ -37,7 +35,7 @@ def engine(idle: Server, source: Path | None) -> list[Row]:
         ]
 
 
-def _script(model: ScriptedModel, task: str, steps: int) -> list[float]:
+def script(model: ScriptedModel, task: str, steps: int) -> list[float]:
     """Returns the list in which the model notes when it is asked."""
     asked: list[float] = []
 
@@ -54,7 +52,7 @@ def _script(model: ScriptedModel, task: str, steps: int) -> list[float]:
     return asked
 
 
-def _complete(server: Server, workspace: str, task: str) -> str:
+def complete(server: Server, workspace: str, task: str) -> str:
     """The id of a run in a new session, whose events have been followed to its end."""
     chat = Chat(server, workspace)
     with chat.stream() as events:
@@ -69,7 +67,7 @@ def _step(server: Server, model: ScriptedModel, workspace: str, folder: Path) ->
     with subprocess.Popen(command, cwd=folder, env=clean_environment(), **pipes) as bare:
 
         def ours(task: str) -> None:
-            run = _complete(server, workspace, task)
+            run = complete(server, workspace, task)
             saved = [
                 each
                 for each in server.snapshots(workspace)
@@ -84,7 +82,7 @@ def _step(server: Server, model: ScriptedModel, workspace: str, folder: Path) ->
         samples: dict[object, list[float]] = {ours: [], theirs: []}
         for turn in range(ROUNDS + 1):
             for side in list(samples)[:: -1 if turn % 2 else 1]:
-                asked = _script(model, task := f"{side.__name__}{turn}", STEPS)
+                asked = script(model, task := f"{side.__name__}{turn}", STEPS)
                 side(task)
                 samples[side] += [later - earlier for earlier, later in pairwise(asked)] if turn else []
     return latency("A step that writes a file, beside a bare loop", samples[ours], samples[theirs], within=2)
@@ -94,8 +92,8 @@ def _late_step(server: Server, model: ScriptedModel, workspace: str) -> Row:
     server.change(workspace, runs={"max_steps": 2 * LONG_RUN})
     early, late = [], []
     for turn in range(LONG_ROUNDS):
-        asked = _script(model, task := f"long{turn}", LONG_RUN)
-        _complete(server, workspace, task)
+        asked = script(model, task := f"long{turn}", LONG_RUN)
+        complete(server, workspace, task)
         steps = [later - earlier for earlier, later in pairwise(asked)]
         early += steps[5:15]
         late += steps[195:205]
@@ -106,7 +104,7 @@ def _crowd(server: Server, model: ScriptedModel) -> Row:
     chats = [Chat(server) for _ in range(SESSIONS)]
 
     def converse(chat: Chat) -> tuple[bool, float]:
-        _script(model, chat.id, STEPS_EACH)
+        script(model, chat.id, STEPS_EACH)
         began = time.perf_counter()
         with chat.stream() as events:
             chat.send(chat.id)

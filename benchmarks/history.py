@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.report import Row, latency, ratio
 from benchmarks.servers import memory_mib, new_server
 from benchmarks.timing import interleave, milliseconds
-from benchmarks.trees import Tree, gather
+from benchmarks.trees import Tree, gather, spread
 from tests.support.server import Server, clean_environment
 
 ROUNDS = 3
@@ -92,26 +92,25 @@ def _round(server: Server, tree: Tree, peers: Path, samples: Samples, turn: int)
     )
     assert int(server.sh(fork, "find . -type f | wc -l")) == tree.files
     if turn == 0:
-        _edits(server, fork, peers / "restored", samples)
+        _edits(server, fork, peers / "restored", spread(tree), samples)
     server.snapshot(fork)
     samples["server"].append(memory_mib(server.process.pid, "VmHWM") - before)
     guests = [each.pid for each in server.descendants("roost-guest")]
     samples["guest"].append(max(memory_mib(pid, "VmHWM") for pid in guests))
 
 
-def _edits(server: Server, workspace: str, twin: Path, samples: Samples) -> None:
+def _edits(server: Server, workspace: str, twin: Path, paths: list[str], samples: Samples) -> None:
     git = partial(
         _run, twin, "git", "-c", "user.name=b", "-c", "user.email=b@example.invalid", "-c", "gc.auto=0"
     )
     git("init")
     git("add", "-A")
     git("commit", "-m", "all")
-    files = sorted(git("ls-files", "-z").decode().split("\0")[:-1])
-    ours, theirs = (itertools.cycle(files[:: len(files) // 25]) for _ in range(2))
-    os.sync()
+    ours, theirs = itertools.tee(itertools.cycle(paths))
 
     def checkpoint() -> float:
         path = next(ours)
+        os.sync()  # or Roost, which waits for the disk, would pay for what git has left to it
         taken = milliseconds(
             partial(server.tool, workspace, "write", path=path, content=os.urandom(50).hex())
         )
@@ -120,11 +119,12 @@ def _edits(server: Server, workspace: str, twin: Path, samples: Samples) -> None
 
     def commit() -> float:
         (twin / next(theirs)).write_text(os.urandom(50).hex())
+        os.sync()
         return milliseconds(lambda: (git("add", "-A"), git("commit", "-m", "edit")))
 
     walk = partial(milliseconds, partial(server.snapshot, workspace))
     samples["checkpoint"], samples["git"], samples["walk"] = interleave(
-        checkpoint, commit, walk, rounds=20, warm_up=3
+        checkpoint, commit, walk, rounds=47, warm_up=3
     )
 
 

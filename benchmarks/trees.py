@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from tests.support.server import Server
+
 FILES = 55_000
 _SOURCES = (sys.prefix, "/usr/include", "/usr/share", "/usr/lib")
 _LARGEST = 8 * 2**20  # so that every tenth file is also about a tenth of the bytes
@@ -29,6 +31,22 @@ def gather(source: Path | None, parent: Path) -> tuple[Tree, Tree]:
         sys.exit(f"this needs 50,000 files, and found {len(files):,}; name a larger folder with --tree")
     tenth = [file for start in range(0, len(files), 200) for file in files[start : start + 20]]
     return _copy(tenth, parent / "tenth"), _copy(files, parent / "whole")
+
+
+def fork_of(server: Server, tree: Tree) -> str:
+    """A running workspace with a copy of its own, all on the disk."""
+    attached = server.create(attach=str(tree.folder))
+    fork = server.call("POST", f"/workspaces/{attached}/fork", json={})["id"]
+    server.call("DELETE", f"/workspaces/{attached}")
+    server.sh(fork, "true")
+    os.sync()
+    return fork
+
+
+def spread(tree: Tree) -> list[str]:
+    """The paths of fifty files, from all over it."""
+    paths = sorted(str(file.relative_to(tree.folder.resolve())) for file in _files([tree.folder]))
+    return paths[:: len(paths) // 50]
 
 
 def _files(sources) -> Iterator[Path]:
