@@ -37,6 +37,7 @@ from roost.worker.copies.copies import Copies
 from roost.worker.copies.copy import Copy, Tenant
 from roost.worker.copies.materializing import make_ready
 from roost.worker.copies.saving import Occasion, save
+from roost.worker.dozing import Dozing
 from roost.worker.egress.dialer import Dialer
 from roost.worker.egress.egress import Egress
 from roost.worker.failures import unprepared
@@ -64,7 +65,7 @@ class Life:
         self.copy = copy
         self._copies = copies
         self._dialer = dialer
-        self._used_at = used_at
+        self.dozing = Dozing(used_at)
         self._emit = copy.facilities.log.emit
         self._settings_at_launch = workspace.settings
         self._unsaved_at_launch = self._flushed = self._seals_skills = False
@@ -272,7 +273,7 @@ class Life:
             async with self.copy.lock:
                 began = time.monotonic()
                 await save(self.copy, Occasion("flush"))
-            self._flushed = self._used_at() < began  # or an upload may have landed behind the walk
+            self._flushed = self.dozing.used_at() < began  # or an upload may have landed behind the walk
 
     async def _serve(self, launched: Launched) -> None:
         link = Link(launched.stream, files_may_go=bool(self.copy.remote))
@@ -326,7 +327,7 @@ class Life:
                 with suppress(RoostError):
                     await save(self.copy, Occasion("start"))
         self.started_at, self.sandbox = now(), sandbox
-        tasks.start_soon(keep_saving, self.copy, link, self._used_at)
+        tasks.start_soon(keep_saving, self.copy, link, self.dozing)
         self._emit(SandboxStarted(workspace_id=self.workspace.id, backend=launched.environment.backend))
         for mount in launched.environment.mounts:
             if mount.kind not in _ALWAYS_MOUNTED:
@@ -334,7 +335,7 @@ class Life:
         if launched.meter:
             watchdog = Watchdog(sandbox, launched.meter)
             sandbox.processes.gather_notices = watchdog.look
-            tasks.start_soon(watchdog.watch)
+            tasks.start_soon(watchdog.watch, self.dozing)
         self.ready.set()
         if launched.expiring:
             tasks.start_soon(self._stop_in_time, launched.expiring)

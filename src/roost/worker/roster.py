@@ -10,6 +10,7 @@ from roost.worker.life import Life
 from roost.workspaces.ids import houses_a_plugin
 
 _GLANCE_S = 0.05
+_STOPPING_AT_ONCE = 16
 
 
 class Roster:
@@ -46,6 +47,8 @@ class Roster:
 
     def enter(self, workspace_id: str) -> None:
         self._users[workspace_id] = self._users.get(workspace_id, 0) + 1
+        if life := self.lives.get(workspace_id):
+            life.dozing.end()
 
     def leave(self, workspace_id: str) -> None:
         self._users[workspace_id] -= 1
@@ -92,10 +95,21 @@ class Roster:
         return [life for workspace_id, life in self.lives.items() if not houses_a_plugin(workspace_id)]
 
     async def _stop_the_idlest(self) -> bool:
+        """One for each who waits, side by side. A stop can take seconds, which must not add up in a queue."""
         if any(life.ready.is_set() and life.sandbox is None for life in self._counted()):
             return False  # one is on its way out already
-        for life in sorted(self._counted(), key=lambda life: self.used_at(life.workspace.id)):
-            if await self.is_idle(life, 0):
-                await life.stop("it was the longest idle, and another needed its place (max_active)")
-                return True
-        return False
+        idlest_first = iter(sorted(self._counted(), key=lambda life: self.used_at(life.workspace.id)))
+        stopped = False
+
+        async def stop_the_next() -> None:
+            nonlocal stopped
+            for life in idlest_first:
+                if await self.is_idle(life, 0):
+                    await life.stop("it was the longest idle, and another needed its place (max_active)")
+                    stopped = True
+                    return
+
+        async with anyio.create_task_group() as tasks:
+            for _ in range(min(1 + self._queue.statistics().tasks_waiting, _STOPPING_AT_ONCE)):
+                tasks.start_soon(stop_the_next)
+        return stopped

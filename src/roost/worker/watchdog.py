@@ -1,5 +1,6 @@
 """What a sandbox's limits on memory and processes have done, put into words; and the end of a fork bomb."""
 
+import time
 from contextlib import suppress
 
 import anyio
@@ -8,11 +9,13 @@ from roost.backends.base import Meter, Strain
 from roost.errors import RoostError
 from roost.sandbox.hints import TOO_MANY
 from roost.sandbox.sandbox import Sandbox
+from roost.worker.dozing import Dozing
 
 _EVERY_S = 0.5
 _PATIENCE = 4
 """For how many looks in a row a sandbox may sit at its limit of processes, having asked for more."""
 _NEARLY = 0.9
+_LOOKS_BEFORE_A_DOZE = 6
 
 
 class Watchdog:
@@ -35,17 +38,28 @@ class Watchdog:
             self._processes.notice(TOO_MANY.format(self._limits.pids))
             self._crowded = self._crowded or 0
 
-    async def watch(self) -> None:
+    async def watch(self, dozing: Dozing) -> None:
         while True:
-            await anyio.sleep(_EVERY_S)
-            self.look()
-            if self._crowded is None:
-                continue
-            full = (self._meter.usage().pids or 0) >= _NEARLY * (self._limits.pids or 0)
-            self._crowded = self._crowded + 1 if full else None
-            if self._crowded == _PATIENCE:
-                self._crowded = None
-                with suppress(RoostError):
-                    await self._processes.end_largest(
-                        f"it took all the processes; limits.pids is {self._limits.pids}"
-                    )
+            began, cpu_s = time.monotonic(), self._meter.usage().cpu_s
+            for _ in range(_LOOKS_BEFORE_A_DOZE):
+                await anyio.sleep(_EVERY_S)
+                await self._check()
+            while dozing.used_at() <= began and self._is_calm(cpu_s):
+                await dozing.unless_used(since=began)
+
+    def _is_calm(self, cpu_s: float | None) -> bool:
+        """A process cannot fork, or take memory, without taking time."""
+        return self._crowded is None and cpu_s is not None and self._meter.usage().cpu_s == cpu_s
+
+    async def _check(self) -> None:
+        self.look()
+        if self._crowded is None:
+            return
+        full = (self._meter.usage().pids or 0) >= _NEARLY * (self._limits.pids or 0)
+        self._crowded = self._crowded + 1 if full else None
+        if self._crowded == _PATIENCE:
+            self._crowded = None
+            with suppress(RoostError):
+                await self._processes.end_largest(
+                    f"it took all the processes; limits.pids is {self._limits.pids}"
+                )

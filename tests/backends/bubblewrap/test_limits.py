@@ -108,6 +108,13 @@ class TestWithCgroupsOfItsOwn:
         version_2 = Path("/sys/fs/cgroup/cgroup.controllers").exists()
         assert server.status(workspace)["enforced"]["io_mbps_cached_writes"] == version_2
 
+    @pytest.mark.slow
+    def test_a_fork_bomb_is_ended_though_it_goes_off_long_after_the_last_use(self, server, limited):
+        workspace = limited(pids=64)
+        server.run(workspace, f"sleep 10; {BOMB.replace('sleep 20', 'sleep 60')}", background=True)
+        [ending] = wait_for(lambda: server.events(workspace, "command."), "its end", timeout=120)
+        assert "limits.pids is 64" in ending["cause"]
+
     def test_commands_are_in_the_group_and_the_guest_is_not(self, server, limited):
         workspace = limited(pids=64)
         assert workspace in server.sh(workspace, "cat /proc/self/cgroup")

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 
 import anyio
 
@@ -11,6 +10,7 @@ from roost.sandbox.link import Link
 from roost.schema.base import Model
 from roost.worker.copies.copy import Copy
 from roost.worker.copies.saving import Occasion, save
+from roost.worker.dozing import Dozing
 
 _FIRST_S = 0.1
 _SETTLE_S, _LONGEST_SETTLE_S = 1.0, 10.0
@@ -24,8 +24,8 @@ class _Waited(Model):
     watching: bool
 
 
-async def keep_saving(copy: Copy, link: Link, used_at: Callable[[], float]) -> None:
-    """For as long as the sandbox lives. `used_at` is by the monotonic clock, and now while in use."""
+async def keep_saving(copy: Copy, link: Link, dozing: Dozing) -> None:
+    """For as long as the sandbox lives."""
     await anyio.sleep(_FIRST_S)  # the walk that sets the watches must not slow the first command
     retry_s = _SETTLE_S
     while True:
@@ -35,13 +35,13 @@ async def keep_saving(copy: Copy, link: Link, used_at: Callable[[], float]) -> N
                 await save(copy, Occasion("change"))
                 rest_s = _REST * (time.monotonic() - began)
             retry_s = _SETTLE_S
-            await _until_due(copy, link, used_at, rest_s)
+            await _until_due(copy, link, dozing, rest_s)
         except RoostError:
             await anyio.sleep(retry_s)
             retry_s = min(2 * retry_s, _LONGEST_RETRY_S)
 
 
-async def _until_due(copy: Copy, link: Link, used_at: Callable[[], float], rest_s: float) -> None:
+async def _until_due(copy: Copy, link: Link, dozing: Dozing, rest_s: float) -> None:
     while not copy.scanner.behind:
         due_at = copy.scanner.due_at
         with anyio.move_on_after(None if due_at == math.inf else due_at - time.monotonic()) as copy.nudge:
@@ -51,5 +51,6 @@ async def _until_due(copy: Copy, link: Link, used_at: Callable[[], float], rest_
                 if copy.watching:
                     return
             await anyio.sleep(max(rest_s, _POLL_S))
-            if copy.attached or copy.restless or copy.watching or used_at() > copy.scanned_at:
+            if copy.attached or copy.restless or copy.watching or dozing.used_at() > copy.scanned_at:
                 return
+            await dozing.unless_used(since=copy.scanned_at)

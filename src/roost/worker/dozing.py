@@ -1,0 +1,30 @@
+"""Most live sandboxes are idle, and hundreds of them must cost the worker next to nothing.
+
+So what polls a sandbox dozes while nothing goes on there, and the next use ends that at once.
+"""
+
+from collections.abc import Callable
+
+import anyio
+
+_LONGEST_S = 20
+
+
+class Dozing:
+    def __init__(self, used_at: Callable[[], float]) -> None:
+        self.used_at = used_at
+        """By the monotonic clock, and now while in use."""
+        self._use: anyio.Event | None = None
+
+    def end(self) -> None:
+        """The sandbox is being used."""
+        if self._use:
+            self._use.set()
+            self._use = None
+
+    async def unless_used(self, since: float) -> None:
+        """Wait for a use, if there has been none `since`. Not for ever: a process can stir by itself."""
+        if self.used_at() <= since:
+            self._use = self._use or anyio.Event()
+            with anyio.move_on_after(_LONGEST_S):
+                await self._use.wait()
