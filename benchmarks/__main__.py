@@ -8,6 +8,8 @@ from pathlib import Path
 from benchmarks.cluster import cluster
 from benchmarks.cold import cold
 from benchmarks.console import console
+from benchmarks.crowd import crowd
+from benchmarks.cycle import cycle
 from benchmarks.desktop import desktop
 from benchmarks.docker import docker
 from benchmarks.engine import engine
@@ -30,12 +32,14 @@ def main() -> int:
         nargs="*",
         metavar="NAME",
         help="of cold, warm, docker, idle, quota, transfer, history, engine, cluster, desktop, console, "
-        "stages, startup, stored",
+        "stages, startup, stored, crowd, cycle",
     )
     parser.add_argument(
         "--tree", type=Path, metavar="DIR", help="real files for history and engine (the system's own)"
     )
     parser.add_argument("--transfer-mib", type=int, default=2048, metavar="N", help="the file's size (2048)")
+    parser.add_argument("--live", type=int, default=500, metavar="N", help="sandboxes for crowd (500)")
+    parser.add_argument("--cycled", type=int, default=5000, metavar="N", help="workspaces for cycle (5000)")
     options = parser.parse_args()
     benchmarks = {
         "cold": cold,
@@ -52,11 +56,15 @@ def main() -> int:
         "console": console,
         "startup": startup,
         "stored": stored,
+        "crowd": partial(crowd, count=options.live),
+        "cycle": partial(cycle, count=options.cycled),
     }
     if unknown := set(options.names) - benchmarks.keys():
         parser.error(f"there is no benchmark {min(unknown)!r}; choose from {', '.join(benchmarks)}")
     if options.transfer_mib < 1:
         parser.error("--transfer-mib must be 1 or more")
+    if not 1 <= options.live <= 1000 or options.cycled < 100:
+        parser.error("--live must be 1 to 1000, and --cycled 100 or more")
     if sys.platform != "linux":
         parser.error("the benchmarks measure bubblewrap, which needs Linux")
 
