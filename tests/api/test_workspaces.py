@@ -72,6 +72,17 @@ def test_a_patch_applies_whole_or_not_at_all(server, workspace):
     assert server.api.get(route).json() == before
 
 
+def test_a_workspace_is_named_after_its_attached_folder_where_it_can_be(server, create, tmp_path):
+    def name_for(path):
+        (tmp_path / path).mkdir(parents=True)
+        workspace = create(attach=tmp_path / path)
+        return server.call("GET", f"/workspaces/{workspace}")["name"].replace(workspace, "its id")
+
+    assert name_for("a/web-shop") == "web-shop"
+    for unfit in ("b/web-shop", "two words", ".dotted", "w0123456789abcdef"):
+        assert name_for(unfit) == "its id"
+
+
 def test_attachments_may_not_overlap(server, create, tmp_path):
     (tmp_path / "inner").mkdir()
     create(tmp_path)

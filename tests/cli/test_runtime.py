@@ -10,5 +10,5 @@ def test_a_label_changes_many_and_one_refusal_holds_back_no_other(roost, server,
     mounts = f'mounts=[{{"type": "host", "source": "{tmp_path}", "path": "/mnt"}}]'
     status, stdout, stderr = roost.run("ws", "set", "-l", f"batch={tmp_path.name}", mounts)
     assert (status, stdout) == (1, "changed 1 of 2 workspaces\n")
-    assert attached in stderr
+    assert server.call("GET", f"/workspaces/{attached}")["name"] in stderr
     assert server.call("GET", f"/workspaces/{plain}")["settings"]["mounts"]

@@ -67,7 +67,8 @@ def test_a_change_that_one_workspace_cannot_take_reaches_none(server, client, cr
     assert put().is_success
     plain, attached = create(profile=name), create(attach=tmp_path, profile=name)
     mount = {"type": "host", "source": str(tmp_path), "path": "/mnt"}
-    assert attached in error_of(put(mounts=[mount]), 400, "invalid_request")["message"]
+    refusal = error_of(put(mounts=[mount]), 400, "invalid_request")["message"]
+    assert client.workspace(attached).info().name in refusal
     assert client.profiles.get(name).settings == {}
     assert client.workspace(plain).info().settings.mounts == []
 

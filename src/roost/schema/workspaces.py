@@ -21,7 +21,7 @@ class WorkspaceFields(Input):
     """What can change after creation. `PATCH` takes a JSON merge patch of this."""
 
     name: Name | None = None
-    """Unique, and usable in place of the id. The id itself when null."""
+    """Unique, and usable in place of the id. When null: the id, or at creation an attached folder's name."""
     labels: Labels = {}
     settings: Settings = Settings()
 

@@ -295,7 +295,7 @@ class Workspaces:
         settings = layers.effective(tx.connection, own)
         workspace = Workspace(
             id=new,
-            name=request.name or new,
+            name=request.name or (attach and _name_after(tx, Path(attach))) or new,
             labels=request.labels,
             settings=settings,
             own_settings=layers.chosen(own),
@@ -372,6 +372,16 @@ def _columns(workspace: Workspace) -> dict[str, Any]:
     # Only what was chosen is stored, so that the rest goes on following the defaults.
     settings = {"settings": layers.chosen(workspace.settings), "profile": workspace.settings.profile}
     return workspace.model_dump(exclude={"state", "settings"}) | settings
+
+
+def _name_after(tx: Transaction, folder: Path) -> str | None:
+    """The folder's own name, if a workspace can have it and none does."""
+    try:
+        WorkspaceFields(name=folder.name)
+    except ValidationError:
+        return None
+    taken = is_an_id(folder.name) or tx.execute(_FIND, {"ref": folder.name}).first()
+    return None if taken else folder.name
 
 
 def _check_name(tx: Transaction, workspace: Workspace) -> None:
