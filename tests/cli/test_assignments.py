@@ -33,6 +33,21 @@ def test_a_malformed_assignment_is_refused(assignments):
         as_patch(assignments)
 
 
+@pytest.mark.parametrize(
+    ("assignment", "advice"),
+    [
+        ("limits.memory=100", "did you mean 'memory_mb'"),
+        ("netwrok.mode=none", "did you mean 'network'"),
+        ("readonly=src", "did you mean 'read_only'"),
+        ("network=none", "keys network.mode, network.allow"),
+        ("limits=4", "keys limits.cpus"),
+    ],
+)
+def test_a_near_miss_is_told_the_right_key(assignment, advice):
+    with pytest.raises(BadParameter, match=advice):
+        as_patch([assignment])
+
+
 def test_what_show_prints_can_be_set_again():
     document = {"name": "a", "labels": {"x.y": "1"}, "settings": {"env": {"A": "true"}, "protect_git": False}}
     assert as_patch(f"{key}={value}" for key, value in as_assignments(document)) == document

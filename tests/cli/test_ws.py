@@ -32,7 +32,8 @@ def test_a_list_is_filtered_and_shows_labels_as_text(roost, server):
 
 
 def test_a_bad_change_changes_nothing(roost, server, workspace):
-    assert "protect_gti" in roost.complaint("ws", "set", workspace, "labels.a=1", "protect_gti=false")
+    assert "colour" in roost.complaint("ws", "set", workspace, "labels.a=1", "colour=false")
+    assert "protect_git" in roost.complaint("ws", "set", workspace, "labels.a=1", "protect_gti=0", status=2)
     assert "misspelt" in roost.complaint("ws", "delete", workspace, "misspelt")
     assert server.api.get(f"/workspaces/{workspace}").json()["labels"] == {}
 

@@ -4,6 +4,7 @@ Whether `8080` is a number, and whether the dot in `labels.app.kind` nests, depe
 workspace's own schema decides both, so a new setting needs nothing here.
 """
 
+import difflib
 import json
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -31,6 +32,9 @@ def as_patch(assignments: Iterable[str]) -> Json:
             if not isinstance(place, dict):
                 raise BadParameter(f"{key} lies within {parent}, which was just given another value")
         place[last] = _value(text, schema)
+        if (inner := _keys(schema)) and not (_takes_text(schema) or isinstance(place[last], dict | None)):
+            keys = ", ".join(f"{key.removeprefix('settings.')}.{each}" for each in inner)
+            raise BadParameter(f"{assignment!r} needs one of the keys {keys}")
     return patch
 
 
@@ -78,6 +82,9 @@ def _locate(key: str, schema: Json) -> tuple[list[str], Json]:
             inner = [each["properties"][last] for each in _forms(entry) if last in each.get("properties", {})]
             return ([name, last], inner[0]) if name and inner else ([key], entry)
         field = form.get("properties", {}).get(first) or entry or field
+    # Only a near miss is refused here. Any other key may be one that a newer server knows.
+    if not field and (near := difflib.get_close_matches(first, _keys(schema), n=1, cutoff=0.75)):
+        raise BadParameter(f"there is no setting {first!r}; did you mean {near[0]!r}?")
     if not rest:
         return [first], field
     path, field = _locate(rest, field)
@@ -100,6 +107,10 @@ def _value(text: str, schema: Json) -> object:
     if takes_names:
         return value
     return text if _takes_text(schema) and not isinstance(value, str | None) else value
+
+
+def _keys(schema: Json) -> list[str]:
+    return [key for form in _forms(schema) for key in form.get("properties", {})]
 
 
 def _takes_text(schema: Json) -> bool:
