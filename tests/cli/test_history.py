@@ -35,6 +35,10 @@ def test_a_snapshot_tells_who_changed_what_and_a_restore_tells_the_way_back(roos
     assert [each["id"] for each in roost.json("snapshot", "list", workspace, "--named")] == [created.strip()]
 
 
+def test_an_undo_without_a_run_says_how_to_go_back(roost, workspace):
+    assert "`roost snapshot restore`" in roost.complaint("undo", workspace)
+
+
 def test_in_an_attached_folder_a_restore_deletes_only_by_consent(roost, server, create, folder):
     workspace = create(attach=folder)
     server.snapshot(workspace, "first")

@@ -83,8 +83,9 @@ def to_undo(connection: sa.Connection, workspace_id: str, wanted: str | None) ->
     if last := connection.scalar(query.order_by(footprints.c.created_at.desc()).limit(1)):
         return str(last)
     raise Conflict(
-        "no run has changed files here that have not been undone",
-        hint="for any other change, restore a checkpoint: `roost snapshot list`",
+        "there is no run to undo here",
+        hint="undo reverts a run of the built-in agent; for any other change, "
+        "find a checkpoint with `roost snapshot list` and go back with `roost snapshot restore`",
     )
 
 
