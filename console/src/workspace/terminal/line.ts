@@ -1,4 +1,4 @@
-/** The WebSocket between an emulator and a terminal in the sandbox. docs/commands.md has its protocol. */
+/** The WebSocket between an emulator and a terminal in the sandbox. docs/sandbox.md has its protocol. */
 
 import type { Terminal } from "@xterm/xterm";
 import { ApiError, call, socket } from "../../api/http";
