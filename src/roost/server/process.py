@@ -27,7 +27,7 @@ from roost.config import Config
 from roost.datadir import ServerRecord, default_data_dir
 from roost.db.sqlite import open_sqlite
 from roost.errors import InvalidConfig, RoostError, Unsupported
-from roost.server import gauges
+from roost.server import gauges, memory
 from roost.server.logs import Log
 from roost.server.parts import Site, open_embedded
 from roost.server.ports import Ports, Serving, open_ports
@@ -114,7 +114,10 @@ async def _run(
         raise InvalidConfig(
             "e2b_api_key is this server's own key", hint="give that of E2B, or of another Roost"
         )
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGUSR1) as signals:
+    with (
+        anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGUSR1) as signals,
+        memory.trimming(),
+    ):
         async with (
             _open(config, storage, backends, ports, keys) as serving,
             anyio.create_task_group() as tasks,
