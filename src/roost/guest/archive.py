@@ -6,17 +6,15 @@ changes, and no entry is ever written through a link, whether the archive brings
 
 from __future__ import annotations
 
-import lzma
 import os
 import posixpath
 import shutil
 import stat
 import tarfile
-import zlib
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from . import wire
+from . import tars, wire
 from .drafts import Draft, new_folders, thawed
 from .faults import Fault
 from .kernel import sync_file_system
@@ -31,6 +29,8 @@ if TYPE_CHECKING:
 
 MAX_ENTRIES = 500_000
 _MAX_LISTED = 100
+_PATH_MAX = 4096
+_DRAFT_NAME = 20
 
 
 def download(guest: Guest, channel: Channel, *, path: str) -> None:
@@ -128,26 +128,16 @@ def _file(path: str, info: tarfile.TarInfo) -> Iterator[bytes]:
 def unpack(file: IO[bytes], folder: str, admit: Callable[[int, int], None] | None = None) -> Json:
     """Lay the tar in `file` over `folder`, unless `admit`, told its bytes and entries, raises."""
     try:
-        with new_folders(os.path.abspath(folder)), tarfile.open(fileobj=file) as tar:
+        with new_folders(os.path.abspath(folder)):
             plan = _Plan(folder, room=shutil.disk_usage(folder).free)
-            for member in tar:
-                plan.add(member)
-            _check_end(tar)
+            tar = tars.checked(file, plan.add)
             if admit:
                 admit(plan.size, len(tar.getmembers()))
             plan.carry_out(tar)
-    except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except tarfile.TarError as error:
         raise _refused(f"it is not a whole tar archive ({str(error).splitlines()[0]})") from error
     sync_file_system(folder)
     return {"files": len(plan.leaves), "bytes": plan.size, "skipped": plan.skipped[:_MAX_LISTED]}
-
-
-def _check_end(tar: tarfile.TarFile) -> None:
-    """`tarfile` takes a damaged or missing header for the end of the archive."""
-    assert tar.fileobj
-    tar.fileobj.seek(tar.offset)
-    if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-        raise tarfile.ReadError("it is cut short or damaged")
 
 
 class _Plan:
@@ -162,6 +152,8 @@ class _Plan:
 
     def add(self, member: tarfile.TarInfo) -> None:
         name = _inside(member.name)
+        if _length(os.path.join(self._folder, name)) + _DRAFT_NAME >= _PATH_MAX:
+            raise _refused(f"{name[:80]}... is too long a path")
         self._count += 1
         self.size += member.size
         if self._count > MAX_ENTRIES:
@@ -184,7 +176,7 @@ class _Plan:
             raise _refused(f"{name} would replace a folder")
         if member.islnk() and not ((first := self.leaves.get(_inside(member.linkname))) and first.isreg()):
             raise _refused(f"{name} is a hard link to something that is not a file of the archive")
-        if member.issym() and (not member.linkname or "\0" in member.linkname):
+        if member.issym() and (not 0 < _length(member.linkname) < _PATH_MAX or "\0" in member.linkname):
             raise _refused(f"{name} is a symlink without a proper target")
         if name in self.leaves and not (member.isreg() and self.leaves[name].isreg()):
             raise _refused(f"{name} appears twice")
@@ -253,9 +245,13 @@ def _inside(name: str) -> str:
     parts = name.split("/")
     if name.startswith("/") or ".." in parts or "\0" in name:
         raise _refused(f"{name!r} leads outside the folder")
-    if any(len(os.fsencode(part)) > 255 for part in parts):
+    if any(_length(part) > 255 for part in parts):
         raise _refused(f"{name[:80]}... is too long a name")
     return posixpath.normpath(name)
+
+
+def _length(name: str) -> int:
+    return len(os.fsencode(name))
 
 
 def _refused(reason: str) -> Fault:

@@ -63,13 +63,15 @@ class Opener:
     """Turns frames back into blobs. It is for one thread."""
 
     _LARGEST = 2**30
+    _BEST_RATIO = 2**15
+    """Zstd's densest block is four bytes for 128 KiB. Room is made for whatever size a frame claims."""
 
     def __init__(self) -> None:
         self._zstd = zstandard.ZstdDecompressor()
 
     def open(self, blob_id: Id, frame: bytes | memoryview, pack_id: str) -> bytes:
         try:
-            if 0 <= zstandard.frame_content_size(frame) <= self._LARGEST:
+            if 0 <= zstandard.frame_content_size(frame) <= min(self._LARGEST, self._BEST_RATIO * len(frame)):
                 blob = self._zstd.decompress(frame)
                 if identify(blob) == blob_id:
                     return blob

@@ -20,6 +20,8 @@ Content = tuple[Id | int, ...]
 MAX_NAME = 255
 MAX_PATH = treewire.MAX_PATH
 MAX_DEPTH = treewire.MAX_DEPTH
+_MAX_TOTAL = 2**63 - 1
+"""The most that a database can count. Files that are all hole can add up to more."""
 join = treewire.join
 within = treewire.within
 
@@ -92,7 +94,7 @@ def totals(tree: Tree) -> Totals:
             size, entries = size + entry.size, entries + entry.count
         elif isinstance(entry, File):
             size += entry.size
-    return Totals(size, entries)
+    return Totals(min(size, _MAX_TOTAL), entries)
 
 
 def split(path: bytes) -> tuple[bytes, bytes]:
