@@ -40,6 +40,7 @@ class Channel:
         self._number = number
         self._changed = threads.Condition()
         self._inbox: list[bytes] = []
+        self._queued = 0
         self._ended = False
         self._credit = wire.WINDOW
         self._on_close: list[Callable[[], object]] = []
@@ -82,9 +83,10 @@ class Channel:
                 if not self._inbox:
                     return
                 chunk = self._inbox.pop(0)
+                self._queued -= wire.cost(chunk)
             yield chunk
             owed += wire.cost(chunk)
-            if owed >= wire.WINDOW // 4:
+            if owed >= wire.REFUND:
                 self._link.write(self._number, wire.CREDIT, wire.AMOUNT.pack(owed))
                 owed = 0
 
@@ -103,20 +105,25 @@ class Channel:
     def fail(self, fault: Fault) -> None:
         self._close({"error": {"code": fault.code, "message": fault.message, "hint": fault.hint}})
 
-    def deliver(self, kind: int, payload: bytes) -> None:
+    def deliver(self, kind: int, payload: bytes) -> bool:
+        """False for a frame that no worker would send."""
         with self._changed:
-            if kind == wire.DATA:
+            if kind == wire.DATA and self._queued <= wire.MAX_OUTSTANDING:
                 self._inbox.append(payload)
-            elif kind == wire.CREDIT:
+                self._queued += wire.cost(payload)
+            elif kind == wire.CREDIT and len(payload) == wire.AMOUNT.size:
                 self._credit += wire.AMOUNT.unpack(payload)[0]
             elif kind == wire.END:
                 self._ended = True
             elif kind == wire.CLOSE:
                 self.closed = True
+            else:
+                return False
             self._changed.notify_all()
         if kind == wire.CLOSE:
             for callback in self._on_close:
                 callback()
+        return True
 
     def _spend(self, kind: int, payload: bytes) -> None:
         with self._changed:
@@ -142,16 +149,23 @@ class Link:
         self.channels: dict[int, Channel] = {}
 
     def requests(self) -> Iterator[tuple[Channel, Json]]:
-        """Each channel as the worker opens it, until the stream ends. Iterating is what reads the stream."""
+        """Each channel as the worker opens it. Iterating is what reads the stream.
+
+        It ends with the stream, or at a breach of the rules: a computer does not trust its server.
+        """
         while len(header := self._incoming.read(wire.HEADER.size)) == wire.HEADER.size:
             number, kind, length = wire.HEADER.unpack(header)
-            if len(payload := self._incoming.read(length)) < length:
+            if length > wire.MAX_PAYLOAD or len(payload := self._incoming.read(length)) < length:
                 return
             if kind == wire.OPEN:
+                if number in self.channels or (request := _request(payload)) is None:
+                    return
                 opened = self.channels[number] = Channel(self, number)
-                yield opened, decode(payload)
-            elif channel := (self.channels.pop if kind == wire.CLOSE else self.channels.get)(number, None):
-                channel.deliver(kind, payload)
+                yield opened, request
+                continue
+            channel = (self.channels.pop if kind == wire.CLOSE else self.channels.get)(number, None)
+            if channel and not channel.deliver(kind, payload):
+                return
 
     def write(self, number: int, kind: int, payload: bytes = b"") -> None:
         frame = wire.HEADER.pack(number, kind, len(payload)) + payload
@@ -160,3 +174,11 @@ class Link:
                 write_all(self._outgoing, frame)
         except OSError:
             pass  # the worker is gone; the reading thread sees that too, and ends the guest
+
+
+def _request(payload: bytes) -> Json | None:
+    try:
+        request = decode(payload)
+        return request if isinstance(request["op"], str) and isinstance(request["args"], dict) else None
+    except (StopIteration, ValueError, RecursionError, SystemError, TypeError, KeyError):
+        return None  # SystemError is the scanner's word for bad JSON, when `json` has not been imported

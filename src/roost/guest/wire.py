@@ -21,6 +21,10 @@ CLOSE = 5  # JSON from the guest: {"result": ...} or {"error": {"code", "message
 CREDIT = 6  # an AMOUNT
 
 WINDOW = 2**20
+REFUND = WINDOW // 4
+"""Credit is returned once so much of it is owed."""
+MAX_OUTSTANDING = 2 * WINDOW
+"""A sender that has this much outstanding may send no more. Threads that send at once each add a frame."""
 MAX_DATA = 2**18
 MAX_PAYLOAD = 4 * 2**20
 MAX_LIST = 8 * MAX_PAYLOAD

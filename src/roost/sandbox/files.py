@@ -71,7 +71,8 @@ class Files:
         """Stream `[start:stop]` of the file, as a slice would take it."""
         with self._link.open("files.read", path=path, start=start, stop=stop) as channel:
             entry = await channel.message(FileEntry)
-            yield Download(entry, range(entry.size)[start:stop], channel.chunks())
+            span = range(entry.size)[start:stop]
+            yield Download(entry, span, channel.chunks(len(span)))
 
     async def read_bytes(self, path: str, *, limit: int) -> tuple[FileEntry, bytes]:
         """The file's entry, and its first `limit` bytes."""

@@ -30,6 +30,9 @@ SLOW_S = 900.0
 _SEND_AHEAD = 2 * wire.MAX_DATA
 _MAX_BACKLOG = 256 * 2**20
 _MAX_ERROR = 16_000
+_LATE = wire.MAX_OUTSTANDING + wire.MAX_PAYLOAD
+"""What may still be under way for a channel that has been closed."""
+_MAX_LATE = 128 * _LATE
 
 
 class Nothing(Model):
@@ -132,8 +135,9 @@ class Channel:
             found.append(await self.receive())
         return None if found[0] is None else b"".join(filter(None, found))
 
-    def chunks(self) -> AsyncIterator[bytes]:
-        return _Chunks(self)
+    def chunks(self, size: int | None = None) -> AsyncIterator[bytes]:
+        """With a `size`, that is what they must come to."""
+        return _Chunks(self, size)
 
     async def result(self, model: type[M]) -> M:
         await self._wait(self._changed, lambda: self._outcome is not None)
@@ -148,13 +152,17 @@ class Channel:
 
     def deliver(self, kind: int, payload: bytes) -> None:
         if kind == wire.CREDIT and len(payload) == wire.AMOUNT.size:
-            self._credit += wire.AMOUNT.unpack(payload)[0]
+            (amount,) = wire.AMOUNT.unpack(payload)
+            if not wire.REFUND <= amount <= wire.WINDOW - self._credit:
+                raise _Misconduct("returned credit that it did not owe")
+            self._credit += amount
         elif kind == wire.CLOSE:
             self._outcome = payload
         elif kind in (wire.DATA, wire.MESSAGE, wire.END):
-            # Threads that send at once may each overdraw by a frame.
-            if self._unreturned > 2 * wire.WINDOW:
+            if self._unreturned > wire.MAX_OUTSTANDING:
                 raise _Misconduct("sent beyond its credit")
+            if kind == wire.DATA and not payload:  # a reader that waits for some bytes would never be done
+                raise _Misconduct("sent an empty frame")
             self._unreturned += wire.cost(payload)
             self._inbox.append((kind, payload))
         else:
@@ -179,7 +187,7 @@ class Channel:
         if kind != expected:
             raise self.broken("sent a frame out of turn")
         self._consumed += wire.cost(payload)
-        if self._consumed >= wire.WINDOW // 4:
+        if self._consumed >= wire.REFUND:
             self._link.post(self._number, wire.CREDIT, wire.AMOUNT.pack(self._consumed))
             self._unreturned -= self._consumed
             self._consumed, self._owes_a_turn = 0, True
@@ -215,14 +223,20 @@ class Channel:
 
 class _Chunks:
     # Not a generator, so that a reader that stops early has nothing to close.
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, size: int | None) -> None:
         self._channel = channel
+        self._left = size
 
     def __aiter__(self) -> "_Chunks":
         return self
 
     async def __anext__(self) -> bytes:
-        if (chunk := await self._channel.receive()) is None:
+        chunk = await self._channel.receive()
+        if self._left is not None:
+            self._left -= len(chunk or b"")
+            if self._left < 0 or (self._left and chunk is None):
+                raise self._channel.broken("sent another size than it had announced")
+        if chunk is None:
             raise StopAsyncIteration
         return chunk
 
@@ -235,6 +249,8 @@ class Link:
         )
         self._channels: dict[int, Channel] = {}
         self._numbers = itertools.count(1)
+        self._late = 0
+        """How much more may come for channels that are not open. No credit holds that back."""
         self._outbox: list[bytes] = []
         self._posted = _Signal()
         self._running = anyio.CancelScope()
@@ -279,6 +295,7 @@ class Link:
             yield channel
         finally:
             if self._channels.pop(number, None):
+                self._allow_late()
                 self.post(number, wire.CLOSE)
 
     async def call(
@@ -296,6 +313,9 @@ class Link:
         self._posted.notify()
         if self.backlog > _MAX_BACKLOG:
             self.abort("its guest stopped reading")
+
+    def _allow_late(self) -> None:
+        self._late = min(self._late + _LATE, _MAX_LATE)
 
     async def _write(self) -> None:
         with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):  # the reader meets the same end
@@ -328,11 +348,16 @@ class Link:
                 if len(view) < start + length:
                     break
                 done = start + length
-                # Frames may still be under way for a channel that was just cancelled.
-                if channel := (self._channels.pop if kind == wire.CLOSE else self._channels.get)(
-                    number, None
-                ):
-                    channel.deliver(kind, bytes(view[start:done]))
+                payload = bytes(view[start:done])
+                if channel := self._channels.get(number):
+                    if kind == wire.CLOSE:
+                        del self._channels[number]
+                        self._allow_late()
+                    channel.deliver(kind, payload)
+                    continue
+                self._late -= wire.cost(payload)
+                if self._late < 0:
+                    raise _Misconduct("went on sending on channels that are not open")
         return done
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import anyio
 from anyio.abc import TaskGroup
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from roost.errors import Busy, RoostError
 from roost.guest.table import MAX_RUNNING
@@ -45,8 +45,10 @@ _NOTICED_WITHIN_S = 1
 
 class _Progress(Ending):
     command: str
-    started_at: datetime
-    finished_at: datetime | None = None
+    signal: str | None = Field(None, max_length=64)
+    cause: str | None = Field(None, max_length=10_000)
+    started_at: AwareDatetime
+    finished_at: AwareDatetime | None = None
     remark: str | None = Field(None, max_length=1000)
     left_running: bool
     changes: bool = False

@@ -122,7 +122,8 @@ def parse(records: bytes, folder: bytes) -> dict[bytes, Stat]:
         start, at = at + STAT.size + length, at + STAT.size + length + target_length
         name, target = records[start - length : start], records[start:at]
         _require(
-            name not in (b"", b".", b"..")
+            at <= len(records)
+            and name not in (b"", b".", b"..")
             and not (length > 255 or b"/" in name or b"\0" in name + target)
             and stat.S_IFMT(mode) in _KINDS
             and stat.S_ISLNK(mode) == bool(target)

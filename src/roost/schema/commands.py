@@ -1,10 +1,9 @@
 """Commands, and the processes that run them."""
 
 import base64
-from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, AwareDatetime, Field
 
 from roost.schema.base import ErrorDetail, Input, Model, NoNul, SandboxPath, Variables
 
@@ -82,8 +81,8 @@ class Process(Ending):
     terminal: bool
     service: bool = False
     """It is an MCP server, which Roost started. Its stdout is not kept."""
-    started_at: datetime
-    finished_at: datetime | None = None
+    started_at: AwareDatetime
+    finished_at: AwareDatetime | None = None
     stdout_size: int
     stderr_size: int
 

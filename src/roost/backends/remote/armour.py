@@ -68,7 +68,7 @@ class Armoured(ByteStream):
             raise self._damaged() from error
         data = decoded[CHECKSUM.size :]
         self._received = binascii.crc32(data, self._received)
-        if decoded[: CHECKSUM.size] != CHECKSUM.pack(self._received):
+        if not data or decoded[: CHECKSUM.size] != CHECKSUM.pack(self._received):
             raise self._damaged()
         return data
 

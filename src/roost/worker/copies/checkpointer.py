@@ -47,8 +47,10 @@ async def _until_due(copy: Copy, link: Link, dozing: Dozing, rest_s: float) -> N
         with anyio.move_on_after(None if due_at == math.inf else due_at - time.monotonic()) as copy.nudge:
             if copy.watching:
                 settle_s = min(max(rest_s, _SETTLE_S), _LONGEST_SETTLE_S)
+                settled_at = anyio.current_time() + settle_s
                 copy.watching = (await link.call("scan.wait", _Waited, None, settle_s=settle_s)).watching
                 if copy.watching:
+                    await anyio.sleep_until(settled_at)  # a guest that answers early must not set the pace
                     return
             await anyio.sleep(max(rest_s, _POLL_S))
             if copy.attached or copy.restless or copy.watching or dozing.used_at() > copy.scanned_at:
