@@ -44,6 +44,11 @@ class Server:
         self.process = None
 
     def start(self):
+        self.launch()
+        return self._connect()
+
+    def launch(self):
+        """Without waiting for it to listen."""
         (program, *arguments), cwd = self._command, self.data_dir.parent
         with open(os.devnull, "rb") as nothing, self.log_file.open("ab") as log:
             if self.nursery and program == sys.executable:
@@ -52,7 +57,6 @@ class Server:
                 self.process = subprocess.Popen(
                     self._command, env=self.env, cwd=cwd, stdin=nothing, stdout=log, stderr=log
                 )
-        return self._connect()
 
     def _connect(self):
         record = wait_for(self._announcement, "the server to listen", timeout=90)
