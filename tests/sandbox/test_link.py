@@ -40,16 +40,27 @@ async def link_that_hears(said):
         (wire.HEADER.pack(1, wire.DATA, 2**31), "oversized frame"),
         (frame(99), "no known kind"),
         (frame(wire.DATA, bytes(wire.MAX_DATA)) * 20, "beyond its credit"),
-        (frame(wire.DATA) * 100_000, "beyond its credit"),
+        (frame(wire.DATA, b".") * 100_000, "beyond its credit"),
+        (frame(wire.DATA), "empty frame"),
+        (frame(wire.CREDIT, wire.AMOUNT.pack(wire.REFUND)), "did not owe"),
+        (frame(wire.CREDIT, wire.AMOUNT.pack(0)), "did not owe"),
+        (wire.HEADER.pack(2, wire.END, 0), "not open"),
         (frame(wire.CLOSE, b"[not json"), "malformed"),
     ],
-    ids=range(5),
+    ids=range(9),
 )
 async def test_a_guest_that_breaks_the_rules_loses_its_link(said, reason):
     async with link_that_hears(said) as link:
         with pytest.raises(SandboxLost, match=reason):
             await link.call("any.thing", Nothing)
         assert link.ended
+
+
+async def test_frames_for_a_closed_channel_are_borne_only_for_a_while():
+    async with link_that_hears(frame(wire.CLOSE, b"{}") + frame(wire.END) * 100_000) as link:
+        await link.call("any.thing", Nothing)
+        with pytest.raises(SandboxLost, match="not open"):
+            await link.call("any.other", Nothing)
 
 
 async def test_silence_meets_a_deadline():
@@ -77,3 +88,10 @@ async def test_a_reader_that_never_has_to_wait_is_cancelled_all_the_same():
             for _ in range(frames):
                 assert await channel.receive() == flood
     assert scope.cancelled_caught
+
+
+@pytest.mark.parametrize("size", [3, 5])
+async def test_data_of_an_announced_size_has_that_size(size):
+    async with link_that_hears(frame(wire.DATA, b"four") + frame(wire.CLOSE, b"{}")) as link:
+        with link.open("any.thing") as channel, pytest.raises(SandboxLost, match="another size"):
+            [chunk async for chunk in channel.chunks(size)]

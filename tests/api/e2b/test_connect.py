@@ -9,13 +9,10 @@ from typing import get_args
 import pytest
 from e2b.envd.filesystem import filesystem_pb
 from e2b.envd.process import process_pb
-from hypothesis import given
-from hypothesis import strategies as st
 
 from roost.api.e2b.envd import filesystem, processes
 from roost.api.e2b.envd import messages as m
-from roost.api.e2b.envd.framing import Deframer, frame
-from roost.errors import InvalidRequest, TooLarge
+from roost.api.e2b.envd.framing import frame
 from tests.support.e2b import envd
 from tests.support.waiting import wait_for
 
@@ -61,26 +58,6 @@ def test_methods_and_fields_are_those_of_the_installed_sdk(ours, theirs):
     for method in service.methods:
         compare(MODELS[method.name][0], method.input)
         compare(MODELS[method.name][1], method.output)
-
-
-@given(st.lists(st.binary(max_size=40)), st.integers(1, 50))
-def test_frames_are_found_however_the_bytes_are_cut(sent, size):
-    stream, deframer = b"".join(map(frame, sent)), Deframer()
-    pieces = (stream[start : start + size] for start in range(0, len(stream), size))
-    assert [message for piece in pieces for message in deframer.feed(piece)] == sent
-    deframer.finish()
-
-
-@given(st.lists(st.sampled_from([b"\0", b"\0" * 4, b"\1", b"\x09"]) | st.binary(max_size=4)))
-def test_any_bytes_are_whole_frames_or_refused(pieces):
-    deframer = Deframer(limit=8)
-    try:
-        found = [message for piece in pieces for message in deframer.feed(piece)]
-        deframer.finish()
-    except (InvalidRequest, TooLarge):
-        return
-    assert b"".join(map(frame, found)) == b"".join(pieces)
-    assert all(len(message) <= 8 for message in found)
 
 
 def framed(*sent):

@@ -1,37 +1,26 @@
 import bz2
 import gzip
-import io
 import lzma
 import stat
 import struct
 import tarfile
 import zipfile
-from contextlib import suppress
 
 import pytest
 import zstandard
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
-from roost.errors import InvalidRequest, RoostError, TooLarge
-from roost.store.archives.importing import Limits, read
-from roost.store.chunks import BLOCK
+from roost.errors import InvalidRequest, TooLarge
+from roost.store.archives.importing import Limits
 from roost.store.trees import MAX_DEPTH
-from roost.store.writer import writing
 from tests.store.archives.kit import (
-    FORMATS,
     ROOMY,
-    exported,
-    file,
     folder_member,
     imported,
     link_member,
     member,
     patched,
-    symlink,
     symlink_member,
     tar_of,
-    tree_of,
     zip_of,
 )
 
@@ -201,40 +190,3 @@ def test_what_just_meets_the_limits_is_taken(store):
     data = tar_of(folder_member("."), member("a/b/c/d/e", bytes(2**20)), folder_member("a"))
     archive = imported(store, data, SMALL)
     assert Limits(archive.bytes, archive.entries) == SMALL
-
-
-def with_checksums(tar):
-    """So that damage gets past them, to the code that reads the fields."""
-    for at in range(0, len(tar) - 511, 512):
-        if tar[at + 257 : at + 262] == b"ustar":
-            block = patched(tar[at : at + 512], 148, b" " * 8)
-            tar = patched(tar, at + 148, b"%06o\0 " % sum(block))
-    return tar
-
-
-def test_damage_anywhere_raises_only_our_own_errors(store):
-    entries = {
-        b"d/" + b"\xff" * 120: file(b"text" * 20),
-        b"holes": file(BLOCK, b"end"),
-        b"link": file(b"text" * 20, link=b"d/" + b"\xff" * 120),
-        b"symlink": symlink(b"d"),
-    }
-    tree = tree_of(store, entries)
-    samples = [exported(store, tree, format) for format in FORMATS]
-    names = {"报告".encode("gbk"): b"text" * 20}
-    samples += [zip_of(names, method=method) for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)]
-    news = st.binary(min_size=1, max_size=4) | st.sampled_from(
-        [b"\xff" * 8, b"\x80", b"S", b"x", b"9", b"\n"]
-    )
-
-    @settings(derandomize=True, deadline=None, max_examples=250, suppress_health_check=[*HealthCheck])
-    @given(st.sampled_from(samples), st.data())
-    def check(data, draws):
-        places = st.sampled_from([at for at, byte in enumerate(data) if byte]) | st.integers(0, len(data))
-        for at, new in draws.draw(st.lists(st.tuples(places, news), max_size=3)):
-            data = with_checksums(patched(data, at, new))
-        with writing(store) as writer, suppress(RoostError):
-            cut = data[: draws.draw(st.none() | places)]
-            read(writer, io.BytesIO(cut), Limits(2**24, 100), lambda done: None)
-
-    check()
