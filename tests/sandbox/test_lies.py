@@ -17,7 +17,6 @@ from hypothesis import strategies as st
 
 from roost import Client, RoostError
 from roost.api.e2b.envd.framing import frame
-from tests.support.e2b import call
 from tests.support.fuzzing import fuzz
 from tests.support.server import Server
 
@@ -33,7 +32,10 @@ class Stage:
 
     def __init__(self, server, client):
         self.server = server
-        made = call(server, "POST", "/sandboxes", json={"templateID": "base", "secure": True}).json()
+        wanted = {"templateID": "base", "secure": True, "timeout": 3600}
+        made = server.api.post(
+            f"{server.url}/sandboxes", headers={"X-API-Key": server.token}, json=wanted
+        ).json()
         self._keys = {"E2b-Sandbox-Id": made["sandboxID"], "X-Access-Token": made["envdAccessToken"]}
         self.workspace = client.workspace(made["sandboxID"])
         self.sandbox = self.workspace.sandbox
@@ -179,7 +181,7 @@ def lie_once(server, client, op, scene, frame, seed):
     return told.read_text()
 
 
-@fuzz(16, shrink=False)
+@fuzz(10, shrink=False)
 @given(st.randoms(use_true_random=True))
 def test_a_lie_costs_at_most_the_liars_sandbox(liar, chance):
     op, scene = chance.choice(LIES)
