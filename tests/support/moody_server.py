@@ -13,6 +13,7 @@ MOODS = sys.argv[1:]
 names = ["echo", "pid", "picture", "figures", "fail", "exit", "hang", "huge", "grow", "write", "env", "flood"]
 names += ["say", "mutter", "ask"]
 names += ["files.read", "files_read", f"{LONG}1", f"{LONG}2"]
+names += [f"spare{number}" for number in range(80 * ("many" in MOODS))]
 speaking = threading.Lock()
 heard = queue.Queue()
 

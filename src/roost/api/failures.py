@@ -7,7 +7,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.responses import Response
 
-from roost.errors import InvalidRequest, NotFound, RoostError, TooLarge, TooManySandboxes, Unauthorized
+from roost.api.bodies import BodyRefused
+from roost.errors import InvalidRequest, NotFound, RoostError, TooManySandboxes, Unauthorized
 from roost.schema.base import ErrorDetail, ErrorResponse, explain, printable
 
 _SEE_DOCS = "/docs describes every route"
@@ -45,8 +46,8 @@ async def _routing(connection: HTTPConnection, error: HTTPException) -> Response
     route = printable(f"{connection.scope.get('method', 'GET')} {connection.scope['path'][:200]}")
     if error.status_code == NotFound.status:
         return respond(NotFound(f"there is no route {route}", hint=_SEE_DOCS))
-    if error.status_code == TooLarge.status:
-        return respond(TooLarge(error.detail, hint="send bulk as a file, which has no such limit"))
+    if isinstance(error, BodyRefused):
+        return respond(error.error)
     code = "method_not_allowed" if error.status_code == 405 else InvalidRequest.code
     detail = ErrorDetail(code=code, message=f"{route}: {error.detail.lower()}", hint=_SEE_DOCS)
     return error_response(error.status_code, detail, dict(error.headers or {}))

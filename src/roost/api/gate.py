@@ -7,18 +7,17 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
-from starlette.datastructures import Headers, MutableHeaders
-from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from roost.access import tokens
 from roost.api.access.guard import Guard
+from roost.api.bodies import as_bounded_json
 from roost.api.failures import respond
 from roost.backends.computers.protocol import LINE_PATH, STREAM_PATH
 from roost.config import Config
 from roost.datadir import OPERATOR_HEADER
-from roost.errors import Forbidden, RoostError, TooLarge, Unauthorized
-from roost.schema.base import MAX_JSON_BYTES
+from roost.errors import Forbidden, RoostError, Unauthorized
 from roost.schema.computers import KEY_PREFIX
 
 BY_OPERATOR = "roost.by_operator"
@@ -33,7 +32,6 @@ _STREAMED = re.compile(
     r"/api/v1/(sandboxes/[^/]+/(files|files/archive|processes/[^/]+/input)"
     r"|workspaces/[^/]+/(import|knowledge)|runtimes/[^/]+|plugins/archive|skills)"
 )
-_TOO_LARGE = f"the request's body is over {MAX_JSON_BYTES // 2**20} MiB"
 
 
 @dataclass(frozen=True)
@@ -109,29 +107,6 @@ def _offered_by_a_browser(scope: Scope) -> str:
     """A page cannot give a WebSocket headers, so it offers the subprotocol `bearer.TOKEN` beside `roost`."""
     offered: list[str] = scope.get("subprotocols", [])
     return next((unquote(each).replace(".", " ", 1) for each in offered if each.startswith("bearer.")), "")
-
-
-def as_bounded_json(scope: Scope, receive: Receive) -> Receive:
-    headers = Headers(scope=scope)
-    declared = headers.get("content-length", "")
-    if declared.isdigit() and int(declared) > MAX_JSON_BYTES:
-        raise TooLarge(_TOO_LARGE, hint="send bulk as a file, which has no such limit")
-    # `curl -d` calls its body a form. No route takes one, and the token keeps other sites' forms out.
-    if "json" not in headers.get("content-type", ""):
-        MutableHeaders(scope=scope)["content-type"] = "application/json"
-    if declared:
-        return receive
-    received = 0
-
-    async def bounded() -> Message:
-        nonlocal received
-        message = await receive()
-        received += len(message.get("body", b""))
-        if received > MAX_JSON_BYTES:
-            raise HTTPException(TooLarge.status, _TOO_LARGE)  # the only kind that FastAPI lets out of a body
-        return message
-
-    return bounded
 
 
 def _same(given: str, secret: str) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 import uvicorn
 from starlette.types import ASGIApp
 
+from roost.api.heads import BoundedHeads
 from roost.config import Config
 from roost.errors import InvalidConfig
 from roost.schema.base import MAX_JSON_BYTES
@@ -65,7 +66,7 @@ class Http(uvicorn.Server):
         config = uvicorn.Config(
             app,
             interface="asgi3",
-            http="httptools",
+            http=BoundedHeads,
             ws="websockets-sansio",
             ws_max_size=MAX_JSON_BYTES,
             ws_per_message_deflate=False,

@@ -6,7 +6,7 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from roost.api.services import Services
 from roost.errors import RoostError
@@ -22,14 +22,18 @@ _INSTRUCTIONS = (
 
 
 class McpExchange(Response):
-    """Hands one request to the SDK."""
+    """Hands one request to the SDK. Its body is read before, since to the SDK a refusal would be a fault."""
 
-    def __init__(self, services: Services, workspace_id: str) -> None:
+    def __init__(self, services: Services, workspace_id: str, body: bytes) -> None:
         super().__init__()
+        self._unread = [body]
         self._services = services
         self._workspace_id = workspace_id
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def again() -> Message:
+            return {"type": "http.request", "body": self._unread.pop()} if self._unread else await receive()
+
         server: Server[Any] = Server(
             "roost",
             version=self._services.system.version,
@@ -39,7 +43,7 @@ class McpExchange(Response):
         )
         manager = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=MAX_JSON_BYTES)
         async with manager.run():
-            await manager.handle_request(scope, receive, send)
+            await manager.handle_request(scope, again, send)
 
     async def _list(self, _: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
         try:

@@ -1,16 +1,21 @@
 """Which tools a caller has: the built-in ones, the workspace's actions, and what extensions offer."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from roost.catalog.catalog import read_catalog
 from roost.errors import McpServerError
 from roost.extensions.actions import action_tool
 from roost.extensions.offers import Extension, Offer, Scene
+from roost.schema.catalog import Problem
 from roost.tools.aiming import builtin_tools
 from roost.tools.builtin import DESKTOP
 from roost.tools.calls import Kit
 from roost.tools.tool import AnyTool
 from roost.worker.worker import Worker
+
+MAX_TOOLS = 256
+"""Every request to a model carries them all."""
 
 
 class Kits:
@@ -23,7 +28,7 @@ class Kits:
         own = Offer(_own_tools(scene))
         if any(tool.name == scene.tool for tool in own.tools):
             return own
-        return Offer.of_all([own, *[await each.offer(scene) for each in self._extensions]])
+        return _capped(Offer.of_all([own, *[await each.offer(scene) for each in self._extensions]]))
 
     async def survey(
         self, ref: str, *, tool: str | None = None, may_start: bool = True
@@ -47,6 +52,17 @@ def _own_tools(scene: Scene) -> list[AnyTool]:
     every = [*builtin_tools(tuple(settings.computers)), *(DESKTOP if settings.desktop else ())]
     builtin = [tool for tool in every if agent is None or agent.tools is None or tool.name in agent.tools]
     return [*builtin, *map(action_tool, scene.catalog.offered(agent))]
+
+
+def _capped(offer: Offer) -> Offer:
+    if len(offer.tools) <= MAX_TOOLS:
+        return offer
+    message = (
+        f"only the first {MAX_TOOLS} of {len(offer.tools)} tools are offered, so none from "
+        f"{offer.tools[MAX_TOOLS].name} on; bind fewer MCP servers, or choose their tools with `include`"
+    )
+    problem = Problem(path="tools", message=message, level="warning")
+    return replace(offer, tools=offer.tools[:MAX_TOOLS], problems=[*offer.problems, problem])
 
 
 def _explain_absence(tool: str, offer: Offer) -> None:

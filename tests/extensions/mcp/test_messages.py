@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from roost.extensions.mcp.lines import Dropped
-from roost.extensions.mcp.messages import MAX_VALUES, fit_to_parse
+from roost.extensions.mcp.messages import fit_to_parse
+from roost.schema.jsonsize import MAX_VALUES
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)

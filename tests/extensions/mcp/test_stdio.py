@@ -6,6 +6,7 @@ from datetime import datetime
 import pytest
 
 from roost import Client
+from roost.extensions.kits import MAX_TOOLS
 from tests.support.model import call
 from tests.support.moody import PUBLISHED, Moody
 from tests.support.moody_server import LONG, PNG
@@ -275,3 +276,15 @@ def test_it_does_not_keep_the_sandbox_awake(moody):
     moody.change(keep_awake=True, idle_s=1)
     wait_for(lambda: moody.server.status(moody.workspace)["state"] == "stopped")
     assert moody.server.events(moody.workspace, "mcp_server.failed") == []
+
+
+def test_the_tools_of_all_servers_together_are_capped_with_a_warning(moody):
+    moody.serve(**{name: {"command": "python3", "args": ["moody.py", "many"]} for name in "abc"})
+    moody.catalog()
+    wait_for(lambda: {moody.status(name)["state"] for name in "abc"} == {"ready"})
+    catalog = moody.catalog()
+    offered = [each["name"] for each in catalog["tools"]]
+    assert len(offered) == MAX_TOOLS
+    assert {"exec", "a__spare79", "c__echo"} <= set(offered)
+    [problem] = catalog["problems"]
+    assert (problem["level"], "only the first 256 of" in problem["message"]) == ("warning", True)

@@ -14,6 +14,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from roost.api import gate
+from roost.api.bodies import as_bounded_json
 from roost.api.e2b import apps, signatures
 from roost.api.e2b.failures import failure, not_running, respond
 from roost.api.e2b.target import TARGET, Target
@@ -163,7 +164,7 @@ def _port(header: str | None) -> int:
 
 async def _with_a_bounded_body(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
     try:
-        receive = gate.as_bounded_json(scope, receive) if scope["type"] == "http" else receive
+        receive = as_bounded_json(scope, receive) if scope["type"] == "http" else receive
     except RoostError as error:
         app = respond(error)
     await app(scope, receive, send)

@@ -11,6 +11,7 @@ from starlette.responses import Response
 
 from roost.api.access import creation
 from roost.api.access.rules import needs
+from roost.api.bodies import archive_in
 from roost.api.rest.params import (
     DEFAULT_PAGE,
     RAW_BODY,
@@ -180,7 +181,7 @@ async def import_archive(
     return await reverting.import_archive(
         server.history.copies,
         workspace,
-        request.stream(),
+        archive_in(request, server.config),
         mode,
         dry_run=dry_run,
         allow_deletions=allow_deletions,

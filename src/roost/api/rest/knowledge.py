@@ -6,8 +6,10 @@ from fastapi import APIRouter, Query
 from starlette.requests import Request
 
 from roost.api.access.rules import needs
+from roost.api.bodies import declared_size
 from roost.api.rest.params import DEFAULT_PAGE, RAW_BODY, Caller, Cursor, Limit, Server
 from roost.errors import Forbidden
+from roost.extensions.plugins.knowledge import check_size
 from roost.schema.base import Page
 from roost.schema.knowledge import MAX_PASSAGES, Document, DocumentSource, KnowledgeQuery, Passage
 
@@ -33,6 +35,7 @@ async def ingest_document(
             "only the admin's token may share a document, which other workspaces' agents then read",
             hint="ingest it for this workspace alone",
         )
+    check_size(source, declared_size(request.headers))
     return await server.knowledge.ingest(workspace, plugin, source, request.stream(), shared=shared)
 
 

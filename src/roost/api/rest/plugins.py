@@ -6,6 +6,7 @@ from fastapi import APIRouter, Header
 from pydantic import ValidationError
 from starlette.requests import Request
 
+from roost.api.bodies import archive_in
 from roost.api.rest.params import RAW_BODY, Server
 from roost.api.rest.streams import while_connected
 from roost.errors import InvalidRequest
@@ -34,7 +35,7 @@ async def upload_plugin(server: Server, request: Request, options: Options = "{}
         raise InvalidRequest(
             f"{OPTIONS_HEADER}: {explain(error.errors())}", hint="it takes a JSON object; see /docs"
         ) from None
-    async with server.plugins.packages.unpack(request.stream()) as package:
+    async with server.plugins.packages.unpack(archive_in(request, server.config)) as package:
         return await while_connected(request, lambda: server.plugins.install_upload(package, given))
 
 

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from starlette.requests import Request
 
 from roost.api.access.rules import NO_WORKSPACE, needs
+from roost.api.bodies import archive_in
 from roost.api.rest.params import DEFAULT_PAGE, RAW_BODY, Caller, Cursor, IdempotencyKey, Limit, Server
 from roost.errors import InvalidRequest
 from roost.schema.base import Name, Page, explain
@@ -37,7 +38,7 @@ async def upload_runtime(
         raise InvalidRequest(
             f"{DEFINITION_HEADER}: {explain(error.errors())}", hint="it takes a JSON object; see /docs"
         ) from error
-    return await server.runtimes.upload(name, fields, request.stream())
+    return await server.runtimes.upload(name, fields, archive_in(request, server.config))
 
 
 @router.get("")

@@ -3,6 +3,7 @@
 from fastapi import APIRouter
 from starlette.requests import Request
 
+from roost.api.bodies import archive_in
 from roost.api.rest.params import RAW_BODY, Server
 from roost.api.rest.streams import while_connected
 from roost.schema.base import Page
@@ -15,7 +16,7 @@ router = APIRouter(prefix="/skills", tags=["extensions"])
 @router.post("", openapi_extra=RAW_BODY)
 async def upload_skills(server: Server, request: Request) -> InstalledSkills:
     """Install the skills in a zip, tar, tar.gz or tar.zst: all of them, or none."""
-    return await server.skills.unpack(request.stream())
+    return await server.skills.unpack(archive_in(request, server.config))
 
 
 @router.post("/clone")

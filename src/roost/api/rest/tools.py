@@ -45,10 +45,10 @@ async def call_tool(
 
 @router.post("/mcp")
 @needs("execute")
-async def exchange_mcp(server: Server, sandbox: str) -> Response:
+async def exchange_mcp(server: Server, request: Request, sandbox: str) -> Response:
     """The same tools over MCP's streamable HTTP, without sessions."""
     workspace_id = await server.worker.id_of(sandbox)
     await anyio.to_thread.run_sync(load, "roost.api.mcp")  # the first time takes a second
     from roost.api.mcp import McpExchange
 
-    return McpExchange(server, workspace_id)
+    return McpExchange(server, workspace_id, await request.body())

@@ -7,12 +7,12 @@ from functools import partial
 
 import anyio
 import sqlalchemy as sa
-from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from roost import metrics
 from roost.api import failures
+from roost.api.bodies import BodyRefused
 from roost.api.routing import hops
 from roost.api.routing.exchange import Exchange
 from roost.api.routing.lines import Lines, Unreachable
@@ -23,7 +23,7 @@ from roost.cluster.members import Member
 from roost.cluster.rollcall import RollCall
 from roost.config import Config
 from roost.db.database import Database
-from roost.errors import NotFound, RoostError, TooLarge, WorkerLost
+from roost.errors import NotFound, RoostError, WorkerLost
 from roost.workspaces import leases
 
 Whose = str | Callable[[sa.Connection], str | None]
@@ -109,8 +109,8 @@ class Relay:
             with suppress(ClientDisconnect):
                 await exchange.prepare()
                 await self._persist(journey, exchange, scope)
-        except HTTPException as error:
-            await respond(TooLarge(error.detail, hint="send bulk as a file"))(scope, receive, send)
+        except BodyRefused as refusal:
+            await respond(refusal.error)(scope, receive, send)
         except RoostError as error:
             await respond(error)(scope, receive, send)
 

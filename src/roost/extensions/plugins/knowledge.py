@@ -57,10 +57,7 @@ class Knowledge:
         data = bytearray()
         async for chunk in content:
             data += chunk
-            if len(data) > MAX_DOCUMENT_BYTES:
-                raise TooLarge(
-                    f"{source} is over {MAX_DOCUMENT_BYTES // 2**20} MiB", hint="ingest it in parts"
-                )
+            check_size(source, len(data))
         packed = await anyio.to_thread.run_sync(_packed, data)
         return await base.ask(Document, manifest.INGEST, workspace, source=source, shared=shared, **packed)
 
@@ -124,6 +121,11 @@ class Knowledge:
             f"the workspace {workspace.name} binds no knowledge base{f' called {name}' if plugin else ''}",
             hint=f"`roost plugin install {name}`, then `roost ws set WS extensions.plugins={name}`",
         )
+
+
+def check_size(source: str, size: int) -> None:
+    if size > MAX_DOCUMENT_BYTES:
+        raise TooLarge(f"{source} is over {MAX_DOCUMENT_BYTES // 2**20} MiB", hint="ingest it in parts")
 
 
 def _packed(data: bytearray) -> dict[str, str | None]:

@@ -17,7 +17,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from roost import errors
-from roost.api import gate
+from roost.api.bodies import as_bounded_json
 from roost.api.e2b.envd.caller import Caller
 from roost.api.e2b.envd.framing import Deframer, frame
 from roost.api.e2b.envd.messages import Message
@@ -67,9 +67,7 @@ class Service:
         async def answer(handler: Callable[[Call, M], Awaitable[Message]], request: Request) -> Response:
             try:
                 call = _call(request)
-                body = await Request(
-                    request.scope, gate.as_bounded_json(request.scope, request.receive)
-                ).body()
+                body = await Request(request.scope, as_bounded_json(request.scope, request.receive)).body()
                 work = partial(while_connected, request, partial(handler, call, _parse(model, body)))
                 return Response(_encode(await _in_time(call, work)), media_type=_UNARY)
             except (RoostError, TimeoutError) as error:
