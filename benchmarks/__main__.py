@@ -72,7 +72,8 @@ def main() -> int:
     for name in options.names or benchmarks:
         print(f"measuring {name}", file=sys.stderr)
         with new_server() as server:
-            rows += benchmarks[name](server)
+            rows += (measured := benchmarks[name](server))
+        print(table(measured), end="\n\n", file=sys.stderr)
     print(machine(), table(rows), sep="\n\n")
     return 0 if all(row.met for row in rows) else 1
 
