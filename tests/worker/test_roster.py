@@ -79,3 +79,13 @@ async def test_a_use_ends_a_doze_and_prevents_the_next(tmp_path, monkeypatch):
         assert len(awake) == 2
         roster.leave("a")
         await doze()
+
+
+async def test_one_who_has_made_room_gets_it_however_long_that_took(tmp_path):
+    roster = Roster(Config(data_dir=tmp_path, max_active=1, queue_s=0))
+    life = SlowToStop(roster, "a")
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(partial(roster.make_room, patient=False))
+        await anyio.sleep(0.1)  # past its deadline
+        life.may_end.set()
+    assert not roster.lives

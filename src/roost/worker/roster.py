@@ -110,6 +110,7 @@ class Roster:
                     return
 
         async with anyio.create_task_group() as tasks:
+            tasks.cancel_scope.shield = True  # one who has made room gets it, however long that took
             for _ in range(min(1 + self._queue.statistics().tasks_waiting, _STOPPING_AT_ONCE)):
                 tasks.start_soon(stop_the_next)
         return stopped
