@@ -22,6 +22,7 @@ from roost.workspaces.records import Workspaces
 logger = logging.getLogger(__name__)
 
 _TICK_S = 0.5
+_COPIES_A_TICK = 1000
 _FIRST_RETRY_S = 2
 _LONGEST_RETRY_S = {"flush": 30, "delete": 30, "evict": 3600, "sweep": 3600, "collect": 3600}
 _FIRST_COLLECTION_S = _AFTER_A_FAULT_S = 60
@@ -55,16 +56,19 @@ class Janitor:
             for duty in (
                 partial(self._stop_idle, tasks),
                 partial(self._expire, tasks),
-                self._flush,
-                self._evict,
-                self._evict_remote,
                 self._sweep,
                 self._collect,
             ):
                 tasks.start_soon(_again_and_again, duty)
+            for duty in (self._flush, self._evict, self._evict_remote):
+                tasks.start_soon(_again_and_again, duty, self._pause_between_passes_s)
             for backend in self._facilities.planner.backends.values():
                 if isinstance(backend, TendedBackend):
                     tasks.start_soon(_again_and_again, partial(whereabouts.tend, self._facilities, backend))
+
+    def _pause_between_passes_s(self) -> float:
+        """For what looks at every copy, so that thousands of them cost an idle worker no more than a few."""
+        return _TICK_S * max(len(self._facilities.records.all) / _COPIES_A_TICK, 1)
 
     async def _stop_idle(self, tasks: TaskGroup) -> None:
         roster = self._worker.roster
@@ -184,10 +188,10 @@ class Janitor:
         self._retries.pop((verb, subject), None)
 
 
-async def _again_and_again(duty: Chore) -> None:
+async def _again_and_again(duty: Chore, pause_s: Callable[[], float] = lambda: _TICK_S) -> None:
     while True:
         await _logging_faults(duty)
-        await anyio.sleep(_TICK_S)
+        await anyio.sleep(pause_s())
 
 
 async def _logging_faults(chore: Chore) -> None:
