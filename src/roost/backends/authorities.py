@@ -44,6 +44,13 @@ def bundle(config: Config) -> str:
     return "".join(certificates)
 
 
+def trusting(*, cafile: Path | None = None, cadata: str | None = None) -> ssl.SSLContext:
+    """A client's context. From Python 3.13 the usual one refuses an authority that `openssl req` made."""
+    context = ssl.create_default_context(cafile=cafile, cadata=cadata)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
+
+
 def _certificates(content: bytes) -> list[str]:
     bodies = _PEM.findall(content.replace(b"\0", b"").decode("latin-1"))  # without its NULs, UTF-16 is ASCII
     lines = ("\n".join(body.split()) for body in bodies)

@@ -61,6 +61,7 @@ def _route(url: SplitResult, env: dict[str, str]) -> tuple[http.client.HTTPConne
     first_hop = (proxy.hostname, proxy.port or 80) if proxy.hostname else (host, port)
     if url.scheme == "https":
         context = ssl.create_default_context(cafile=env.get("SSL_CERT_FILE"))
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 would refuse many a company's authority
         secure = http.client.HTTPSConnection(*first_hop, timeout=_QUIET_S, context=context)
         if proxy.hostname:
             secure.set_tunnel(host, port, _credentials("Proxy-Authorization", proxy))

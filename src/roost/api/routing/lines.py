@@ -12,6 +12,7 @@ import anyio
 from anyio.abc import ByteStream, SocketAttribute
 from anyio.streams.tls import TLSStream
 
+from roost.backends.authorities import trusting
 from roost.config import Config
 from roost.errors import InvalidConfig
 from roost.sandbox.http import BROKEN, Peer
@@ -100,7 +101,7 @@ def _trust(config: Config) -> ssl.SSLContext | None:
     if config.cluster_ca is None:
         return None
     try:
-        context = ssl.create_default_context(cafile=config.cluster_ca)
+        context = trusting(cafile=config.cluster_ca)
     except OSError as error:
         raise InvalidConfig(
             f"cannot use cluster_ca {config.cluster_ca}: {error.strerror or error}",

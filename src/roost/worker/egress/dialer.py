@@ -12,7 +12,7 @@ from typing import TypeVar
 import anyio
 from anyio.abc import ByteStream
 
-from roost.backends.authorities import bundle
+from roost.backends.authorities import bundle, trusting
 from roost.config import Config, Socks5Overlay
 from roost.errors import Forbidden, Unavailable
 from roost.sandbox.http import BROKEN
@@ -60,7 +60,7 @@ class Dialer:
     @cached_property
     def tls(self) -> ssl.SSLContext:
         """Trusts the machine's authorities and the operator's. The first use blocks for some milliseconds."""
-        return ssl.create_default_context(cadata=bundle(self._config) or None)
+        return trusting(cadata=bundle(self._config) or None)
 
     def rules(self, network: Network) -> Rules:
         overlay = self.overlays.get(network.overlay or "")

@@ -15,7 +15,7 @@ import h11
 from anyio.abc import ByteStream
 from anyio.streams.tls import TLSStream
 
-from roost.backends.authorities import bundle
+from roost.backends.authorities import bundle, trusting
 from roost.config import Config
 from roost.errors import Unavailable
 from roost.sandbox.http import BROKEN, Headers, Peer
@@ -37,7 +37,7 @@ class Upstream:
         if config.upstream_proxy is None:
             return None
         url = urlsplit(config.upstream_proxy.get_secret_value())
-        context = ssl.create_default_context(cadata=bundle(config)) if url.scheme == "https" else None
+        context = trusting(cadata=bundle(config)) if url.scheme == "https" else None
         return cls(url, _exemptions(config.upstream_no_proxy), context)
 
     @cached_property
