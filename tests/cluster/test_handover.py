@@ -34,12 +34,7 @@ def shared(tmp_path_factory, postgres, minio, scripted):
 
 @pytest.fixture
 def cluster(shared):
-    """With both its workers ready."""
-    for worker in shared.workers.values():
-        if worker.process.poll() is not None or shared.state_of(worker) != "ready":
-            worker.stop()
-            worker.start()
-    return shared
+    return shared.with_all_workers_ready()
 
 
 def with_an_s3_mount(cluster, minio):

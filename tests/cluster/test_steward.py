@@ -29,11 +29,7 @@ def shared(tmp_path_factory, postgres, minio):
 
 @pytest.fixture
 def cluster(shared):
-    """With both its workers ready."""
-    for worker in shared.workers.values():
-        if worker.process.poll() is not None:
-            worker.start()
-    return shared
+    return shared.with_all_workers_ready()
 
 
 def steward_of(cluster):
@@ -43,24 +39,13 @@ def steward_of(cluster):
     return cluster.workers[wait_for(find, "a steward", pause_s=0.1)[0]]
 
 
-def on(cluster, worker, **settings):
-    """A new workspace, which runs on that worker. Each miss loads the other, and so makes a hit likelier."""
-
-    def attempt():
-        workspace = cluster.create(settings=settings)
-        cluster.sh(workspace, "true")
-        return cluster.owner_of(workspace) is worker and workspace
-
-    return wait_for(attempt, f"a workspace on {worker.id}")
-
-
 def other_than(cluster, worker):
     return next(each for each in cluster.workers.values() if each is not worker)
 
 
 def test_workers_share_volumes_and_one_that_starts_leaves_anothers_deletion_alone(cluster):
     mounts = [{"type": "volume", "name": "common", "path": "/data"}]
-    first, second = (on(cluster, each, mounts=mounts) for each in cluster.workers.values())
+    first, second = (cluster.create_on(each, mounts=mounts) for each in cluster.workers.values())
     cluster.sh(first, "echo shared > /data/file")
     assert cluster.sh(second, "cat /data/file") == "shared\n"
 
@@ -82,7 +67,7 @@ def test_a_cluster_without_volumes_dir_mounts_only_the_packages():
 def test_a_plugin_serves_every_worker_and_outlives_its_steward(cluster):
     probe.install(cluster)
     old = steward_of(cluster)
-    workspace = on(cluster, new := other_than(cluster, old), extensions={"plugins": ["probe"]})
+    workspace = cluster.create_on(new := other_than(cluster, old), extensions={"plugins": ["probe"]})
     told = probe.tell(cluster, workspace, word="é", nothing=None)
     assert (told["workspace"]["id"], told["arguments"]) == (workspace, {"word": "é", "nothing": None})
     assert cluster.tool(workspace, "probe__tell", large="x" * 2**21)["ok"]
@@ -118,7 +103,7 @@ def test_a_plugin_serves_every_worker_and_outlives_its_steward(cluster):
 def test_a_workspace_on_a_computer_follows_the_steward_with_its_unsaved_files(cluster):
     with closing(Connected(cluster, "laptop").start()) as computer:
         old = steward_of(cluster)
-        living = on(cluster, new := other_than(cluster, old))
+        living = cluster.create_on(new := other_than(cluster, old))
         cluster.sh(living, "echo first > file")
         refused = cluster.api.patch(
             f"/workspaces/{living}", json={"settings": computer.home | {"root": True}}

@@ -29,11 +29,7 @@ def shared(tmp_path_factory, node, namespace, postgres, minio, scripted):
 
 @pytest.fixture
 def cluster(shared):
-    """With both its workers ready."""
-    for worker in shared.workers.values():
-        if worker.process.poll() is not None:
-            worker.start()
-    return shared
+    return shared.with_all_workers_ready()
 
 
 @pytest.fixture

@@ -89,6 +89,23 @@ class Cluster(Server):
         )
         return self
 
+    def with_all_workers_ready(self):
+        for worker in self.workers.values():
+            if worker.process.poll() is not None or self.state_of(worker) != "ready":
+                worker.stop()
+                worker.start()
+        return self
+
+    def create_on(self, worker, **settings):
+        """A new workspace that runs on `worker`. Each miss loads another, and so makes a hit likelier."""
+
+        def attempt():
+            workspace = self.create(settings=settings)
+            self.sh(workspace, "true")
+            return self.owner_of(workspace) is worker and workspace
+
+        return wait_for(attempt, f"a workspace on {worker.id}")
+
     def stop(self, how=signal.SIGTERM):
         for group in (self.workers.values(), self.servers):
             _each(lambda process: process.stop(how), [each for each in group if each.process])
