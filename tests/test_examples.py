@@ -39,7 +39,9 @@ def test_the_client_breaks_restores_and_forks(example):
     assert shown.endswith("After the restore they pass\nIn the fork they still fail\n")
 
 
-@pytest.mark.parametrize(("typed", "left"), [("y\nn\ny\n", ["allowed"]), ("y\nn\nn\n", [])])
+@pytest.mark.parametrize(
+    ("typed", "left"), [("y\nn\ny\n", ["allowed"]), pytest.param("y\nn\nn\n", [], marks=pytest.mark.slow)]
+)
 def test_the_agents_commands_are_decided_and_its_work_kept_or_undone(
     example, agent_server, model, typed, left
 ):
