@@ -25,6 +25,7 @@ from roost.store.store import Store
 from roost.worker.copies.progress import Progresses
 from roost.worker.copies.records import CopyRecord, CopyRecords, Remote
 from roost.worker.copies.scanner import Scanner
+from roost.worker.copies.threads import Threads
 from roost.worker.copies.waits import Waits
 from roost.worker.copies.watches import Watches
 from roost.worker.failures import unprepared
@@ -37,8 +38,6 @@ from roost.workspaces.skills import SkillRecords
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
-
-_THREADS = 32
 
 
 @dataclass(frozen=True)
@@ -63,11 +62,10 @@ class Facilities:
     waits: Waits = field(default_factory=Waits)
     tending: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(1))
     """The thread of collections and checks. They wait for writers, and so must not take those' threads."""
-    _threads: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(_THREADS))
+    _threads: Threads = field(default_factory=Threads)
 
     async def in_thread(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        """Long work has threads of its own, so that it never keeps a sandbox from starting."""
-        return await anyio.to_thread.run_sync(work, *arguments, limiter=self._threads)
+        return await self._threads.run(work, *arguments)
 
     def commit(self, change: Callable[[Transaction], T]) -> T:
         """From such a thread."""
