@@ -230,3 +230,13 @@ def test_a_sparse_artifact_of_a_terabyte_holds_up_no_expiry(server):
     assert [each["path"] for each in server.call("GET", f"/workspaces/{workspace}/artifacts")["items"]] == [
         "report"
     ]
+
+
+def test_a_snapshot_that_waits_for_a_stop_is_taken_after_it(server, workspace, sh):
+    with ThreadPoolExecutor() as pool:
+        for _ in range(3):
+            sh("date +%N > file")
+            stopping = pool.submit(server.call, "POST", f"/sandboxes/{workspace}/stop")
+            while not stopping.done():
+                assert server.snapshot(workspace)["entries"] == 1
+            stopping.result()

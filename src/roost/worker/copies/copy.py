@@ -165,7 +165,7 @@ class Copy:
         """Hold its processes still, and new work back. The caller has the lock."""
         self.thawed = thawed = anyio.Event()
         try:
-            if tenant := self.tenant:
+            if (tenant := self.tenant) and not tenant.sandbox.link.ended:  # as just after a stop
                 async with tenant.sandbox.processes.frozen():
                     yield
             else:
