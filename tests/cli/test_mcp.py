@@ -7,13 +7,19 @@ from mcp import Client, MCPError, StdioServerParameters
 
 from tests.cli.command import running
 from tests.support.server import ROOST
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_S, eventually
 
 pytestmark = pytest.mark.anyio
 
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 )
+
+
+@pytest.fixture(autouse=True)
+def _patient_client(monkeypatch):
+    """After ten seconds it would take a command that is still starting for one of the old protocol."""
+    monkeypatch.setattr("mcp.client.session.DISCOVER_TIMEOUT_SECONDS", 4 * PATIENCE_S)
 
 
 def mcp_client(roost, *arguments, mode="auto"):
