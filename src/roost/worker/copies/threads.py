@@ -22,14 +22,15 @@ class Threads:
         self._no_limit = anyio.CapacityLimiter(math.inf)
 
     async def run(self, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        await self._places.acquire()
+        placed = True
+
         def make_way() -> None:
             nonlocal placed
             if placed:
                 placed = False
                 self._places.release()
 
-        await self._places.acquire()
-        placed = True
         timer = asyncio.get_running_loop().call_later(self._long_s, make_way)
         try:
             return await anyio.to_thread.run_sync(work, *arguments, limiter=self._no_limit)
