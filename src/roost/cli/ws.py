@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
@@ -176,7 +176,7 @@ def _wanted(labels: list[str] | None) -> dict[str, str | None]:
     return {name: value if equals else None for name, equals, value in parts}
 
 
-def _change_all(labels: dict[str, str | None], patch: dict[str, object], json: bool) -> None:
+def _change_all(labels: dict[str, str | None], patch: dict[str, Any], json: bool) -> None:
     """One that refuses does not hold back the rest."""
     if "name" in patch:
         raise BadParameter("several workspaces cannot have one name")

@@ -3,7 +3,7 @@
 import os
 from collections.abc import AsyncIterable, AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
-from typing import Self
+from typing import Self, TypedDict, Unpack
 
 from roost.client import local, wire
 from roost.client.aio import events, transfers
@@ -36,6 +36,12 @@ from roost.schema.spec import Spec
 from roost.schema.workspaces import Workspace
 
 
+class Patch(TypedDict, total=False):
+    name: str
+    labels: Mapping[str, str | None] | None
+    settings: Settings | Mapping[str, object] | None
+
+
 class AsyncWorkspaceHandle(AsyncHandle):
     def __init__(self, http: AsyncHttp, id: str) -> None:
         super().__init__(http, "/workspaces", id)
@@ -47,7 +53,7 @@ class AsyncWorkspaceHandle(AsyncHandle):
     async def info(self) -> Workspace:
         return await self._http.call(Workspace, "GET", self._path)
 
-    async def update(self, **patch: object) -> Workspace:
+    async def update(self, **patch: Unpack[Patch]) -> Workspace:
         """Change `name`, `labels` or `settings` by a JSON merge patch: mappings merge, and None removes."""
         return await self._http.call(Workspace, "PATCH", self._path, json=patch)
 

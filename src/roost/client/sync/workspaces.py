@@ -4,7 +4,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
-from typing import Self
+from typing import Self, TypedDict, Unpack
 
 from roost.client import local, wire
 from roost.client.local import LocalPath, Progress
@@ -37,6 +37,12 @@ from roost.schema.spec import Spec
 from roost.schema.workspaces import Workspace
 
 
+class Patch(TypedDict, total=False):
+    name: str
+    labels: Mapping[str, str | None] | None
+    settings: Settings | Mapping[str, object] | None
+
+
 class WorkspaceHandle(Handle):
     def __init__(self, http: Http, id: str) -> None:
         super().__init__(http, "/workspaces", id)
@@ -48,7 +54,7 @@ class WorkspaceHandle(Handle):
     def info(self) -> Workspace:
         return self._http.call(Workspace, "GET", self._path)
 
-    def update(self, **patch: object) -> Workspace:
+    def update(self, **patch: Unpack[Patch]) -> Workspace:
         """Change `name`, `labels` or `settings` by a JSON merge patch: mappings merge, and None removes."""
         return self._http.call(Workspace, "PATCH", self._path, json=patch)
 
