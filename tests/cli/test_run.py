@@ -7,10 +7,11 @@ from tests.cli.command import finish, read_until, running
 from tests.support.chat import Chat
 from tests.support.model import Failure, Reply, call, together
 from tests.support.relay import Relay
+from tests.support.slow import slow_but_first
 from tests.support.waiting import wait_for
 
 
-@pytest.mark.parametrize("api", ["responses", "anthropic"])
+@pytest.mark.parametrize("api", slow_but_first(["responses", "anthropic"]))
 def test_from_nothing_an_agent_reads_edits_and_tests_a_project(alone, model, api):
     (alone.cwd / "calc.py").write_text("def add(a, b):\n    return a - b\n")
     (alone.cwd / "check.py").write_text("import calc\nassert calc.add(2, 3) == 5\nprint('all', 'passed')\n")
