@@ -15,6 +15,11 @@ def test_several_words_are_arguments_and_not_shell(roost, workspace):
     assert roost.out("exec", workspace, "--", "printf", "%s\\n", *words).splitlines() == words
 
 
+def test_a_commands_flags_without_the_dashes_get_a_hint(roost, workspace):
+    assert "put `--` before the command" in roost.complaint("exec", workspace, "ls", "-la", status=2)
+    assert "--help" in roost.complaint("exec", "--nonsense", workspace, "--", "ls", status=2)
+
+
 def test_any_bytes_pass_through_both_ways(roost, workspace):
     data = random.Random(1).randbytes(3_000_000) + "\r\n\x1b[2J€".encode()
     assert roost.out("exec", workspace, "cat", input=data).encode(errors="surrogateescape") == data

@@ -43,7 +43,10 @@ def main() -> None:
     except TyperException as error:
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "roost"
-        terminal.note(f"{error.format_message().rstrip('.')} (see `{command} --help`)")
+        hint = f"see `{command} --help`"
+        if command == "roost exec" and hasattr(error, "option_name") and "--" not in arguments:
+            hint = "if it is the command's own, put `--` before the command"
+        terminal.note(f"{error.format_message().rstrip('.')} ({hint})")
         status = error.exit_code
     except (KeyboardInterrupt, Abort):
         status = terminal.INTERRUPTED
