@@ -8,24 +8,14 @@ from roost.catalog.instructions import MAX_CHARACTERS
 from roost.catalog.sources import MAX_BYTES
 from roost.schema.base import MAX_PAGE
 from tests.support.chat import Chat
-from tests.support.model import ScriptedModel
-from tests.support.server import Server
 
 ENGLISH = "# Rules\nAsk at the café before you deploy, naïve or not.\nRun the tests."
 CHINESE = "# 规则\n提交代码之前请先运行所有的测试。\n不要修改数据目录中的文件。"
 
 
-@pytest.fixture(scope="module")
-def model():
-    with ScriptedModel() as scripted:
-        yield scripted
-
-
-@pytest.fixture(scope="module")
-def server(model, tmp_path_factory):
-    own = Server(tmp_path_factory.mktemp("catalog") / "data", **model.environment())
-    yield own.start()
-    own.stop()
+@pytest.fixture
+def server(server_for, api, model):
+    return server_for(api)
 
 
 @pytest.fixture

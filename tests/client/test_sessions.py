@@ -6,30 +6,20 @@ from pathlib import Path
 import pytest
 
 from roost import Client, Conflict, MessageDelta, NotFound, PathNotFound, TooLarge
-from tests.support.model import Reply, ScriptedModel, call, together
-from tests.support.server import Server
+from tests.support.model import Reply, call, together
 
 DOCS = Path(__file__).parents[2] / "docs/client.md"
 
 
-@pytest.fixture(scope="module")
-def model():
-    with ScriptedModel() as scripted:
-        yield scripted
-
-
-@pytest.fixture(scope="module")
-def agent_server(tmp_path_factory, model):
-    started = Server(tmp_path_factory.mktemp("agent") / "data", **model.environment()).start()
-    yield started
-    started.stop()
+@pytest.fixture
+def agent_server(server_for, api):
+    return server_for(api)
 
 
 @pytest.fixture
 def client(agent_server, model):
     with Client(agent_server.url, agent_server.token) as connected:
         yield connected
-    model.reset()
 
 
 @pytest.fixture
