@@ -87,7 +87,7 @@ def in_the_code():
             2 ** c("store.archives.upload", "_WINDOW_LOG")[0],
             *c("store.archives.tar_reading", "_MAX_HEADER_BYTES"),
         ],
-        "A folder uploaded": c("guest.archive", "MAX_ENTRIES"),
+        "A folder uploaded": c("guest.archive", "MAX_ENTRIES") + c("guest.tars", "_MAX_HEADERS"),
         "A path in a snapshot": c("guest.treewire", "MAX_DEPTH", "MAX_PATH"),
         "A text file in a diff": c("store.patches", "MAX_BYTES", "_MAX_LINES"),
         "The holes in an artifact": c("worker.history.artifacts", "_MAX_HOLES"),
