@@ -168,6 +168,11 @@ def test_revoking_cuts_streams_sockets_commands_and_previews(server, holder, wor
     wait_for(lambda: "601" not in sh("ps -eo args | grep ^sleep || true"), "the command to end")
 
 
+def test_a_token_that_expires_while_it_is_made_is_no_fault_of_the_admins(holder, workspace):
+    api = holder(workspaces=[workspace], ttl_s=1e-9)
+    assert "expired" in error_of(api.get("/workspaces"), 401, "unauthorized")["message"]
+
+
 def test_a_stream_ends_when_its_token_expires(holder, workspace):
     api = holder(workspaces=[workspace], ttl_s=1)
     with api.stream("GET", f"/workspaces/{workspace}/events", headers=STREAM) as events:

@@ -40,13 +40,17 @@ def issue(tx: Transaction, request: NewToken) -> IssuedToken:
             raise NotFound(f"there is no workspace {ref!r}", hint="`roost ws list` shows those that exist")
         if found.parent_id:
             raise InvalidRequest(f"{ref} is a child, and has its parent's tokens", hint="name the parent")
-        extend(tx, token_id, found.id)
+        _add(tx, token_id, found.id)
     return IssuedToken(**dict(find(tx.connection, token_id)), token=bearer)
 
 
 def extend(tx: Transaction, token_id: str, workspace_id: str) -> None:
     """Add a workspace to a token's list."""
     grant_of(tx.connection, token_id)
+    _add(tx, token_id, workspace_id)
+
+
+def _add(tx: Transaction, token_id: str, workspace_id: str) -> None:
     row = {"token_id": token_id, "workspace_id": workspace_id}
     if not tx.execute(sa.select(token_workspaces).filter_by(**row)).first():
         tx.execute(sa.insert(token_workspaces), row)

@@ -92,7 +92,7 @@ async def carry(inside: Inside, answer: AcceptConnection, receive: Receive, send
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(inwards)
         ending = CloseConnection(_GONE)
-        with suppress(*_ENDED):
+        with suppress(*_ENDED, RuntimeError):  # uvicorn's word for a socket that it has closed by itself
             ending = await _outwards(inside, send)
         with suppress(OSError, RuntimeError):  # the caller has gone already
             await send({"type": "websocket.close", "code": _sendable(ending.code), "reason": ending.reason})
