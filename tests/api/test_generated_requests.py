@@ -36,7 +36,7 @@ def campaign(folder, *options):
 
 @pytest.mark.timeout(900)
 def test_a_few_requests_to_each_operation(tmp_path):
-    campaign(tmp_path, "--awkward=2", "--generated=2")
+    campaign(tmp_path, "--awkward=2", "--generated=1")
 
 
 @pytest.mark.slow

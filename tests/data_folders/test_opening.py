@@ -130,7 +130,7 @@ def test_a_waiting_run_and_the_one_queued_behind_it_complete(server, model):
     assert numbers == list(range(1, len(numbers) + 1))
 
 
-@pytest.mark.parametrize("command", [["serve", "--port", "0"], ["check"]], ids=lambda words: words[0])
+@pytest.mark.parametrize("command", ["serve", pytest.param("check", marks=pytest.mark.slow)])
 def test_a_newer_releases_folder_is_refused_and_left_alone(tmp_path, command):
     folder = unpacked(RELEASES[-1], tmp_path / "data")
     with closing(sqlite3.connect(folder / "roost.db")) as database, database:
@@ -142,5 +142,5 @@ def test_a_newer_releases_folder_is_refused_and_left_alone(tmp_path, command):
 
     before = contents()
     with Roost(folder, tmp_path) as roost:
-        assert "written by a newer release of Roost" in roost.complaint(*command)
+        assert "written by a newer release of Roost" in roost.complaint(command)
     assert contents() == before
