@@ -64,7 +64,13 @@ class Campaign:
     def send_generated(self, operation, count):
         if not (count and operation.definition.raw.keys() & {"parameters", "requestBody"}):
             return
-        for mode in schemathesis.GenerationMode:
+        raw = operation.definition.raw
+        # Where nothing can be wrong, Hypothesis would search for long before it gave up.
+        can_be_wrong = "application/json" in raw.get("requestBody", {}).get("content", {}) or any(
+            each["in"] == "query" for each in raw.get("parameters", [])
+        )
+        modes = schemathesis.GenerationMode
+        for mode in modes if can_be_wrong else [modes.POSITIVE]:
 
             @hypothesis.seed(self._seed)
             @hypothesis.settings(
