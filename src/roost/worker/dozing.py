@@ -14,6 +14,8 @@ class Dozing:
     def __init__(self, used_at: Callable[[], float]) -> None:
         self.used_at = used_at
         """By the monotonic clock, and now while in use."""
+        self.on_end: Callable[[], None] = lambda: None
+        """Called before the use that ends a doze."""
         self._use: anyio.Event | None = None
 
     def end(self) -> None:
@@ -21,6 +23,7 @@ class Dozing:
         if self._use:
             self._use.set()
             self._use = None
+            self.on_end()
 
     async def unless_used(self, since: float) -> None:
         """Wait for a use, if there has been none `since`. Not for ever: a process can stir by itself."""

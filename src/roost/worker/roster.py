@@ -10,7 +10,6 @@ from roost.worker.life import Life
 from roost.workspaces.ids import houses_a_plugin
 
 _GLANCE_S = 0.05
-_STOPPING_AT_ONCE = 16
 
 
 class Roster:
@@ -22,11 +21,14 @@ class Roster:
         self._users: dict[str, int] = {}
         self._left_at: dict[str, float] = {}
         self._queue = anyio.Lock(fast_acquire=True)
+        self._yielding: set[Life] = set()
+        """Each is being stopped for a caller, who has its place."""
 
     @property
     def demand(self) -> int:
         """How many sandboxes take a place, or wait for one."""
-        return len(self._counted()) + self._queue.locked() + self._queue.statistics().tasks_waiting
+        waiting = len(self._yielding) + self._queue.locked() + self._queue.statistics().tasks_waiting
+        return len(self._counted()) + waiting
 
     def find(self, ref: str) -> Life | None:
         return self.lives.get(self._ids.get(ref, ref))
@@ -77,40 +79,42 @@ class Roster:
 
     async def make_room(self, *, patient: bool) -> None:
         """Return when there is room, first come first served. The caller must `add` before it next waits."""
-        if len(self._counted()) < self._config.max_active and not self._queue.locked():
+        if self._has_room() and not self._queue.locked():
             return
+        if life := await self._next_place(patient):
+            self._yielding.add(life)
+            try:  # outside the queue: a stop can take seconds, which those behind must not wait for
+                await life.stop("it was the longest idle, and another needed its place (max_active)")
+            finally:
+                self._yielding.remove(life)
+
+    async def _next_place(self, patient: bool) -> Life | None:
+        """The one whose place the caller is to have; None if there is a free one."""
         with anyio.move_on_after(None if patient else max(self._config.queue_s, _GLANCE_S)):
             async with self._queue:
-                while len(self._counted()) >= self._config.max_active:
-                    if not await self._stop_the_idlest():
-                        await anyio.sleep(_GLANCE_S)
-                return
+                while not self._has_room():
+                    if life := await self._first_to_go():
+                        return life
+                    await anyio.sleep(_GLANCE_S)
+                return None
         raise TooManySandboxes(
             f"all {self._config.max_active} sandboxes that the server allows (max_active) are in use",
             hint="try again, or stop one",
         )
 
+    def _has_room(self) -> bool:
+        return len(self._yielding.union(self._counted())) < self._config.max_active
+
     def _counted(self) -> list[Life]:
         """A plugin's sandbox takes no place: it never gives one up, and a run that holds one may call it."""
         return [life for workspace_id, life in self.lives.items() if not houses_a_plugin(workspace_id)]
 
-    async def _stop_the_idlest(self) -> bool:
-        """One for each who waits, side by side. A stop can take seconds, which must not add up in a queue."""
-        if any(life.ready.is_set() and life.sandbox is None for life in self._counted()):
-            return False  # one is on its way out already
-        idlest_first = iter(sorted(self._counted(), key=lambda life: self.used_at(life.workspace.id)))
-        stopped = False
-
-        async def stop_the_next() -> None:
-            nonlocal stopped
-            for life in idlest_first:
-                if await self.is_idle(life, 0):
-                    await life.stop("it was the longest idle, and another needed its place (max_active)")
-                    stopped = True
-                    return
-
-        async with anyio.create_task_group() as tasks:
-            tasks.cancel_scope.shield = True  # one who has made room gets it, however long that took
-            for _ in range(min(1 + self._queue.statistics().tasks_waiting, _STOPPING_AT_ONCE)):
-                tasks.start_soon(stop_the_next)
-        return stopped
+    async def _first_to_go(self) -> Life | None:
+        """One that is on its way out already, or else the longest idle."""
+        lives = [life for life in self._counted() if life not in self._yielding]
+        if leaving := next((life for life in lives if life.ready.is_set() and life.sandbox is None), None):
+            return leaving
+        for life in sorted(lives, key=lambda life: self.used_at(life.workspace.id)):
+            if await self.is_idle(life, 0):
+                return life
+        return None

@@ -39,6 +39,7 @@ class Watchdog:
             self._crowded = self._crowded or 0
 
     async def watch(self, dozing: Dozing) -> None:
+        dozing.on_end = self.look  # or the next command would be told of what happened long before it
         while True:
             began, cpu_s = time.monotonic(), self._meter.usage().cpu_s
             for _ in range(_LOOKS_BEFORE_A_DOZE):
