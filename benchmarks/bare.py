@@ -11,6 +11,7 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.tools import ToolDefinition
 
+from roost.engine.models.passthrough import pass_bulk_through
 from roost.tools.builtin import BUILTIN
 
 TOOLS = [
@@ -43,6 +44,7 @@ async def work(model: models.Model, task: str, journal: int) -> None:
 
 async def main(url: str) -> None:
     model = OpenAIChatModel("scripted", provider=OpenAIProvider(base_url=url, api_key="none"))
+    pass_bulk_through(model.client)  # as Roost does
     journal = os.open("journal", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     for line in sys.stdin:
         await work(model, line.strip(), journal)
