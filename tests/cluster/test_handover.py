@@ -26,6 +26,7 @@ FROM dbos.workflow_status own WHERE starts_with(workflow_uuid, %s)
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory, postgres, minio, scripted):
     variables = {"ROOST_ALLOWED_BUCKETS": f"s3://{BUCKET}"} | scripted.environment()
+    variables["ROOST_SPARES"] = 1
     own = Cluster(tmp_path_factory.mktemp("handover"), postgres, minio, servers=1, workers=2, **variables)
     with closing(own.start()):
         yield own

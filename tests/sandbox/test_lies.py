@@ -181,6 +181,12 @@ def lie_once(server, client, op, scene, frame, seed):
     return told.read_text()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("op", "scene"), LIES, ids=[op for op, _ in LIES])
+def test_each_scene_comes_to_its_lie(liar, op, scene):
+    assert lie_once(*liar, op, scene, 1, 0.5)
+
+
 @fuzz(10, shrink=False)
 @given(st.randoms(use_true_random=True))
 def test_a_lie_costs_at_most_the_liars_sandbox(liar, chance):

@@ -240,7 +240,7 @@ class Crashing(Server):
 
     def __init__(self, data_dir, **variables):
         program = [sys.executable, "-P", Path(__file__).with_name("crashing.py")]
-        super().__init__(data_dir, program=program, **variables)
+        super().__init__(data_dir, program=program, **{"ROOST_SPARES": 1} | variables)
         self.pid = None
 
     def crash_after(self, points):
