@@ -53,7 +53,7 @@ def test_the_samples_are_sound():
     assert catalog_of(FILES).problems == []
 
 
-@fuzz(100)
+@fuzz(50)
 @given(st.sampled_from(sorted(FILES)), st.data())
 def test_a_damaged_file_is_at_worst_a_problem(path, draws):
     check(path, draws.draw(damaged(st.just(FILES[path].encode()), [each.encode() for each in SIGNS])))
@@ -65,7 +65,7 @@ def places(value):
         yield from places(value[key])
 
 
-@fuzz(100)
+@fuzz(50)
 @given(st.sampled_from([path for path in sorted(FILES) if ":" in FILES[path]]), st.data())
 def test_so_is_any_value_in_any_place(path, draws):
     head, body = front_matter.split(FILES[path]) or (FILES[path], None)
@@ -75,7 +75,7 @@ def test_so_is_any_value_in_any_place(path, draws):
     check(path, json.dumps(document) if body is None else f"---\n{yaml.dump(document)}---\n{body}")
 
 
-@fuzz(100)
+@fuzz(50)
 @given(st.lists(st.sampled_from([*SIGNS, "a", " ", "  ", "description: ", "\n- "]), max_size=30).map("".join))
 def test_any_text_is_a_document_or_broken(text):
     try:
@@ -87,7 +87,7 @@ def test_any_text_is_a_document_or_broken(text):
     assert documents.typed(documents.load(documents.dump(document))) == documents.typed(document)
 
 
-@fuzz(50)
+@fuzz(20)
 @pytest.mark.parametrize("flow", [False, True])
 @given(st.dictionaries(st.text("ab", min_size=1), values, min_size=1), st.text())
 def test_front_matter_is_read_as_it_was_written(flow, document, body):

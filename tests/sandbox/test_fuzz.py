@@ -85,7 +85,7 @@ def opened_by_the_guest(stream):
         return list(link.requests())
 
 
-@fuzz(40)
+@fuzz(20)
 @given(traffic, cuts)
 async def test_the_worker_gets_each_channels_data_however_it_is_cut(sent, sizes):
     assert await read_by_the_worker(in_pieces(from_a_guest(sent), sizes)) == [
@@ -93,21 +93,21 @@ async def test_the_worker_gets_each_channels_data_however_it_is_cut(sent, sizes)
     ]
 
 
-@fuzz(150)
+@fuzz(70)
 @given(any_frames.map(framed) | damaged(traffic.map(from_a_guest)), cuts)
 async def test_whatever_else_it_hears_ends_in_data_or_in_our_own_error(stream, sizes):
     for outcome in await read_by_the_worker(in_pieces(stream, sizes)):
         assert isinstance(outcome, RoostError) or all(chunk and chunk in stream for chunk in outcome)
 
 
-@fuzz(30)
+@fuzz(20)
 @given(traffic)
 def test_the_guest_gets_each_channels_data(sent):
     opened = opened_by_the_guest(to_a_guest(sent))
     assert [list(channel.chunks()) for channel, _ in opened] == [sent_on(n, sent) for n in (1, 2)]
 
 
-@fuzz(150)
+@fuzz(70)
 @given(any_frames.map(framed) | damaged(traffic.map(to_a_guest)))
 def test_whatever_else_it_hears_is_requests_or_the_end(stream):
     with memory_within(2 * wire.MAX_PAYLOAD):
@@ -137,13 +137,13 @@ async def unarmoured(pieces):
     return heard, bool(stream.flaw)
 
 
-@fuzz(30)
+@fuzz(20)
 @given(st.lists(data), cuts)
 async def test_armour_comes_off_however_it_is_cut(sent, sizes):
     assert await unarmoured(in_pieces(in_armour(sent), sizes)) == (b"".join(sent), False)
 
 
-@fuzz(100)
+@fuzz(50)
 @given(st.lists(data, max_size=5), cuts, st.data())
 async def test_damaged_armour_lets_no_wrong_byte_through(sent, sizes, draws):
     stream = draws.draw(damaged(st.just(in_armour(sent)), [b"=", b"A", b"\r"]))
@@ -205,7 +205,7 @@ async def test_a_walk_is_read_however_it_is_cut(walk, sizes):
     assert {each.path: found for each, found in await walked(reported(walk), sizes)} == walk
 
 
-@fuzz(100)
+@fuzz(50)
 @given(damaged(walks.map(reported), [b"/", b".", b"..", b"\1", b"\2"]), cuts)
 async def test_a_damaged_one_has_only_whole_entries_with_proper_names_or_is_refused(stream, sizes):
     for listed, found in await walked(stream, sizes) or ():

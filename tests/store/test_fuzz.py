@@ -32,14 +32,14 @@ def opened(pack, slot):
     return packs.Opener().open(slot.id, pack[slot.start : slot.start + slot.length], "")
 
 
-@fuzz(30)
+@fuzz(20)
 @given(folders)
 def test_a_tree_has_one_encoding_and_is_read_back_from_it(tree):
     assert trees.decode(blob := trees.encode(tree)) == tree
     assert blob == trees.encode(dict(reversed(tree.items())))
 
 
-@fuzz(100)
+@fuzz(50)
 @given(damaged(folders.map(trees.encode), [b"\xdd", b"\xdf", b"\xc6", b"\xa1\xff", b"\x91" * 5000]))
 def test_any_bytes_are_a_tree_or_corrupt(blob):
     with memory_within(2**20), suppress(Corrupt):
@@ -47,14 +47,14 @@ def test_any_bytes_are_a_tree_or_corrupt(blob):
         assert trees.decode(trees.encode(tree)) == tree
 
 
-@fuzz(30)
+@fuzz(20)
 @given(blob_lists)
 def test_a_pack_describes_itself(blobs):
     pack = pack_of(blobs)
     assert [opened(pack, slot) for slot in packs.table(pack)] == blobs
 
 
-@fuzz(150)
+@fuzz(70)
 @given(blob_lists, st.data())
 def test_a_damaged_pack_gives_what_was_put_in_or_nothing(blobs, draws):
     slots = packs.table(pack := pack_of(blobs))

@@ -141,6 +141,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         wire = FORMATS[self.path.partition("?")[0]]
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        if len(body) < int(self.headers["Content-Length"]):  # its sender has been killed
+            return
         self.server.model.headers.append(dict(self.headers))
         key = self.headers.get("X-Api-Key") or self.headers.get("Authorization", "").removeprefix("Bearer ")
         try:

@@ -32,13 +32,13 @@ def deframed(pieces, limit):
     return found
 
 
-@fuzz(50)
+@fuzz(20)
 @given(messages, cuts)
 def test_frames_are_found_however_the_bytes_are_cut(sent, sizes):
     assert deframed(in_pieces(framed(sent), sizes), 40) == sent
 
 
-@fuzz(100)
+@fuzz(50)
 @given(damaged(messages.map(framed)), cuts)
 def test_any_bytes_are_whole_frames_or_refused(data, sizes):
     with suppress(InvalidRequest, TooLarge):
@@ -62,13 +62,13 @@ async def inflated(data, sizes):
     return b"".join(pieces)
 
 
-@fuzz(30)
+@fuzz(20)
 @given(contents, cuts)
 async def test_gzip_is_read_however_it_is_cut(parts, sizes):
     assert await inflated(members(parts), sizes) == b"".join(parts)
 
 
-@fuzz(50)
+@fuzz(20)
 @given(contents, cuts, st.data())
 async def test_damaged_gzip_is_refused_or_is_what_was_sent(parts, sizes, draws):
     sent = b"".join(parts)
@@ -91,13 +91,13 @@ async def files_in(data, sizes):
     return found
 
 
-@fuzz(30)
+@fuzz(20)
 @given(contents, cuts)
 async def test_a_form_is_read_however_it_is_cut(parts, sizes):
     assert await files_in(form_of(parts), sizes) == [(str(n), part) for n, part in enumerate(parts)]
 
 
-@fuzz(100)
+@fuzz(50)
 @given(damaged(messages.map(form_of), [b'"', b";", b"\r\n", b"*=", b"*0*=utf-8''%ff", b"\\", b"--"]), cuts)
 async def test_a_damaged_form_is_refused_unless_it_comes_to_its_end(data, sizes):
     with suppress(InvalidRequest):

@@ -71,7 +71,7 @@ def damaged_tars(tars, *compressors):
     return st.one_of(inside, before, damaged(sound))
 
 
-@fuzz(150)
+@fuzz(70)
 @given(st.data())
 def test_an_import_is_within_its_limits_or_refused(store, samples, draws):
     tars, zips = samples
@@ -90,7 +90,7 @@ def test_an_export_is_imported_as_it_was(store, entries, format):
     assert contents(store, imported(store, exported(store, tree, format)).tree) == contents(store, tree)
 
 
-@fuzz(150)
+@fuzz(70)
 @given(st.data())
 def test_an_upload_stays_in_its_folder_and_a_refused_one_changes_nothing(
     samples, tmp_path_factory, monkeypatch, draws

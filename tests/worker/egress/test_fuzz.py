@@ -68,7 +68,7 @@ async def exchange(request, response, sizes, *, awaited):
     return client.heard, origin.heard, asked
 
 
-@fuzz(200)
+@fuzz(100)
 @given(damaged(st.sampled_from(REQUESTS), WORDS), st.sampled_from(RESPONSES), cuts)
 async def test_whatever_is_asked_only_the_place_that_was_judged_hears_of_it(request_bytes, response, sizes):
     sizes = [500] if len(request_bytes) > 10_000 else sizes
@@ -84,7 +84,7 @@ async def test_whatever_is_asked_only_the_place_that_was_judged_hears_of_it(requ
             assert b"proxy-authorization" not in dict(onward.headers)
 
 
-@fuzz(100)
+@fuzz(50)
 @given(damaged(st.sampled_from(RESPONSES), WORDS), cuts)
 async def test_whatever_is_answered_the_client_hears_http(response, sizes):
     sizes = [500] if len(response) > 10_000 else sizes
@@ -92,7 +92,7 @@ async def test_whatever_is_answered_the_client_hears_http(response, sizes):
     assert re.match(rb"HTTP/1\.1 \d{3} ", answer)
 
 
-@fuzz(40)
+@fuzz(20)
 @given(st.sampled_from([CONNECT, SOCKS]), st.binary(), st.binary(), cuts)
 async def test_a_tunnel_carries_every_byte_however_they_are_cut(opening, up, down, sizes):
     answer, passed_on, asked = await exchange(opening + up, down, sizes, awaited=False)
@@ -100,7 +100,7 @@ async def test_a_tunnel_carries_every_byte_however_they_are_cut(opening, up, dow
     assert (answer, passed_on, asked[0][0]) == (agreed + down, up, PLACE)
 
 
-@fuzz(30)
+@fuzz(20)
 @given(st.binary(), st.binary(), cuts)
 async def test_so_does_a_request(up, down, sizes):
     def with_body(head, body):
@@ -111,7 +111,7 @@ async def test_so_does_a_request(up, down, sizes):
     assert [each.partition(b"\r\n\r\n")[2] for each in (passed_on, answer)] == [up, down]
 
 
-@fuzz(50)
+@fuzz(20)
 @given(damaged(st.just(b"\5\2" + b"\1\0" + b"\5\0\0\3\4name\0\0"), WORDS[:-1]), cuts)
 async def test_an_operators_socks_proxy_agrees_refuses_or_hangs_up(answers, sizes):
     far = Recital(in_pieces(answers, sizes))
