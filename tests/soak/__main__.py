@@ -59,16 +59,17 @@ def soak(host, users, options):
         with at_work(users) as failed:
             failed.wait(half_s / _CALM_ROUNDS)
         rests.append(rest(host, users, f"calm {number}"))
-    # The first round warms it up. Pools come and go, so it is the least of several rests that tells.
-    earlier, later = rests[1 : _CALM_ROUNDS // 2], rests[-2:]
-    for name, slack in _SLACK.items():
-        before, after = (min(getattr(each, name) for each in some) for some in (earlier, later))
-        assert after <= before + slack, f"{name} grew from {before} to {after}"
 
     finish(host, users)
     done = sum((user.done for user in users), Counter())
     print(f"{done.total()} operations:", ", ".join(f"{count} {kind}" for kind, count in done.most_common()))
     print(f"{host.kills} kills cut {sum(user.cut_short for user in users)} calls short.")
+
+    # The first round warms it up. Pools come and go, so it is the least of several rests that tells.
+    earlier, later = rests[1 : _CALM_ROUNDS // 2], rests[-2:]
+    for name, slack in _SLACK.items():
+        before, after = (min(getattr(each, name) for each in some) for some in (earlier, later))
+        assert after <= before + slack, f"{name} grew from {before} to {after}"
 
 
 @contextmanager
