@@ -74,7 +74,7 @@ class Campaign:
 
             @hypothesis.seed(self._seed)
             @hypothesis.settings(
-                max_examples=count,
+                max_examples=count + 1,  # the first is the simplest that there is, whatever the seed
                 phases=[hypothesis.Phase.generate],
                 database=None,
                 deadline=None,
@@ -89,7 +89,7 @@ class Campaign:
                 collect()
             except (Unsatisfiable, SkipTest):
                 assert mode.is_negative, operation.label  # nothing that it takes can be wrong
-            for case in cases:
+            for case in cases[-count:]:
                 self._send(operation, self._grounded(operation, case))
 
     def _example(self, operation):
