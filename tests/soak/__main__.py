@@ -54,6 +54,7 @@ def soak(host, users, options):
             host.kill_and_start(chance.uniform(0.1, 2) if chance.random() < 0.2 else None)
     rest(host, users, "after kills")
 
+    load_what_is_rare(host.server)
     rests = []
     for number in range(1, _CALM_ROUNDS + 1):
         with at_work(users) as failed:
@@ -70,6 +71,14 @@ def soak(host, users, options):
     for name, slack in _SLACK.items():
         before, after = (min(getattr(each, name) for each in some) for some in (earlier, later))
         assert after <= before + slack, f"{name} grew from {before} to {after}"
+
+
+def load_what_is_rare(server):
+    """Guessing an encoding loads 25 MB of models, once. Random bytes would cause that at some later time."""
+    workspace = server.create()
+    server.put(workspace, "old.txt", "Größere Änderungen für später".encode("cp1252"))
+    assert "Größere" in server.tool(workspace, "read", path="old.txt")["text"]
+    server.call("DELETE", f"/workspaces/{workspace}")
 
 
 @contextmanager

@@ -120,8 +120,10 @@ class Storage:
         return sorted(proper, key=lambda folder: folder.name)
 
     def destroy_copy(self, workspace_id: str) -> None:
-        for folder in self._data.copies.glob(f"{workspace_id}*"):
-            _destroy(folder, folder.parent)
+        # Not by `glob`, which would keep a compiled pattern for each of the last 32,768 workspaces.
+        for folder in _children(self._data.copies):
+            if folder.name.startswith(workspace_id):
+                _destroy(folder, folder.parent)
 
     def destroy_spare(self, plan: SandboxPlan) -> None:
         """Unless a workspace has claimed its folder."""
