@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roost.backends.remote.armour import Armoured
-from roost.errors import RoostError, SandboxLost
+from roost.errors import RoostError, SandboxLost, TooLarge
 from roost.guest import channels, relay, treewire, wire
 from roost.sandbox import trees
 from roost.sandbox.link import Link, Nothing
@@ -183,7 +183,7 @@ async def walked(stream, sizes):
 
     def walk():
         with (
-            suppress(SandboxLost),
+            suppress(SandboxLost, TooLarge),
             trees.walk(link, home=False, leave_out={}, whole=True, watch=False, since=None) as begun,
         ):
             listed = (each for each in begun.reports() if isinstance(each, trees.Listed))

@@ -13,6 +13,7 @@ from typing import NamedTuple, get_args
 from anyio import from_thread
 from pydantic import Field
 
+from roost.errors import TooLarge
 from roost.guest import treewire, wire
 from roost.guest.treewire import PIECE, REPORT, SELF, STAT, STEP, Batcher, Reader
 from roost.sandbox.activity import Suspect
@@ -22,7 +23,8 @@ from roost.sandbox.link import SLOW_S, Channel, Link, Nothing
 from roost.schema.base import Model
 from roost.schema.snapshots import SkipReason
 
-_MAX_LISTING = 2**28
+MAX_LISTING = 2**27
+"""For a folder with those above it. An entry takes 48 bytes and its name."""
 _MAX_FOLDERS = 10_000_000
 _KINDS = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
 
@@ -87,7 +89,8 @@ class Walk:
             if reader.at_end():
                 return
             kind, length, size = REPORT.unpack(reader.read(REPORT.size))
-            _require(size < _MAX_LISTING)
+            if size > MAX_LISTING:
+                raise too_wide()
             path, body = reader.read(length), reader.read(size)
             if kind == treewire.SKIPPED:
                 _require((reason := body.decode()) in get_args(SkipReason))
@@ -113,6 +116,13 @@ def walk(
         link, "scan.walk", home=home, leave_out=leave_out, whole=whole, watch=watch, since=since
     ) as channel:
         yield Walk(channel)
+
+
+def too_wide() -> TooLarge:
+    return TooLarge(
+        "a folder and those above it have too many entries, or holes in files, to be saved",
+        hint="spread its files over several folders, or move it to a private mount",
+    )
 
 
 def parse(records: bytes, folder: bytes) -> dict[bytes, Stat]:

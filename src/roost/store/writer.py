@@ -16,6 +16,7 @@ _BATCH_BYTES = 4 * 2**20
 _BATCH_BLOBS = 900
 _BATCHES_AHEAD = 6
 """Large files are gathered faster than they are compressed, and small ones slower. This evens that out."""
+_HELD_TREE_BYTES = 32 * 2**20
 
 
 class Writer:
@@ -35,6 +36,7 @@ class Writer:
         self._batch_size = 0
         self._trees: dict[Id, bytes] = {}
         """The store cannot read them before the index lists them."""
+        self._trees_size = 0
         self._zstd = packs.compressor()
         self._draft = packs.Draft()
         self._drafted: set[Id] = set()
@@ -59,6 +61,10 @@ class Writer:
             self._trees[tree_id] = blob
             self.store.remember(tree_id, blob)
             self._add(blob, tree_id)
+            self._trees_size += len(blob)
+            if self._trees_size > _HELD_TREE_BYTES:
+                self.finish()
+                self._trees, self._trees_size = {}, 0
         return tree_id
 
     def add_folder(self, tree: Tree, mode: int, mtime_ns: int) -> Folder:

@@ -2,12 +2,12 @@
 
 Listings come in a walk's order, for all folders or for some. Those that are not listed stay as the base has
 them. Files are asked for in batches, so each folder is first compared and later, with its files in hand,
-closed; memory holds one batch and the folders above it.
+closed; memory holds one batch and the folders above it. A guest may make up any tree, so both have a bound.
 """
 
 import stat
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -23,6 +23,10 @@ from roost.store.writer import Writer
 from roost.worker.copies.statindex import Row, StatIndex
 
 _BATCH = 2000
+_BATCH_WEIGHT = 8 * 2**20
+_ENTRY_WEIGHT, _BYTES_A_WEIGHT = 56, 2**15
+_LINK_WEIGHT, _MAX_LINK_WEIGHT = 256, 256 * 2**20
+"""Beyond the second, further names of a file are saved as files of their own."""
 _MAX_SKIPS = 10_000
 
 
@@ -52,6 +56,8 @@ class _Folder:
     base: Tree
     row: Row | None
     entries: dict[bytes, Entry]
+    weight: int = 0
+    """The size of its listing, or about that; and more for large and sparse files."""
     stats: dict[bytes, Stat] | None = None
     """Unless it was not listed, or the listing was the same as last time."""
     linked: deque[bytes] = field(default_factory=deque)
@@ -72,6 +78,8 @@ class Builder:
         self._moves: list[tuple[_Folder, bool]] = []
         """The folders that were entered and left since the last batch."""
         self._first_names: dict[tuple[int, int], tuple[bytes, File]] = {}
+        self._weight = self._left_weight = self._link_weight = 0
+        """Of the folders in memory; of those among them that have been left; of the first names."""
         self._root = EMPTY
         self.skips: list[Skip] = []
         self.skip_reasons: set[str] = set()
@@ -83,18 +91,19 @@ class Builder:
                 self._skip(report)
             elif folder := self._reach(report.path):
                 folder.mode, folder.mtime_ns = report.mode, report.mtime_ns
+                self._weigh(folder, max(len(report.records) - folder.weight, 0))
                 self._compare(folder, report.records)
-            if max(len(self._wanted), len(self._moves)) >= _BATCH:
+            if max(len(self._wanted), len(self._moves)) >= _BATCH or self._left_weight >= _BATCH_WEIGHT:
                 self._finish_batch()
         while self._trail:
-            self._moves.append((self._trail.pop(), False))
+            self._leave()
         self._finish_batch()
         return self._root
 
     def _reach(self, path: bytes) -> _Folder | None:
         """None if its parent has no such folder: it is newer, and the next checkpoint will hear of it."""
         while not trees.within(path, self._trail[-1].path):
-            self._moves.append((self._trail.pop(), False))
+            self._leave()
         for name in path.split(b"/")[len(self._trail) - 1 :] if path else ():
             parent = self._trail[-1]
             if not isinstance(entry := parent.entries.get(name), Folder):
@@ -115,6 +124,17 @@ class Builder:
             base_id, base = EMPTY, {}
         self._trail.append(_Folder(path, parent, entry.mode, entry.mtime_ns, base_id, base, row, dict(base)))
         self._moves.append((self._trail[-1], True))
+        self._weigh(self._trail[-1], len(base) * _ENTRY_WEIGHT)
+
+    def _leave(self) -> None:
+        self._moves.append((folder := self._trail.pop(), False))
+        self._left_weight += folder.weight
+
+    def _weigh(self, folder: _Folder, more: int) -> None:
+        folder.weight += more
+        self._weight += more
+        if self._weight - self._left_weight > guest.MAX_LISTING:
+            raise guest.too_wide()
 
     def _compare(self, folder: _Folder, records: bytes) -> None:
         row = folder.row
@@ -173,7 +193,8 @@ class Builder:
                 self._close(folder)
             elif folder.parent:
                 self._name_links(folder.parent, before=trees.split(folder.path)[1])
-        self._wanted, self._moves = [], []
+        self._wanted, self._moves, self._left_weight = [], [], 0
+        self._weight = sum(folder.weight for folder in self._trail)
 
     def _read(self, wanted: list[tuple[_Folder, bytes]]) -> None:
         paths = [trees.join(folder.path, name) for folder, name in wanted]
@@ -181,7 +202,8 @@ class Builder:
             for path, (folder, name) in zip(paths, wanted, strict=True):
                 assert folder.stats is not None
                 if isinstance(found := contents.next(), Stat):
-                    size, content = self._writer.add_content(contents.pieces(found.size, self._advance))
+                    pieces = self._weighed(folder, contents.pieces(found.size, self._advance))
+                    size, content = self._writer.add_content(pieces)
                     folder.entries[name] = File(stat.S_IMODE(found.mode), found.mtime_ns, size, content)
                     folder.stats[name] = (
                         _doubted(found) if self._policy.unsure or size != found.size else found
@@ -191,6 +213,14 @@ class Builder:
                     self._keep(folder, name)
                 else:
                     folder.stats[name] = _doubted(folder.stats[name])
+
+    def _weighed(self, folder: _Folder, pieces: Iterable[bytes | int]) -> Iterator[bytes | int]:
+        """A file's entry grows with its chunks, and with its holes, which cost the guest nothing to send."""
+        for piece in pieces:
+            self._weigh(
+                folder, _ENTRY_WEIGHT if isinstance(piece, int) else 1 + len(piece) // _BYTES_A_WEIGHT
+            )
+            yield piece
 
     def _keep(self, folder: _Folder, name: bytes) -> None:
         """Hold on to the last version of a file that was not read."""
@@ -204,7 +234,11 @@ class Builder:
             name = folder.linked.popleft()
             if isinstance(entry := folder.entries.get(name), File):
                 own, found = trees.join(folder.path, name), folder.stats[name]
-                path, first = self._first_names.setdefault((found.shared, found.inode), (own, entry))
+                key = found.shared, found.inode
+                if key not in self._first_names and self._link_weight < _MAX_LINK_WEIGHT:
+                    self._first_names[key] = own, entry
+                    self._link_weight += _LINK_WEIGHT + len(own) + _ENTRY_WEIGHT * len(entry.content)
+                path, first = self._first_names.get(key, (own, entry))
                 if path != own and first == entry:
                     folder.entries[name] = replace(entry, link=path)
 

@@ -1,0 +1,54 @@
+"""Trees that a guest makes up. The bounds are scaled down, so that little is needed to reach them."""
+
+import stat
+
+import pytest
+
+from roost.errors import TooLarge
+from roost.sandbox.trees import Listed, Stat, records
+from roost.store import trees
+from roost.store.writer import writing
+from roost.worker.copies.builder import Builder, Policy
+from roost.worker.copies.statindex import StatIndex
+from tests.store.conftest import store  # noqa: F401
+from tests.support.fuzzing import memory_within
+
+FOLDER = Stat(stat.S_IFDIR | 0o755, 0, 0, 0, 0, 0, b"")
+
+
+@pytest.fixture
+def build(store, tmp_path, monkeypatch):  # noqa: F811
+    for bound in ("sandbox.trees.MAX_LISTING", "worker.copies.builder._BATCH_WEIGHT"):
+        monkeypatch.setattr(f"roost.{bound}", 2**19)
+    for bound in ("writer._HELD_TREE_BYTES", "writer._BATCH_BYTES", "store._CACHED_BYTES"):
+        monkeypatch.setattr(f"roost.store.{bound}", 2**17)
+    monkeypatch.setattr("roost.worker.copies.statindex._UNWRITTEN", 2)
+
+    def build(reports):
+        policy = Policy(home=False, whole=True, postpone=lambda path, size: False)
+        with writing(store) as writer:
+            builder = Builder(None, writer, StatIndex(tmp_path / "index"), policy, lambda amount: None)
+            root = builder.build(trees.EMPTY, reports)
+            writer.finish()
+        return root
+
+    return build
+
+
+def listed(path, folders=()):
+    """With 100 kB of symlinks."""
+    link = Stat(stat.S_IFLNK | 0o777, 0, 0, 0, 0, 0, path.ljust(1000, b"x"))
+    links = {b"link%d" % number: link for number in range(100)}
+    return Listed(path, 0o755, 0, records(dict.fromkeys(folders, FOLDER) | links))
+
+
+def test_memory_does_not_grow_with_the_number_of_wide_folders(build, store):  # noqa: F811
+    names = [b"%03d" % number for number in range(200)]
+    with memory_within(6 * 2**20):
+        root = build(listed(path, () if path else names) for path in (b"", *names))
+    assert sum(1 for _ in store.walk(root)) == 200 + 201 * 100
+
+
+def test_wide_folders_within_one_another_are_refused(build):
+    with pytest.raises(TooLarge, match="too many entries"):
+        build(listed(b"/".join([b"in"] * depth), [b"in"]) for depth in range(10))
