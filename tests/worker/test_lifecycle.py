@@ -2,7 +2,7 @@ import os
 import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -28,7 +28,9 @@ def is_gone(server, workspace):
 
 
 def in_the_store(server, content):
-    return any(content in pack.read_bytes() for pack in server.data.store.glob("packs/*"))
+    while True:
+        with suppress(FileNotFoundError):  # a collection has just moved it
+            return any(content in pack.read_bytes() for pack in server.data.store.glob("packs/*"))
 
 
 def start_saver(server, workspace):
@@ -191,7 +193,8 @@ def test_deleting_keeps_only_the_artifacts_and_those_expire(start_server):
     server.call("DELETE", "/workspaces/doomed")
 
     [artifact] = server.call("GET", "/workspaces/doomed/artifacts")["items"]
-    wait_for(lambda: server.call("GET", "/system/store")["packs"] == 1)
+    # A collection that began before the deletion also leaves one pack, with the chunk still in it.
+    wait_for(lambda: server.call("GET", "/system/store")["packs"] == 1 and not in_the_store(server, own))
     server.check()
     assert not in_the_store(server, own)
     assert server.api.get(f"/workspaces/{doomed}/artifacts/{artifact['id']}").content == report
