@@ -1,6 +1,8 @@
 import json
 import logging
 
+import pytest
+
 from roost import masking
 from roost.server.logs import JsonFormatter
 from tests.cli.command import Roost
@@ -23,6 +25,7 @@ def test_a_json_line_has_the_exception_and_no_secret(monkeypatch):
     }
 
 
+@pytest.mark.slow
 def test_what_ends_the_process_is_a_json_line_too(tmp_path):
     with Roost(tmp_path / "data", tmp_path) as roost:
         status, _, said = roost.run("worker", env={"ROOST_LOG_FORMAT": "json"})

@@ -39,6 +39,7 @@ def test_a_taken_data_folder_or_port_and_a_missing_bubblewrap_are_one_line(serve
         assert "install the package bubblewrap" in roost.complaint(*elsewhere, env={"PATH": str(tmp_path)})
 
 
+@pytest.mark.slow
 def test_the_slowest_libraries_are_not_imported_before_they_are_needed():
     script = "import sys, roost.server; print(*sys.modules)"
     assert not {"mcp", "pydantic_ai", "psycopg"} & set(

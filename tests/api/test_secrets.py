@@ -105,6 +105,7 @@ def test_a_failed_setup_does_not_show_it(server, secret):
     assert value[-12:] not in message
 
 
+@pytest.mark.slow
 def test_a_prompt_does_not_show_it(start_server):
     value = token_hex(12)
     with ScriptedModel() as model:
@@ -117,6 +118,7 @@ def test_a_prompt_does_not_show_it(start_server):
         assert model.requests[0].system.count(f"Log in with {MASK}") == 2
 
 
+@pytest.mark.slow
 def test_it_reaches_neither_the_model_nor_the_disk(start_server):
     value = token_hex(12)
     with ScriptedModel() as model:

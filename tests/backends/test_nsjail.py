@@ -98,6 +98,7 @@ class TestOnAnAwkwardHost:
         (server.base / "before").write_text("")
         assert "/mnt/a was replaced" in error_of(started, 503, "sandbox_failed")["message"]
 
+    @pytest.mark.slow
     def test_even_a_stopped_guest_ends_with_the_server(self, server, workspace, sh):
         sh("true")
         processes = server.descendants()

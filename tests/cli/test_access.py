@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.tokens import issue
 
 
@@ -13,6 +15,7 @@ def test_a_token_is_made_used_listed_and_revoked(roost, workspace):
     assert "revoked" in roost.complaint("ws", "list", env=scoped)
 
 
+@pytest.mark.slow
 def test_a_secret_comes_from_stdin_and_is_given_to_a_workspace(server, roost, workspace):
     roost.out("secret", "set", "index", input=b"from a pipe\n")
     roost.out("ws", "set", workspace, "env.KEY.secret=index")

@@ -43,6 +43,7 @@ def test_serve_leaves_a_server_that_is_at_work(alone):
     assert working.poll() is None
 
 
+@pytest.mark.slow
 def test_a_failed_start_shows_the_servers_reason(alone):
     (alone.data.path / "lock").mkdir(parents=True)
     assert f"the server could not start: cannot use {alone.data.path}" in alone.complaint("ws", "list")

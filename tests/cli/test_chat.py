@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from tests.support.model import Failure, Reply, call, together
 from tests.support.tokens import issue
 
@@ -99,6 +101,7 @@ def test_one_who_may_not_approve_stays_with_the_run(screen, agent, agent_server,
     assert "approved elsewhere" in chat.type("", until="Went on.")
 
 
+@pytest.mark.slow
 def test_piped_lines_are_messages_and_commands(agent, model):
     (agent.cwd / "a memo").write_text("text")
     model.script(

@@ -1,6 +1,8 @@
 import json
 import shlex
 
+import pytest
+
 
 def test_it_needs_no_server_and_reports_the_model(alone):
     report = alone.out("doctor", env={"ROOST_MODEL": "anthropic:some-model"})
@@ -9,6 +11,7 @@ def test_it_needs_no_server_and_reports_the_model(alone):
     assert alone.data.last_server() is None
 
 
+@pytest.mark.slow
 def test_it_fails_with_a_fix_when_the_default_backend_cannot_run(alone):
     status, report, _ = alone.run("doctor", env={"PATH": str(alone.cwd)})
     assert status == 1

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.cli.command import read_until
 
 
@@ -27,6 +29,7 @@ def test_changes_are_printed_as_they_happen(roost, workspace, put):
     assert (change["action"], change["path"]) == ("created", "/workspace/new")
 
 
+@pytest.mark.slow
 def test_a_volume_is_deleted_only_once_nothing_mounts_it(roost, server, create):
     workspace = create(mounts=[{"type": "volume", "name": "cli-cache", "path": "/cache"}])
     server.sh(workspace, "touch /cache/file")

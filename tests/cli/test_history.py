@@ -39,6 +39,7 @@ def test_an_undo_without_a_run_says_how_to_go_back(roost, workspace):
     assert "`roost snapshot restore`" in roost.complaint("undo", workspace)
 
 
+@pytest.mark.slow
 def test_in_an_attached_folder_a_restore_deletes_only_by_consent(roost, server, create, folder):
     workspace = create(attach=folder)
     server.snapshot(workspace, "first")
@@ -99,6 +100,7 @@ def test_a_piped_diff_applies_and_one_on_a_terminal_steers_nothing(roost, server
     assert roost.out("diff", workspace, "now", "first", "--name-only", "--path", "gone") == "added     gone\n"
 
 
+@pytest.mark.slow
 def test_a_fork_is_exported_evicted_and_imported(roost, server, workspace, put, tmp_path):
     put("a", "one")
     fork = roost.out("ws", "fork", workspace).strip()
@@ -116,6 +118,7 @@ def test_a_fork_is_exported_evicted_and_imported(roost, server, workspace, put, 
     assert server.get(workspace, "a") == b"one"
 
 
+@pytest.mark.slow
 def test_a_deleted_workspaces_artifact_is_fetched_by_path_and_replaces_nothing_unasked(
     roost, server, tmp_path
 ):

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.waiting import wait_for
 
 
@@ -10,6 +12,7 @@ def test_a_background_command_is_listed_fed_read_and_awaited(roost, workspace):
     assert roost.run("process", "output", workspace, process, "-f")[:2] == (4, "begun\na\nb\n")
 
 
+@pytest.mark.slow
 def test_it_can_be_killed(roost, workspace):
     process = roost.out("exec", workspace, "-b", "--", "sleep 600").strip()
     roost.out("process", "kill", workspace, process)

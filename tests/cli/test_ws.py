@@ -1,6 +1,8 @@
 import json
 import signal
 
+import pytest
+
 from tests.cli.command import finish, read_until
 
 
@@ -45,6 +47,7 @@ def test_on_a_terminal_delete_asks_first(roost, server, workspace):
     assert server.api.get(f"/workspaces/{workspace}").status_code == 404
 
 
+@pytest.mark.slow
 def test_events_are_listed_and_followed(roost, server, workspace):
     assert roost.out("events", workspace).split()[3:] == ["workspace.created", f'name="{workspace}"']
 

@@ -102,6 +102,7 @@ def test_a_run_is_limited_retried_compacted_and_rewound(workspace, session, mode
     assert list(session.messages()) == list(workspace.sandbox.files.list()) == []
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_docs_run(agent_server, model, tmp_path):
     model.script(call("write", path="NOTES.md", content="Notes"), "I wrote NOTES.md.")
     model.script(call("exec", command="rm NOTES.md"), "I may not.")

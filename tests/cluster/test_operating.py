@@ -77,6 +77,7 @@ def test_a_nul_in_one_setting_hides_no_other(either):
         either.call("DELETE", path)
 
 
+@pytest.mark.slow
 def test_no_command_starts_a_server_of_its_own_beside_a_cluster(cluster, tmp_path):
     with Roost(tmp_path / "data", tmp_path) as roost:
         roost.env |= {name: str(value) for name, value in cluster.variables.items()}
@@ -105,6 +106,7 @@ def test_a_process_whose_settings_differ_says_so_and_ends(cluster, tmp_path, set
         )
 
 
+@pytest.mark.slow
 def test_work_and_then_a_drain_show_in_commands_metrics_and_logs(cluster, model, tmp_path):
     server, worker = cluster.processes
     model.script(call("write", path="report", content="text"), "Done.")

@@ -88,6 +88,7 @@ def test_a_worker_serves_only_its_probes_to_anyone_but_a_server(cluster, authori
     assert cluster.sh(workspace, "ls") == ""
 
 
+@pytest.mark.slow
 def test_a_workspace_moves_to_the_worker_that_has_what_it_needs(cluster):
     plain, equipped = cluster.workers.values()
     while cluster.owner_of(workspace := cluster.create()) is not plain:
@@ -142,6 +143,7 @@ def test_a_revocation_at_one_server_cuts_a_stream_at_the_other(cluster):
         assert [*events][-1]["error"]["code"] == "unauthorized"
 
 
+@pytest.mark.slow
 def test_a_runtime_is_made_from_a_workspace_wherever_that_is(cluster):
     cluster.sh(source := cluster.create(settings={"devices": [DEVICE]}), "echo kept > note")
     for name in ("one", "two", "three", "four"):

@@ -84,6 +84,7 @@ def test_a_task_is_followed_approved_inspected_and_rewound(console_for, server_f
     console.sees("There is no workspace shop")
 
 
+@pytest.mark.slow
 def test_messages_queue_steer_and_stop(console, chat, model):
     model.script(call("exec", command="until [ -e go ]; do sleep 0.05; done"), prompt="first")
     model.script(call("exec", command="sleep 600"), prompt="turn left")
@@ -112,6 +113,7 @@ def test_messages_queue_steer_and_stop(console, chat, model):
     console.sees("No sessions yet.")
 
 
+@pytest.mark.slow
 def test_a_models_text_stays_text_and_its_images_show(console, chat, model):
     Image.new("RGB", (320, 200), "teal").save(png := io.BytesIO(), "png")
     chat.server.put(chat.workspace, "plot.png", png.getvalue())

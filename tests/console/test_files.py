@@ -66,6 +66,7 @@ def test_an_edit_is_saved_follows_the_disk_and_never_overwrites_unasked(files, w
     page.unroute_all(behavior="ignoreErrors")
 
 
+@pytest.mark.slow
 def test_files_keep_the_form_in_which_people_saved_them(files, workspace, put, get):
     forms = {
         "windows.txt": (codecs.BOM_UTF8 + "é\r\nb\r\n".encode(), b"c\r\nd"),
@@ -88,6 +89,7 @@ def test_files_keep_the_form_in_which_people_saved_them(files, workspace, put, g
         expect(files.editor).to_have_text("你好，世界")
 
 
+@pytest.mark.slow
 def test_files_are_made_uploaded_previewed_downloaded_renamed_and_deleted(files, workspace, sh, put):
     page = files.tab(workspace, "files")
     files.sees("This folder is empty")
@@ -154,6 +156,7 @@ def test_ten_thousand_files_are_walked_by_keyboard_and_a_stop_is_not_undone(file
     wait_for(lambda: server.status(workspace)["state"] == "active")
 
 
+@pytest.mark.slow
 def test_edits_outlast_a_slow_save_and_their_files_deletion(files, workspace, sh, get):
     sh("printf 1 > a.txt && printf other > b.txt")
     page = files.tab(workspace, "files?path=/workspace/a.txt")

@@ -1,6 +1,7 @@
 import re
 from collections import Counter
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.sites import CHECKOUT
@@ -30,6 +31,7 @@ def test_signing_in_and_out_by_keyboard(console_for, server):
     assert server.token not in page.evaluate("JSON.stringify(localStorage)")
 
 
+@pytest.mark.slow
 def test_a_scoped_token_sees_only_its_own_until_it_is_revoked(console_for, server, workspace, create):
     other, issued = create(), issue(server, "read", workspaces=[workspace])
     console = console_for(server, token=issued["token"])
@@ -42,6 +44,7 @@ def test_a_scoped_token_sees_only_its_own_until_it_is_revoked(console_for, serve
     console.sees("Sign in to Roost")
 
 
+@pytest.mark.slow
 def test_the_language_follows_the_browser_and_choices_are_remembered(console_for, server, workspace):
     console = console_for(server, locale="zh-CN")
     page = console.tab(workspace, "chat")
@@ -62,6 +65,7 @@ def test_the_language_follows_the_browser_and_choices_are_remembered(console_for
     console.sees("There is no such page")
 
 
+@pytest.mark.slow
 def test_a_lost_connection_mends_itself(console_for, start_server):
     server = start_server()
     workspace = server.create()

@@ -1,5 +1,6 @@
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.model import call
@@ -69,6 +70,7 @@ def test_a_person_looks_back_restores_and_takes_copies(server, workspace, consol
     console.look("history-versions")
 
 
+@pytest.mark.slow
 def test_a_restore_deletes_from_an_attached_folder_only_with_consent(server, create, console, tmp_path):
     workspace = create(attach=tmp_path)
     server.snapshot(workspace, "empty")
@@ -84,6 +86,7 @@ def test_a_restore_deletes_from_an_attached_folder_only_with_consent(server, cre
     assert not (tmp_path / "mine").exists()
 
 
+@pytest.mark.slow
 def test_a_runs_artifacts_are_chosen_downloaded_and_deleted(chat, model, console_for):
     console = console_for(chat.server)
     page = console.tab(chat.workspace, "history/artifacts")

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.origins import OFF_LIMITS, Listening, Shouter, Website
@@ -72,6 +73,7 @@ def test_rules_are_edited_over_a_profile_and_connections_show(outpost, console_f
     assert own(outpost, workspace) == {"mode": "allowlist", "allow": ["docs.test"]}
 
 
+@pytest.mark.slow
 def test_an_overlay_is_joined_and_left_and_a_token_only_looks(outpost, console_for, tmp_path):
     workspace = outpost.create()
     console = console_for(outpost)
@@ -101,6 +103,7 @@ def test_an_overlay_is_joined_and_left_and_a_token_only_looks(outpost, console_f
         expect(guest.page.locator(".page").get_by_role("button")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_backend_that_enforces_nothing_says_so(start_server, console_for):
     server = start_server("--backend", "host")
     console = console_for(server)

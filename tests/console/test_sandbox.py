@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 
@@ -60,6 +61,7 @@ def test_a_person_starts_inspects_limits_stops_and_deletes(server, workspace, co
     assert server.api.get(f"/workspaces/{workspace}").status_code == 404
 
 
+@pytest.mark.slow
 def test_a_reader_is_offered_only_what_its_token_allows(server, create, console_for):
     workspace = create(network={"mode": "none"})
     server.run(workspace, "sleep 600", background=True)

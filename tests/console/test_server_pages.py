@@ -67,6 +67,7 @@ def test_runtimes_are_made_used_and_deleted(console, outpost):
     console.sees("There is no packed")
 
 
+@pytest.mark.slow
 def test_a_skill_is_uploaded_cloned_taken_back_and_deleted(console, outpost, tmp_path):
     need_program("git")
     page = console.open("skills")
@@ -97,6 +98,7 @@ def test_a_skill_is_uploaded_cloned_taken_back_and_deleted(console, outpost, tmp
     assert "hail-them" not in names(outpost, "/skills")
 
 
+@pytest.mark.slow
 def test_mcp_servers_are_added_edited_and_deleted(console, outpost):
     def definition(name):
         return outpost.call("GET", f"/mcp-servers/{name}")["definition"]
@@ -137,6 +139,7 @@ def test_mcp_servers_are_added_edited_and_deleted(console, outpost):
     assert names(outpost, "/mcp-servers") == []
 
 
+@pytest.mark.slow
 def test_a_computer_connects_with_the_command_that_is_shown_once(console, outpost):
     page = console.open("computers")
     console.click("Add a computer")
@@ -163,6 +166,7 @@ def test_a_computer_connects_with_the_command_that_is_shown_once(console, outpos
         machine.close()
 
 
+@pytest.mark.slow
 def test_a_token_is_made_signs_in_and_is_revoked(console, console_for, outpost):
     workspace = outpost.create(name="lent")
     page = console.open("tokens")

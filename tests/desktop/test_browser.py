@@ -79,6 +79,7 @@ def test_files_go_up_from_the_workspace_and_come_down_into_it(desk):
     assert desk.sh("cat Downloads/saved.txt") == "content"
 
 
+@pytest.mark.slow
 def test_the_tool_follows_the_tab_in_front_whoever_put_it_there(desk):
     def tabs():
         return {tab["title"]: tab for tab in desk.attempt("browser", "tabs")["data"]["tabs"]}

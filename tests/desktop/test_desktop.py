@@ -72,6 +72,7 @@ def test_a_run_fills_in_a_form_while_a_person_watches_and_types_over_vnc(server_
         assert parse_qs(desk.sh("cat posted")) == {"name": ["张三"], "note": ["from a person"], "size": ["l"]}
 
 
+@pytest.mark.slow
 def test_old_screenshots_leave_the_prompt_and_calls_pass_approval(server_for, model):
     need_a_desktop()
     rules = [
@@ -250,6 +251,7 @@ def test_without_the_setting_there_are_no_tools_and_the_prerequisites_are_told(s
     assert {each.status for each in status.prerequisites} == {"ok"}
 
 
+@pytest.mark.slow
 def test_what_an_image_lacks_is_named_with_its_fix(site):
     with Desk(site("docker")) as desk:
         found = {each["name"]: each for each in desk.status()["prerequisites"]}
@@ -271,6 +273,7 @@ def test_a_browser_that_cannot_start_says_why(server):
         assert desk.computer("screenshot").size == (1280, 800)
 
 
+@pytest.mark.slow
 def test_a_backend_that_would_open_its_ports_to_others_refuses_it(site):
     refusal = site("host").refusal(settings={"desktop": True})
     assert "cannot honour desktop" in refusal.text

@@ -119,6 +119,7 @@ def test_a_subagents_tokens_count_against_its_parents_limit(lead, model):
     assert (run["stop_reason"], len(model.requests)) == ("max_tokens", 3)
 
 
+@pytest.mark.slow
 def test_two_workspaces_that_each_name_a_model_main_reach_their_own(start_server):
     with ScriptedModel() as first, ScriptedModel() as second:
         private = ",".join(each.url.removeprefix("http://") for each in (first, second))

@@ -129,6 +129,7 @@ def test_calls_side_by_side_are_decided_in_any_order(chat, model):
     assert [each["ok"] for each in chat.messages("tool")] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_waiting_run_holds_no_sandbox_and_survives_a_restart(start_server, model):
     server = start_server(**model.environment("anthropic"))
     chat = Chat(server, server.create(settings={"approval": ASK, "idle_s": 0.2}))

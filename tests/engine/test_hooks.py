@@ -115,6 +115,7 @@ def test_a_summary_that_a_hook_rejects_counts_against_the_limit(chat, model):
     assert run["usage"]["output_tokens"] == 3 * usage["output_tokens"]
 
 
+@pytest.mark.slow
 def test_an_action_runs_directly_without_a_model_and_under_the_rules(server, workspace):
     chat = Chat(server, workspace)
     schema = "input_schema: {properties: {word: {type: string}}, required: [word]}"

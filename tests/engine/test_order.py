@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.chat import Chat
 from tests.support.model import Reply, call
 from tests.support.waiting import wait_for
@@ -21,6 +23,7 @@ def test_a_queued_message_is_not_in_the_earlier_runs_prompt(chat, model):
     assert [message["run_id"] for message in chat.messages()] == [first] * 4 + [second] * 2
 
 
+@pytest.mark.slow
 def test_messages_sent_at_once_run_one_by_one_in_the_order_accepted(chat, model):
     model.script(*[lambda request: request.prompt] * 12)
     with ThreadPoolExecutor(6) as pool:

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from tests.support.chat import Chat, in_each_format
 
 
@@ -33,6 +35,7 @@ def test_the_prompt_names_what_the_settings_protect(chat, model):
     assert re.search(r"/workspace/data is .*\(read-only\)", model.requests[0].system)
 
 
+@pytest.mark.slow
 def test_the_model_is_told_when_nothing_confines_it(start_server, model):
     model.script("Hello.")
     Chat(start_server("--backend", "host", **model.environment())).ask("Hello")

@@ -113,6 +113,7 @@ def test_a_server_without_a_model_leaves_an_interrupted_run_to_the_next(start_se
     assert chat.wait(run)["output"] == "Done."
 
 
+@pytest.mark.slow
 def test_a_run_that_was_being_cancelled_does_not_come_back(start_server, model):
     server = start_server(**model.environment("anthropic"))
     chat = Chat(server)

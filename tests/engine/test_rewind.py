@@ -29,6 +29,7 @@ def test_files_and_conversation_go_back_together_and_others_work_stays(chat, mod
     assert chat.server.call("POST", f"/workspaces/{chat.workspace}/undo", json={})["run_id"] == runs[0]
 
 
+@pytest.mark.slow
 def test_it_refuses_over_someone_elses_change_unless_forced(chat, runs):
     chat.sh("echo mine >> log")
     assert "log" in error_of(rewind(chat, runs[0]), 409, "conflict")["message"]
@@ -40,6 +41,7 @@ def test_it_refuses_over_someone_elses_change_unless_forced(chat, runs):
     assert chat.sh("tail -1 log") == "mine\n"
 
 
+@pytest.mark.slow
 def test_a_change_between_two_of_its_runs_is_someone_elses_too(chat, model, runs):
     chat.sh("echo mine >> log")
     model.script(call("exec", command="echo four >> log"), "Done.")
@@ -47,6 +49,7 @@ def test_a_change_between_two_of_its_runs_is_someone_elses_too(chat, model, runs
     error_of(rewind(chat, runs[2]), 409, "conflict")
 
 
+@pytest.mark.slow
 def test_it_takes_back_a_summary_and_a_run_that_was_undone(chat, model, runs):
     chat.server.call("POST", f"/workspaces/{chat.workspace}/undo", json={})
     model.script("A summary.", "Fine.")
@@ -65,6 +68,7 @@ def test_it_takes_back_what_a_cancelled_command_had_done(chat, model):
     assert rewind(chat, run).json()["deleted"] == 1
 
 
+@pytest.mark.slow
 def test_in_a_private_fork_it_leaves_the_workspace_alone(chat, model, runs):
     private = chat.another(scope="session")
     model.script(call("exec", command="rm log"), "Done.")

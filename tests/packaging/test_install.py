@@ -119,6 +119,7 @@ def test_a_console_whose_sources_have_changed_is_built_anew(repository, tmp_path
         assert b"<title>Changed " in archive.read("roost/api/console/built/index.html")
 
 
+@pytest.mark.slow
 def test_from_a_git_url_on_a_machine_without_node(repository, tmp_path, start_server, monkeypatch):
     (programs := tmp_path / "bin").mkdir()
     for name in ("git", "basename", "sed", "uname"):

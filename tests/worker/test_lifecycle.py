@@ -46,6 +46,7 @@ def test_an_idle_sandbox_is_warned_flushed_and_stopped_however_often_its_status_
     assert "idle" in server.events(workspace, "sandbox.stopped")[0]["reason"]
 
 
+@pytest.mark.slow
 def test_a_command_a_terminal_and_keep_awake_each_keep_it_up(server, create, client):
     busy, attached, kept, plain = create(), create(), create(keep_awake=True), create()
     started = server.run(kept, "sleep 600", background=True)
@@ -65,6 +66,7 @@ def test_a_command_a_terminal_and_keep_awake_each_keep_it_up(server, create, cli
         becomes(server, each, "stopped")
 
 
+@pytest.mark.slow
 def test_sigterm_flushes_so_that_losing_the_copy_loses_nothing(start_server):
     server = start_server()
     start_saver(server, workspace := server.create())
@@ -89,6 +91,7 @@ def test_a_copy_that_vanishes_under_its_sandbox_is_never_saved_as_empty(server, 
     assert sh("cat a") == "kept"
 
 
+@pytest.mark.slow
 def test_a_superseded_copy_is_set_aside(start_server):
     server = start_server()
     server.sh(workspace := server.create(), "echo saved > a")
@@ -100,6 +103,7 @@ def test_a_superseded_copy_is_set_aside(start_server):
     assert texts(server.events(workspace, "copy.")[-1]["set_aside"]) == {"workspace/a": "stale"}
 
 
+@pytest.mark.slow
 def test_an_old_copy_is_evicted_and_a_use_wakes_it_with_its_private_mounts(start_server):
     server = start_server(ROOST_EVICT_AFTER_S=0.3)
     workspace = server.create(settings={"mounts": [{"type": "private", "path": "own"}]})
@@ -130,6 +134,7 @@ def test_under_disk_pressure_the_longest_unused_copies_go_until_there_is_room(tm
         server.stop()
 
 
+@pytest.mark.slow
 def test_a_deadline_is_extended_by_giving_it_again_and_outlasts_a_restart(start_server):
     server = start_server()
     extended, expiring = (server.create(settings={"ttl_s": 3600}) for _ in range(2))

@@ -90,6 +90,7 @@ def test_a_spare_that_dies_is_replaced_and_leaves_nothing(usual):
     assert guest_of(usual, usual.create()) in fresh - dead
 
 
+@pytest.mark.slow
 def test_spares_end_with_the_server_and_a_claimed_ones_files_do_not():
     server = Site("bubblewrap").forked().start()
     try:
@@ -112,6 +113,7 @@ def test_spares_end_with_the_server_and_a_claimed_ones_files_do_not():
         server.close()
 
 
+@pytest.mark.slow
 def test_a_spare_whose_copy_cannot_be_filled_is_ended(start_server):
     server = start_server(ROOST_SPARES=POOL)
     workspace = server.create()

@@ -80,6 +80,7 @@ async def test_the_latest_events_of_several_types_come_in_one_order(kept):
 
 
 @pytest.mark.parametrize("kept", ["sqlite"], indirect=True)
+@pytest.mark.slow
 async def test_a_search_takes_no_more_steps_among_more_rows(kept, monkeypatch):
     steps, read_now = [], kept.db.read_now
 

@@ -28,10 +28,12 @@ def test_an_old_python_sdk(env):
     assert run(CLIENTS / "agents/bin/python", PROGRAMS / "tour.py", env=env) == "2.31.0"
 
 
+@pytest.mark.slow
 def test_the_javascript_sdk(env, tmp_path):
     assert run_javascript("tour.mjs", env=env, folder=tmp_path) == "done"
 
 
+@pytest.mark.slow
 def test_the_openai_agents_sdk(server, env, model):
     model.script(call("exec_command", cmd="tr a-z A-Z < docs/task.txt > answer.txt"), "Done.")
     sandbox_id = run(
@@ -42,6 +44,7 @@ def test_the_openai_agents_sdk(server, env, model):
     server.call("DELETE", f"/workspaces/{sandbox_id}")
 
 
+@pytest.mark.slow
 def test_with_tls_the_domain_is_enough(start_server, tmp_path):
     authority, certificate = trustme.CA(), tmp_path / "wildcard.pem"
     authority.cert_pem.write_to_path(tmp_path / "authority.pem")

@@ -163,6 +163,7 @@ def test_a_terminal_is_typed_at_and_resized(sbx):
 
 
 @pytest.mark.parametrize("kind", slow_but_first(EVERY))
+@pytest.mark.slow
 def test_commands_files_and_watches_work_on_every_backend(site, kind, point_at):
     point_at(site(kind))
     with Sandbox.create() as sbx:

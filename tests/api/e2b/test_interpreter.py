@@ -101,6 +101,7 @@ def test_any_start_waits_for_missing_packages_but_can_do_without(first_use):
     assert ["/opt/packages/" in each for each in first_use.imports] == [False, True]
 
 
+@pytest.mark.slow
 def test_the_javascript_sdk(shared, server, tmp_path):
     assert run_javascript("cells.mjs", shared.sandbox_id, env=variables(server), folder=tmp_path) == "done"
 
@@ -189,6 +190,7 @@ def test_bash_keeps_state_and_other_languages_are_refused(shared):
         shared.run_code("1", language="r")
 
 
+@pytest.mark.slow
 def test_contexts_are_apart_and_can_be_restarted_and_removed(shared, server):
     server.sh(shared.sandbox_id, "echo 'raise SystemExit' > /workspace/json.py")
     shared.run_code("mine = 1")
@@ -224,6 +226,7 @@ def test_contexts_are_apart_and_can_be_restarted_and_removed(shared, server):
     assert all(each.cwd == "/home/user" for each in shared.list_code_contexts())
 
 
+@pytest.mark.slow
 def test_contexts_are_bounded_in_number(make):
     sbx = make("base", kind=Sandbox)
     with ThreadPoolExecutor(4) as pool:
@@ -250,6 +253,7 @@ async def test_calls_queue_and_one_who_leaves_interrupts_only_their_own(shared, 
         assert (await sbx.run_code("sorted(turns)")).text == "[0, 1, 2]"
 
 
+@pytest.mark.slow
 def test_a_pause_freezes_the_kernel_and_every_loss_of_state_is_told(spare, server):
     spare.run_code("x = 1")
     died = spare.run_code("import os; print('last words'); os._exit(7)")

@@ -59,6 +59,7 @@ def test_roost_can_lift_the_deadline(server, sbx):
     assert sbx.get_info().end_at > datetime.now(UTC) + timedelta(days=36500)
 
 
+@pytest.mark.slow
 def test_a_pause_freezes_processes_and_their_timeouts(server, sbx):
     counter = sbx.commands.run(COUNTER, background=True, timeout=0)
     wait_for(lambda: sbx.files.exists("/tmp/ticks"), "the first tick")
@@ -126,6 +127,7 @@ def test_a_paused_sandbox_is_deleted_after_its_retention(server, sbx):
     wait_for(lambda: server.api.get(f"/workspaces/{sbx.sandbox_id}").status_code == 404, "its deletion")
 
 
+@pytest.mark.slow
 def test_deadlines_and_tokens_hold_across_a_crash(start_server, point_at):
     server = point_at(start_server())
     due, paused = Sandbox.create(lifecycle=PAUSES), Sandbox.create()

@@ -31,6 +31,7 @@ def test_a_name_is_no_exception_to_a_range():
         Egress(allow_out=["example.com"], deny_out=["8.8.8.8"]).setting(None)
 
 
+@pytest.mark.slow
 def test_rules_hold_and_change_while_it_runs(start_server, point_at, make, tmp_path):
     point_at(start_server(ROOST_ALLOWED_PRIVATE=ALLOWED))
     sandbox = make(allow_internet_access=False)

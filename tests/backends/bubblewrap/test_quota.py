@@ -118,6 +118,7 @@ def small(tmp_path):
     server.stop()
 
 
+@pytest.mark.slow
 def test_a_filler_without_a_quota_is_kept_off_the_reserve(small):
     filler, other = small.create(), small.create()
     sleeper = small.run(other, "sleep 600", background=True)
@@ -129,6 +130,7 @@ def test_a_filler_without_a_quota_is_kept_off_the_reserve(small):
     small.put(other, "file", b"x")
 
 
+@pytest.mark.slow
 def test_the_database_goes_on_when_something_else_takes_the_last_byte(small):
     workspace = small.create()
     with pytest.raises(OSError, match="No space left"):

@@ -60,6 +60,7 @@ def test_an_engine_that_refuses_the_device_is_explained(server, offer, create):
 
 
 @pytest.mark.parametrize("server", ["containerd"], indirect=True)
+@pytest.mark.slow
 def test_roost_applies_the_spec_for_containerd(server, offer, create):
     folder = server.folder({"file": "mounted\n"})
     hook = {"hookName": "createRuntime", "path": "/bin/sh", "args": ["sh", "-c", f"echo hook > {folder}/ran"]}

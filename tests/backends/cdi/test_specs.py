@@ -112,6 +112,7 @@ def test_what_no_backend_can_apply_is_refused(registry, edits, named):
         registry({"late/a.json": spec(**edits)}).resolve(["b.test/c=x"])
 
 
+@pytest.mark.slow
 def test_the_server_lists_what_is_offered_now_and_refuses_the_rest(server, offer, tmp_path):
     allowed, barred = offer(env=["A=1"]), offer(kind="barred.example/thing", env=["A=1"])
     offer(kind="broken.test/thing", env=["no value"])

@@ -128,6 +128,7 @@ def test_a_rule_for_a_computer_allows_nothing_in_the_workspace(server, workspace
     assert server.tool(workspace, "exec", command="true", computer="laptop")["ok"]
 
 
+@pytest.mark.slow
 def test_a_model_is_told_of_the_computer_and_that_it_is_offline(chat, model, connect):
     computer = connect("--unisolated-commands", to=chat.server, isolated=False, files={"todo": "milk"})
     chat.change(computers=[computer.name], approval=ANYTHING, network={"mode": "none"})

@@ -44,6 +44,7 @@ def test_a_workspace_moves_from_bubblewrap_to_docker_to_a_computer_and_back_with
     server.call("DELETE", f"/workspaces/{workspace}")
 
 
+@pytest.mark.slow
 def test_changing_the_computer_moves_it_even_to_one_without_isolation(server, workspace, sh, connect):
     other = connect("--unisolated-commands", isolated=False)
     sh("echo kept > file")
@@ -82,6 +83,7 @@ def test_settings_that_narrow_a_sandbox_hold_there(server, workspace, sh, run):
     assert wait_for(lambda: server.events(workspace, "network.refused"))[0]["host"] == "nowhere.invalid"
 
 
+@pytest.mark.slow
 def test_offline_is_an_error_and_neither_a_fallback_nor_a_loss(server, create, connect):
     computer = connect()
     workspace, unwanted = create(**computer.home), create(**computer.home)
@@ -106,6 +108,7 @@ def test_offline_is_an_error_and_neither_a_fallback_nor_a_loss(server, create, c
     wait_for(lambda: not computer.copies(unwanted), "the deleted workspace's copy to go")
 
 
+@pytest.mark.slow
 def test_a_removed_computer_is_dropped_and_its_workspace_comes_back_on_request(server, create, connect):
     computer = connect()
     workspace = create(**computer.home)

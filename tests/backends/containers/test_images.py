@@ -80,6 +80,7 @@ def test_an_image_without_python_or_a_c_library_gets_the_toolkits(server, create
     assert server.sh(workspace, venv) == "/workspace/v\n"
 
 
+@pytest.mark.slow
 def test_an_images_python_finds_the_shared_packages_whatever_its_pythonpath(server, create):
     server.call("PUT", "/profiles/package-installs", json={"settings": {"env": {"UV_OFFLINE": "1"}}})
     (volume := server.data.volumes / "roost-packages").mkdir(parents=True)

@@ -66,6 +66,7 @@ def test_what_the_host_has_mounted_inside_a_read_only_mount_cannot_be_written(si
     assert list(disk.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_proxy_is_the_way_out_and_keeps_the_rules(another, tmp_path):
     with Website(tmp_path) as origin:
         server = another(ROOST_ALLOWED_PRIVATE=origin.place)

@@ -30,6 +30,7 @@ def test_removing_the_container_or_changing_image_or_backend_loses_nothing(serve
     assert not any(workspace in each["Name"] for each in server.engine.containers(server))
 
 
+@pytest.mark.slow
 def test_a_restart_clears_its_own_leftovers_and_no_other_servers(server, workspace, run, another):
     neighbour, doomed = run("sleep 600", background=True), another()
     doomed.sh(doomed.create(), "true")
@@ -43,6 +44,7 @@ def test_a_restart_clears_its_own_leftovers_and_no_other_servers(server, workspa
     assert server.is_running(workspace, neighbour)
 
 
+@pytest.mark.slow
 def test_an_engine_that_is_away_is_an_error_and_may_come_later(server, start_server, tmp_path):
     own = start_server(ROOST_DOCKER_HOST=tmp_path / "later.sock", ROOST_IMAGE=BUSYBOX)
     assert (

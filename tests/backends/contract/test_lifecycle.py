@@ -71,6 +71,7 @@ def doomed(server):
     own.close()
 
 
+@pytest.mark.slow
 def test_killing_the_server_ends_every_process_and_loses_no_file(doomed):
     workspace = doomed.create()
     doomed.put(workspace, "sent", "sent\n")

@@ -45,6 +45,7 @@ def test_a_burst_beyond_the_kernels_queue_loses_nothing(sandbox, sh):
     assert {posixpath.basename(path) for path in created} == set(map(str, range(1, 9001)))
 
 
+@pytest.mark.slow
 def test_a_folder_that_is_missing_or_goes_is_an_error(sandbox, sh):
     with pytest.raises(roost.PathNotFound), sandbox.files.watch("missing"):
         pass

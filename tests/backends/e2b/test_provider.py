@@ -36,6 +36,7 @@ def test_it_says_what_it_is_and_refuses_by_name_what_it_cannot_do(server, worksp
         assert name in error_of(server.refusal(**body), 400, "unsupported")["message"]
 
 
+@pytest.mark.slow
 def test_an_agent_works_there_and_its_run_can_be_restored_away(server, workspace, model, sh):
     server.snapshot(workspace, "before")
     model.script(
@@ -50,6 +51,7 @@ def test_an_agent_works_there_and_its_run_can_be_restored_away(server, workspace
     assert sh("ls -A") == ""
 
 
+@pytest.mark.slow
 def test_an_agent_is_told_once_that_its_sandbox_vanished(server, workspace, model):
     def after_the_loss(reply):
         def vanish(_):
@@ -89,6 +91,7 @@ def test_the_way_out_is_the_workers_proxy_and_the_quota_holds(server, create):
     error_of(too_much, 507, "no_space")
 
 
+@pytest.mark.slow
 def test_it_is_extended_and_once_that_is_refused_is_saved_in_time(
     server, workspace, create, gateway, run, sh
 ):
@@ -110,6 +113,7 @@ def test_it_is_extended_and_once_that_is_refused_is_saved_in_time(
 
 
 @pytest.mark.parametrize("fate", ["killed", "wiped"])
+@pytest.mark.slow
 def test_a_sandbox_that_vanishes_is_reported_and_never_saved_as_empty(server, workspace, sh, fate):
     sh("echo kept > a")
     wait_for(lambda: last_checkpoint(server, workspace))
@@ -142,6 +146,7 @@ def test_a_service_that_is_out_of_reach_has_not_lost_the_sandbox(server, workspa
     assert not lost(server, workspace)
 
 
+@pytest.mark.slow
 def test_a_workspace_moves_between_backends_with_all_its_files(server, workspace, sh):
     sh("echo 1 > a; echo 1 > ~/b")
     server.change(workspace, backend="bubblewrap")

@@ -59,12 +59,14 @@ def test_the_users_own_kubeconfig_is_not_used_unasked(roost, proxy, kubeconfig, 
     assert proxy.tokens == []
 
 
+@pytest.mark.slow
 def test_a_server_without_the_extra_says_so(roost, kubeconfig, tmp_path):
     (tmp_path / "kubernetes_asyncio.py").write_text("raise ImportError('no such package')")
     env = {"PYTHONPATH": str(tmp_path), "ROOST_KUBERNETES_CONFIG": str(kubeconfig)}
     assert "its extra kubernetes" in roost.complaint(*SERVE, env=env)
 
 
+@pytest.mark.slow
 def test_a_server_does_not_start_without_its_cluster(roost, kubeconfig):
     complaint = roost.complaint(*SERVE, env={"ROOST_KUBERNETES_CONFIG": str(kubeconfig)})
     assert "cannot reach the API server" in complaint

@@ -81,6 +81,7 @@ def test_a_greeting_and_a_flood_on_stderr_do_no_harm(moody):
     assert len(moody.status()["stderr"]) <= 2000
 
 
+@pytest.mark.slow
 def test_other_tools_work_while_one_is_slow_to_start(start_server, model):
     moody = Moody(start_server(**model.environment(), ROOST_MCP_WAIT_S=0))
     moody.start("slow")

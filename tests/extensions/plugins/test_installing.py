@@ -113,6 +113,7 @@ def test_a_configuration_is_validated_and_its_secrets_are_never_shown_or_stored(
     assert KEY in probe.process(host).environ()["PLUGIN_CONFIG"]
 
 
+@pytest.mark.slow
 def test_an_upgrade_keeps_all_but_the_code_and_a_failed_one_keeps_that_too(host, client):
     probe.install(host, config={"greeting": "hi"}, settings={"env": {"WORD": "second"}})
     workspace, homes = probe.binding(host), probe.homes(host)
@@ -143,6 +144,7 @@ def test_an_upgrade_keeps_all_but_the_code_and_a_failed_one_keeps_that_too(host,
     assert client.workspace(workspace).catalog().problems[0].message.startswith("the server has no probe")
 
 
+@pytest.mark.slow
 def test_a_plugin_from_git_is_upgraded_from_there(host, client, tmp_path):
     need_program("git")
 

@@ -72,6 +72,7 @@ def test_every_version_outlives_a_collection_and_can_be_gone_back_to(server, cli
         client.skills.delete("gret")
 
 
+@pytest.mark.slow
 def test_after_a_restart_with_the_store_away_a_sandbox_starts_and_gets_its_skill_later(start_server):
     server = start_server()
     install(server, skill("greet", whom="latecomer"))
@@ -87,6 +88,7 @@ def test_after_a_restart_with_the_store_away_a_sandbox_starts_and_gets_its_skill
     assert server.sh(workspace, "ls -A /opt/skills; cat /opt/skills/greet/whom") == "greet\nlatecomer"
 
 
+@pytest.mark.slow
 def test_a_repository_is_cloned_at_a_ref_in_a_sandbox_that_leaves_nothing(server, client, tmp_path):
     need_program("git")
 

@@ -45,6 +45,7 @@ def test_each_tool_call_that_changes_something_has_a_checkpoint_of_its_own(serve
     assert server.snapshots(workspace)[-1]["walked"] is None
 
 
+@pytest.mark.slow
 def test_what_commands_terminals_and_background_processes_write_is_saved_unasked(
     server, workspace, run, sandbox
 ):
@@ -127,6 +128,7 @@ def test_writes_through_memory_are_found_by_the_next_walk(server, workspace, run
         assert exported(server, workspace, server.snapshot(workspace)["id"]) == {"mapped": digit.encode()}
 
 
+@pytest.mark.slow
 def test_beyond_the_budget_of_watches_a_workspace_is_walked(start_server):
     server = start_server(ROOST_MAX_WATCHED=1)
     watched, walked = server.create(), server.create()
@@ -151,6 +153,7 @@ def test_a_large_file_that_keeps_changing_is_put_off_and_then_saved(server, work
     assert server.restore(workspace, stale["id"], dry_run=True)["spared"] == ["large"]
 
 
+@pytest.mark.slow
 def test_what_modes_keep_from_the_sandbox_is_saved_all_the_same(site):
     need_root()
     for server in map(site, ("bubblewrap", "ordinary-user")):
@@ -163,6 +166,7 @@ def test_what_modes_keep_from_the_sandbox_is_saved_all_the_same(site):
         assert listing(server.copy_of(workspace)) == before
 
 
+@pytest.mark.slow
 def test_read_only_folders_are_saved_and_mounts_and_hidden_paths_are_not(start_server):
     server = start_server()
     workspace = server.create()
@@ -201,6 +205,7 @@ def test_a_broken_stat_index_costs_only_time(server, workspace, sh):
     assert last_checkpoint(server, workspace) == {"a": b"1\n", "b": b"2\n"}
 
 
+@pytest.mark.slow
 def test_retention_bounds_the_disk_and_spares_named_snapshots(start_server):
     server = start_server(ROOST_KEEP_CHECKPOINTS=2, ROOST_KEEP_DAYS=0)
     workspace = server.create()

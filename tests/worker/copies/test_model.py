@@ -121,6 +121,7 @@ class Pair:
 
 
 @pytest.mark.parametrize("seed", slow_but_first(range(3)))
+@pytest.mark.slow
 def test_a_workspace_always_matches_a_plain_folder(server, tmp_path, seed):
     need_program("tar")
     pair = Pair(server, tmp_path, dice := random.Random(seed))

@@ -141,6 +141,7 @@ def test_damage_is_reported_and_never_handed_out_and_a_copy_heals_it(start_serve
     server.check()
 
 
+@pytest.mark.slow
 def test_a_lost_index_stops_the_collector_and_is_rebuilt_from_the_packs(start_server):
     server = start_server()
     server.sh(workspace := server.create(), "mkdir d; echo kept > d/a")
@@ -194,6 +195,7 @@ def test_collecting_beside_writers_who_reuse_what_is_garbage_loses_nothing(start
             each.result()
 
 
+@pytest.mark.slow
 def test_collections_that_wait_for_a_reader_keep_nobody_from_saving(start_server):
     server = start_server()
     server.sh(workspace := server.create(), "yes | head -c 100M > large")

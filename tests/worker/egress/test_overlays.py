@@ -346,6 +346,7 @@ def test_a_remote_mcp_server_takes_it_too_and_is_audited(server, office):
         assert "refused" in [kind for kind, *_ in server.audit(member)]
 
 
+@pytest.mark.slow
 def test_a_declared_models_answer_does_not_outlast_a_disconnection(server, office):
     chat = Chat(server, server.join())
     with ExitStack() as stack:

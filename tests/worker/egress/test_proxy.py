@@ -85,6 +85,7 @@ def test_nonsense_gets_an_answer_and_the_proxy_goes_on(sh, website):
     assert sh(f"{CURL} {website.url}/hello.txt") == "hello"
 
 
+@pytest.mark.slow
 def test_many_connections_at_once_all_get_through(sh, website):
     website.socket.listen(512)
     assert sh(f"{CURL} --parallel --parallel-max 100 '{website.url}/hello.txt?[1-300]'") == "hello" * 300

@@ -111,6 +111,7 @@ def test_a_file_that_sandboxes_could_read_is_refused():
         wgquick.read(Path("/usr/local/etc/wireguard/absent.conf"))
 
 
+@pytest.mark.slow
 def test_the_doctor_examines_files_and_a_server_does_not_start_with_a_bad_one(tmp_path):
     need_root()
     need_program("wireguard-go")

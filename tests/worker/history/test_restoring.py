@@ -110,6 +110,7 @@ def test_in_an_attached_folder_deletions_are_previewed_and_git_is_left_alone(ser
 
 
 @pytest.mark.parametrize("attached", [False, True], ids=["an upload", "the owner's edit"])
+@pytest.mark.slow
 def test_a_write_that_comes_while_a_restore_stages_its_files_is_not_lost(server, create, tmp_path, attached):
     workspace = create(attach=tmp_path if attached else None)
     folder = tmp_path if attached else server.copy_of(workspace)
@@ -161,6 +162,7 @@ def test_names_are_unique_and_a_repeated_request_makes_one_snapshot(server, work
     assert server.snapshots(workspace) == []
 
 
+@pytest.mark.slow
 def test_a_fork_stores_nothing_and_outlives_its_parent(start_server):
     server = start_server()
     parent = server.create(labels={"team": "a"}, settings={"env": {"A": "b"}, "ttl_s": 3600})

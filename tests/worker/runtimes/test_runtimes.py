@@ -28,6 +28,7 @@ def test_data_has_read_only_inputs_and_keeps_its_output(server, client):
         client.runtimes.delete("data")
 
 
+@pytest.mark.slow
 def test_setup_runs_once_and_its_work_outlasts_collections(start_server, tmp_path):
     server = start_server()
     (tmp_path / "files").mkdir()
@@ -88,6 +89,7 @@ def test_setup_has_the_runtimes_profile_and_secrets_and_keeps_them_in_use(server
         client.profiles.delete(name)
 
 
+@pytest.mark.slow
 def test_a_crash_during_setup_leaves_nothing(start_server):
     server = start_server()
     with ThreadPoolExecutor() as pool:

@@ -61,6 +61,7 @@ def test_apt_get_installs_through_the_proxy_for_good(server, create, repository)
     assert server.run(workspace, "greet")["exit_code"] == 127
 
 
+@pytest.mark.slow
 def test_sudo_does_what_scripts_expect(server, create):
     workspace = create(root=True, env={"MINE": "mine"})
     capabilities = "awk '/^(CapEff|CapPrm|NoNewPrivs)/ {print $2}' /proc/self/status"
