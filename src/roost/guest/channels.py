@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import _thread
 import os
 
-from . import reserve, threads, wire
+from . import threads, wire
 from .faults import Fault
 from .lean import decode, encode
 
@@ -18,14 +17,6 @@ if TYPE_CHECKING:
 
 class Closed(Exception):
     """The worker has lost interest in this channel."""
-
-
-def in_thread(work: Callable[..., object], *arguments: object) -> None:
-    try:
-        _thread.start_new_thread(work, arguments)  # unlike `threading`, it does not wait for it to begin
-    except RuntimeError:
-        if not reserve.call_up(lambda: work(*arguments)):
-            raise
 
 
 def write_all(fd: int, data: bytes) -> None:

@@ -8,7 +8,8 @@ import os
 import time
 
 from . import threads
-from .channels import Closed, in_thread
+from .channels import Closed
+from .crew import in_thread
 from .faults import Fault
 from .process import Process, send_output
 from .stdio import Stdio

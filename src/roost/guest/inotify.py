@@ -17,6 +17,8 @@ _MASK = _CHANGES | DELETE_SELF | MOVE_SELF | _ONLY_FOLDER | _DONT_FOLLOW | _NOT_
 ARRIVALS = CREATE | MOVED_TO | ATTRIB
 """What can bring a folder's contents into view."""
 _EVENT = Struct("iIII")
+_USUAL_READ = 2**14
+"""Room for the whole queue has to be mapped, which takes longer than reading does."""
 
 
 class Inotify:
@@ -63,7 +65,9 @@ class Inotify:
     def events(self) -> list[tuple[int, int, bytes]]:
         """The number, mask and name of each that is waiting."""
         try:
-            data = os.read(self.fd, 2**23)  # the whole queue, at its usual bound
+            data = os.read(self.fd, _USUAL_READ)
+            if len(data) > _USUAL_READ // 2:
+                data += self._rest()
         except BlockingIOError:
             return []
         found, offset = [], 0
@@ -72,3 +76,9 @@ class Inotify:
             offset += _EVENT.size + length
             found.append((number, mask, data[offset - length : offset].rstrip(b"\0")))
         return found
+
+    def _rest(self) -> bytes:
+        try:
+            return os.read(self.fd, 2**23)  # the whole queue, at its usual bound
+        except BlockingIOError:
+            return b""

@@ -8,7 +8,7 @@ import marshal
 import os
 
 from . import keeper, lineage, threads
-from .channels import in_thread
+from .crew import in_thread
 from .faults import Fault
 from .lean import LINUX
 

@@ -6,8 +6,8 @@ import _signal  # type: ignore[import-not-found]
 import os
 import sys
 
-from . import kernel, lineage, reserve
-from .channels import Closed, Link, in_thread
+from . import crew, kernel, lineage
+from .channels import Closed, Link
 from .faults import Fault
 from .state import Guest
 
@@ -35,7 +35,7 @@ def main() -> None:
     try:
         for channel, request in requests:
             try:
-                in_thread(_serve, guest, channel, request["op"], request["args"])
+                crew.in_thread(_serve, guest, channel, request["op"], request["args"])
             except RuntimeError:
                 channel.fail(Fault("busy", "the sandbox cannot start another thread", "end some processes"))
     except ConnectionError:
@@ -66,7 +66,7 @@ def _boot(boot: Json) -> Guest:
     kernel.adopt_orphans()
     os.umask(0o022)
     guest = Guest(boot)
-    reserve.enlist(boot["reserve_threads"])
+    crew.enlist(boot["reserve_threads"])
     return guest
 
 

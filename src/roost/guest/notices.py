@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import inotify
-from .channels import in_thread
+from .crew import in_thread
 from .details import details
 from .drafts import is_draft
 from .faults import Fault

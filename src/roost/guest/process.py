@@ -7,7 +7,8 @@ import os
 import time
 
 from . import lineage, threads, wire
-from .channels import Closed, in_thread
+from .channels import Closed
+from .crew import in_thread
 from .lean import readable
 from .output import Output
 

@@ -15,7 +15,7 @@ from _struct import Struct
 from binascii import b2a_base64, crc32
 
 from . import kernel, lineage
-from .channels import in_thread
+from .crew import in_thread
 from .main import main
 
 TYPE_CHECKING = False

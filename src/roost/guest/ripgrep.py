@@ -8,7 +8,8 @@ import time
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from .channels import Closed, in_thread, write_all
+from .channels import Closed, write_all
+from .crew import in_thread
 from .faults import Fault
 from .lean import readable
 

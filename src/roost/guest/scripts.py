@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from . import wire
-from .channels import in_thread
+from .crew import in_thread
 from .faults import Fault
 from .lean import readable
 

@@ -6,8 +6,9 @@ import os
 import time
 
 from . import wire
-from .channels import Closed, in_thread
+from .channels import Closed
 from .commands import launch
+from .crew import in_thread
 from .faults import Fault
 from .stdio import Stdio
 

@@ -11,7 +11,7 @@ import _signal  # type: ignore[import-not-found]
 import time
 
 from . import lineage, threads
-from .channels import in_thread
+from .crew import in_thread
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
