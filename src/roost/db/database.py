@@ -1,6 +1,7 @@
 """Transactions, off the event loop."""
 
 import asyncio
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,8 @@ import sqlalchemy.orm  # DBOS would import it late, and a query that is built me
 from roost import metrics
 
 T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
 
 READERS = 4
 
@@ -49,6 +52,13 @@ class Transaction:
         """Call `callback` on the event loop once this transaction is durable."""
         self.callbacks.append(callback)
 
+    def call_back(self) -> None:
+        for callback in self.callbacks:
+            try:
+                callback()
+            except Exception:  # the change is made, and the others must still learn of it
+                logger.exception("a callback failed after a commit")
+
     def announce(self, topic: Topic, subject: str = "") -> None:
         """Once this transaction is durable, have every process that shares the database hear of it."""
         self.notices.append((topic, subject))
@@ -79,13 +89,41 @@ class Database(ABC):
 
     async def write(self, change: Callable[[Transaction], T]) -> T:
         """Run `change` in one transaction. It is not cancellable: the caller always learns the outcome."""
-        with anyio.CancelScope(shield=True):
-            result = await self._loop.run_in_executor(self._writer, self._write, change)
-        return result  # noqa: RET504 (mypy cannot know that the scope swallows nothing)
+        return await outcome_of(self.begin_write(change))
+
+    def begin_write(self, change: Callable[[Transaction], T]) -> asyncio.Future[T]:
+        """`write`, for a caller that has more to do before it needs the outcome."""
+        outcome: asyncio.Future[T] = self._loop.create_future()
+
+        def succeed(result: T, transaction: Transaction) -> None:
+            # First, so that the caller goes on ahead of those whom the callbacks wake.
+            if not outcome.cancelled():
+                outcome.set_result(result)
+            transaction.call_back()
+
+        def fail(error: BaseException) -> None:
+            if not outcome.cancelled():
+                outcome.set_exception(error)
+
+        def work() -> None:
+            try:
+                self._loop.call_soon_threadsafe(succeed, *self._write(change))
+            except BaseException as error:  # noqa: BLE001 - it is the caller's
+                self._loop.call_soon_threadsafe(fail, error)
+
+        self._writer.submit(work)
+        return outcome
 
     def write_now(self, change: Callable[[Transaction], T]) -> T:
         """`write`, for a thread."""
-        return self._writer.submit(self._write, change).result()
+
+        def work() -> T:
+            result, transaction = self._write(change)
+            if transaction.callbacks:
+                self._loop.call_soon_threadsafe(transaction.call_back)
+            return result
+
+        return self._writer.submit(work).result()
 
     def listen(self, topic: Topic, listener: Listener) -> None:
         """To what is announced, by this process too. Unless the database is shared, nothing ever is."""
@@ -106,9 +144,12 @@ class Database(ABC):
     @abstractmethod
     def _commit(self, change: Callable[[Transaction], T]) -> tuple[T, Transaction]: ...
 
-    def _write(self, change: Callable[[Transaction], T]) -> T:
+    def _write(self, change: Callable[[Transaction], T]) -> tuple[T, Transaction]:
         with metrics.WRITES.time():
-            result, transaction = self._commit(change)
-        for callback in transaction.callbacks:
-            self._loop.call_soon_threadsafe(callback)
-        return result
+            return self._commit(change)
+
+
+async def outcome_of(write: asyncio.Future[T]) -> T:
+    with anyio.CancelScope(shield=True):
+        await write
+    return write.result()

@@ -24,10 +24,22 @@ class Sqlite(Database):
         self._ballast = ballast
         self._engine = engine
         self._writing: sa.Connection | None = None
+        self._idle: list[sa.Connection] = []
+        """For reading. To take one from the engine's pool and give it back costs as much as a query."""
 
     def read_now(self, query: Callable[[sa.Connection], T]) -> T:
-        with metrics.READS.time(), self._engine.connect() as connection:
-            return query(connection)
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._engine.connect()
+        try:
+            with metrics.READS.time(), closing(connection.begin()):
+                return query(connection)
+        finally:
+            if len(self._idle) < READERS:
+                self._idle.append(connection)
+            else:
+                connection.close()
 
     def problems(self) -> list[str]:
         check = "PRAGMA integrity_check(20)"
@@ -36,8 +48,8 @@ class Sqlite(Database):
 
     def close(self) -> None:
         super().close()
-        if self._writing:
-            self._writing.close()
+        for connection in filter(None, [self._writing, *self._idle]):
+            connection.close()
         self._engine.dispose()
 
     def _commit(self, change: Callable[[Transaction], T]) -> tuple[T, Transaction]:

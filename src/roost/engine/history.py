@@ -16,6 +16,7 @@ from pydantic import Field
 
 from roost.db.database import Transaction
 from roost.db.paging import bad_cursor
+from roost.db.prepared import Prepared
 from roost.db.tables import messages, runs, steering
 from roost.errors import ContextExceeded, ModelRefused, NotFound
 from roost.schema.base import Page, new_id, now
@@ -27,9 +28,11 @@ _SCREENSHOTS = 3
 """The model sees at least this many of the latest, and fewer than twice as many."""
 _SCREENSHOOTERS = {tool.name for tool in DESKTOP}
 
-_INSERT = sa.insert(messages)
-_REPLACE = sa.update(messages).where(
-    messages.c.run_id == sa.bindparam("run"), messages.c.step == sa.bindparam("place")
+_INSERT = Prepared(sa.insert(messages))
+_REPLACE = Prepared(
+    sa.update(messages).where(
+        messages.c.run_id == sa.bindparam("run"), messages.c.step == sa.bindparam("place")
+    )
 )
 
 
@@ -122,9 +125,9 @@ def save(tx: Transaction, entry: Entry, *, over: bool = False) -> None:
     """Store `entry`, perhaps `over` its earlier form."""
     body = entry.model_dump_json()
     if over:
-        tx.execute(_REPLACE, {"run": entry.run_id, "place": entry.step, "body": body})
+        _REPLACE.run(tx.connection, {"run": entry.run_id, "place": entry.step, "body": body})
     else:
-        tx.execute(_INSERT, {"run_id": entry.run_id, "step": entry.step, "body": body})
+        _INSERT.run(tx.connection, {"run_id": entry.run_id, "step": entry.step, "body": body})
 
 
 def take_steering(tx: Transaction, run_id: str, first_step: int) -> list[Entry]:

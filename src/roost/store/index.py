@@ -6,6 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from roost.db.database import Database, Transaction
+from roost.db.prepared import Prepared
 from roost.db.tables import blobs, packs, store
 from roost.schema.base import now
 from roost.store.packs import Slot
@@ -20,7 +21,7 @@ _PLACES = (
     .where(_WANTED)
     .order_by(packs.c.condemned)
 )
-_ADD_PACK, _ADD_BLOBS = sa.insert(packs), sa.insert(blobs)
+_ADD_PACK, _ADD_BLOBS = Prepared(sa.insert(packs)), Prepared(sa.insert(blobs))
 _NO_BACKUP = sa.select(sa.func.pg_try_advisory_xact_lock(sa.func.hashtext("roost backup")))
 
 
@@ -114,11 +115,11 @@ class Index:
 
 
 def add(tx: Transaction, pack: Pack, slots: Iterable[Slot]) -> None:
-    tx.execute(_ADD_PACK, pack._asdict() | {"created_at": now()})
+    _ADD_PACK.run(tx.connection, pack._asdict() | {"created_at": now()})
     if rows := [
         {"pack_id": pack.id, "id": id_, "start": start, "length": size} for id_, start, size in slots
     ]:
-        tx.execute(_ADD_BLOBS, rows)
+        _ADD_BLOBS.run(tx.connection, *rows)
 
 
 def note_deletion(tx: Transaction) -> None:

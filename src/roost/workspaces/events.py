@@ -6,6 +6,7 @@ token. Every append and every read takes the waiting events along, so the order 
 """
 
 import logging
+import time
 from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -19,6 +20,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from roost.db.database import Database, Transaction
+from roost.db.prepared import Prepared
 from roost.db.tables import events, workspaces
 from roost.errors import DatabaseUnavailable, NoSpace, NotFound
 from roost.masking import mask
@@ -30,13 +32,13 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 _BATCH_S = 0.04
-_UNWATCHED_BATCHES = 6
+_UNWATCHED_BATCH_S = 0.24
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _TYPES: list[str] = [each.model_fields["type"].default for each in get_args(get_args(Event)[0])]
 _END = 2**63 - 1
 _REMEMBERED_COMMITS = 16
-_INSERT = sa.insert(events)
-_RESERVE = (
+_INSERT = Prepared(sa.insert(events))
+_RESERVE = Prepared(
     sa.update(workspaces)
     .where(workspaces.c.id == sa.bindparam("workspace"), workspaces.c.parent_id.is_(None))
     .values(last_event=workspaces.c.last_event + sa.bindparam("count"))
@@ -75,6 +77,7 @@ class EventLog:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._waiting: deque[Event] = deque()
+        self._waiting_since = 0.0
         self._due = anyio.Event()
         self._flushing = 0
         self._news: WeakValueDictionary[str, _News] = WeakValueDictionary()
@@ -86,8 +89,10 @@ class EventLog:
 
     def emit(self, event: Event) -> None:
         """Log `event` soon. A crash before then loses it, and leaves no gap."""
+        if not self._waiting:
+            self._waiting_since = time.monotonic()
+            self._due.set()
         self._waiting.append(event)
-        self._due.set()
 
     async def write(self, change: Callable[[Transaction], T]) -> T:
         """Run a transaction in which `change` may call `append`."""
@@ -144,7 +149,7 @@ class EventLog:
             for row in tx.execute(reserve.returning(workspaces.c.id, workspaces.c.last_event))
         }
         numbered = [_numbered(each, last[each.workspace_id]) for each in new]
-        tx.execute(_INSERT, [*map(_row, numbered)])
+        _INSERT.run(tx.connection, *map(_row, numbered))
         for each in numbered:
             self._observe(tx, each.workspace_id, [each])
 
@@ -156,13 +161,14 @@ class EventLog:
 
     def _insert(self, tx: Transaction, workspace_id: str, batch: Sequence[Event]) -> bool:
         """False if the workspace has no log: it is deleted, or a child."""
-        last = tx.execute(_RESERVE, {"workspace": workspace_id, "count": len(batch)}).scalar()
-        if last is not None:
-            numbered = [_numbered(each, seq) for seq, each in enumerate(batch, last - len(batch) + 1)]
-            tx.execute(_INSERT, [*map(_row, numbered)])
+        reserved = _RESERVE.first(tx.connection, {"workspace": workspace_id, "count": len(batch)})
+        if reserved:
+            first = reserved.last_event - len(batch) + 1
+            numbered = [_numbered(each, seq) for seq, each in enumerate(batch, first)]
+            _INSERT.run(tx.connection, *map(_row, numbered))
             self._observe(tx, workspace_id, numbered)
             tx.after_commit(partial(self._wake, workspace_id, numbered))
-        return last is not None
+        return reserved is not None
 
     def _observe(self, tx: Transaction, workspace_id: str, batch: Sequence[Event] | None) -> None:
         tx.announce("events", workspace_id)
@@ -222,16 +228,21 @@ class EventLog:
 
     async def commit_batches(self) -> None:
         while True:
-            await self._due.wait()
-            for _ in range(_UNWATCHED_BATCHES):  # a read takes them along, so only a follower is in a hurry
-                await anyio.sleep(_BATCH_S)
-                if self._news or self.hearers or self._db.is_shared:
-                    break
-            self._due = anyio.Event()
-            try:
-                await self.flush()
-            except (NoSpace, DatabaseUnavailable, sa.exc.OperationalError) as error:
-                logger.error("some events could not be logged: %s", error)
+            if not self._waiting:  # a write may have taken them along
+                self._due = anyio.Event()
+                await self._due.wait()
+            elif (left_s := self._patience_left_s()) > 0:
+                await anyio.sleep(min(left_s, _BATCH_S))
+            else:
+                try:
+                    await self.flush()
+                except (NoSpace, DatabaseUnavailable, sa.exc.OperationalError) as error:
+                    logger.error("some events could not be logged: %s", error)
+
+    def _patience_left_s(self) -> float:
+        """A read takes the waiting events along, so only a follower is in a hurry."""
+        is_followed = self._news or self.hearers or self._db.is_shared
+        return self._waiting_since + (_BATCH_S if is_followed else _UNWATCHED_BATCH_S) - time.monotonic()
 
 
 @asynccontextmanager

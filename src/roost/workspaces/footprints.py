@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from roost.config import Config
 from roost.db.database import Transaction
+from roost.db.prepared import Prepared
 from roost.db.tables import copies, footprints, runs
 from roost.errors import Busy, Conflict, NotFound
 from roost.schema.base import now
@@ -21,9 +22,9 @@ from roost.workspaces.leases import Among
 
 _AT_WORK = ("running", "waiting_approval")
 _OF_RUN = footprints.c.run_id == sa.bindparam("run")
-_LAST = sa.select(footprints).where(_OF_RUN).order_by(footprints.c.number.desc()).limit(1)
-_EXTEND = sa.update(footprints).where(_OF_RUN, footprints.c.number == sa.bindparam("last"))
-_STATUS = sa.select(runs.c.status).where(runs.c.id == sa.bindparam("run"))
+_LAST = Prepared(sa.select(footprints).where(_OF_RUN).order_by(footprints.c.number.desc()).limit(1))
+_EXTEND = Prepared(sa.update(footprints).where(_OF_RUN, footprints.c.number == sa.bindparam("last")))
+_STATUS = Prepared(sa.select(runs.c.status).where(runs.c.id == sa.bindparam("run")))
 
 
 class Footprint(NamedTuple):
@@ -34,12 +35,13 @@ class Footprint(NamedTuple):
 
 
 def add(tx: Transaction, workspace_id: str, run_id: str, new: Footprint, *, only_if_running: bool) -> None:
-    status = tx.execute(_STATUS, {"run": run_id}).scalar()
-    if status is None or (only_if_running and status not in _AT_WORK):
+    run = _STATUS.first(tx.connection, {"run": run_id})
+    if run is None or (only_if_running and run.status not in _AT_WORK):
         return
-    last = tx.execute(_LAST, {"run": run_id}).first()
+    last = _LAST.first(tx.connection, {"run": run_id})
     if last and (last.after, last.shared) == (new.before, new.shared):
-        tx.execute(_EXTEND, {"run": run_id, "last": last.number, "after": new.after, "created_at": now()})
+        extension = {"run": run_id, "last": last.number, "after": new.after, "created_at": now()}
+        _EXTEND.run(tx.connection, extension)
         return
     place = {"run_id": run_id, "number": last.number + 1 if last else 1, "workspace_id": workspace_id}
     tx.execute(sa.insert(footprints), place | new._asdict() | {"undone": False, "created_at": now()})

@@ -6,16 +6,19 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from roost.db.database import Transaction
+from roost.db.prepared import Prepared
 from roost.db.tables import heads
 from roost.errors import Conflict, NotFound
 from roost.store.trees import EMPTY, Id
 
-_GET = sa.select(heads.c.tree, heads.c.home, heads.c.epoch).where(heads.c.workspace_id == sa.bindparam("id"))
-_LOST_AT = sa.select(heads.c.lost_at).where(heads.c.workspace_id == sa.bindparam("id"))
-_ADVANCE = sa.update(heads).where(
-    heads.c.workspace_id == sa.bindparam("id"),
-    heads.c.tree == sa.bindparam("old_tree"),
-    heads.c.epoch == sa.bindparam("old_epoch"),
+_OWN = heads.c.workspace_id == sa.bindparam("id")
+_INSERT = Prepared(sa.insert(heads))
+_GET = Prepared(sa.select(heads.c.tree, heads.c.home, heads.c.epoch).where(_OWN))
+_LOST_AT = sa.select(heads.c.lost_at).where(_OWN)
+_ADVANCE = Prepared(
+    sa.update(heads).where(
+        _OWN, heads.c.tree == sa.bindparam("old_tree"), heads.c.epoch == sa.bindparam("old_epoch")
+    )
 )
 
 
@@ -27,18 +30,18 @@ class Head(NamedTuple):
 
 
 def create(tx: Transaction, workspace_id: str, head: Head) -> None:
-    tx.execute(sa.insert(heads), {"workspace_id": workspace_id, **head._asdict()})
+    _INSERT.run(tx.connection, {"workspace_id": workspace_id, **head._asdict()})
 
 
 def get(connection: sa.Connection, workspace_id: str) -> Head:
-    if row := connection.execute(_GET, {"id": workspace_id}).first():
+    if row := _GET.first(connection, {"id": workspace_id}):
         return Head(*row)
     raise NotFound(f"workspace {workspace_id} was deleted", hint="`roost ws list` shows those that exist")
 
 
 def advance(tx: Transaction, workspace_id: str, old: Head, new: Head) -> None:
     expected = {"id": workspace_id, "old_tree": old.tree, "old_epoch": old.epoch}
-    if not tx.execute(_ADVANCE, expected | new._asdict()).rowcount:
+    if not _ADVANCE.run(tx.connection, expected | new._asdict()):
         get(tx.connection, workspace_id)
         raise Conflict(
             f"another copy of workspace {workspace_id} has taken this one's place",

@@ -14,6 +14,7 @@ from roost.config import Config
 from roost.db import idempotency
 from roost.db.database import Database, Transaction
 from roost.db.paging import page_by_age
+from roost.db.prepared import Prepared
 from roost.db.tables import token_workspaces, workspaces
 from roost.errors import AlreadyExists, Conflict, InvalidRequest, NotFound
 from roost.schema.base import Page, explain, new_id, now
@@ -31,9 +32,9 @@ from roost.workspaces.ids import PLUGIN_PREFIX, is_an_id
 from roost.workspaces.layers import Layer
 from roost.workspaces.leases import Among
 
-_FIND = sa.select(workspaces).where(
-    (workspaces.c.id == sa.bindparam("ref")) | (workspaces.c.name == sa.bindparam("ref"))
-)
+_NAMED = (workspaces.c.id == sa.bindparam("ref")) | (workspaces.c.name == sa.bindparam("ref"))
+_FIND = Prepared(sa.select(workspaces).where(_NAMED))
+_INSERT = Prepared(sa.insert(workspaces))
 
 Vet = Callable[[Workspace], None]
 """Raises unless the workspace's settings can be honoured. It runs before they are stored, in a thread."""
@@ -95,7 +96,7 @@ class Workspaces:
         attach = await self._attachment(request, by_operator)
 
         def change(tx: Transaction) -> tuple[Workspace, bool]:
-            if row := tx.execute(_FIND, {"ref": name}).first():
+            if row := _FIND.first(tx.connection, {"ref": name}):
                 if attach not in (None, row.attach):
                     raise Conflict(f"workspace {name} is not attached to {attach}", hint="use another name")
                 return _get(tx.connection, row.id), False
@@ -109,7 +110,7 @@ class Workspaces:
         def change(tx: Transaction) -> Workspace:
             assert origin.workspace_id
             parent_id, created = _get(tx.connection, origin.workspace_id).root_id, now()
-            if tx.execute(_FIND, {"ref": child_id}).first() is None:
+            if _FIND.first(tx.connection, {"ref": child_id}) is None:
                 row = {"id": child_id, "name": child_id, "labels": {}, "settings": {}, "last_event": 0}
                 kin = {"parent_id": parent_id, "forked_from": origin.workspace_id}
                 tx.execute(sa.insert(workspaces), row | kin | {"created_at": created, "updated_at": created})
@@ -310,7 +311,7 @@ class Workspaces:
         if attach is not None:
             _check_attachment(tx, Path(attach))
         self._vet(workspace)
-        tx.execute(sa.insert(workspaces), _columns(workspace) | {"last_event": 0})
+        _INSERT.run(tx.connection, _columns(workspace) | {"last_event": 0})
         labelling.add(tx, workspace)
         self._begin(tx, new, workspace.name, origin)
         return workspace
@@ -333,14 +334,14 @@ def missing(ref: str) -> NotFound:
 
 
 def _get(connection: sa.Connection, ref: str) -> Workspace:
-    if row := connection.execute(_FIND, {"ref": ref}).first():
+    if row := _FIND.first(connection, {"ref": ref}):
         own = _workspace(row)
         return _as_child(own, _get(connection, own.parent_id)) if own.parent_id else own
     raise missing(ref)
 
 
 def _workspace(row: sa.Row[Any]) -> Workspace:
-    return Workspace.model_validate(row._mapping)
+    return Workspace.model_validate(row._asdict())
 
 
 def _as_child(own: Workspace, parent: Workspace) -> Workspace:
@@ -380,7 +381,7 @@ def _name_after(tx: Transaction, folder: Path) -> str | None:
         WorkspaceFields(name=folder.name)
     except ValidationError:
         return None
-    taken = is_an_id(folder.name) or tx.execute(_FIND, {"ref": folder.name}).first()
+    taken = is_an_id(folder.name) or _FIND.first(tx.connection, {"ref": folder.name})
     return None if taken else folder.name
 
 
@@ -389,7 +390,7 @@ def _check_name(tx: Transaction, workspace: Workspace) -> None:
         return
     if is_an_id(workspace.name):
         raise InvalidRequest(f"the name {workspace.name} has the form of an id", hint="choose another")
-    if tx.execute(_FIND, {"ref": workspace.name}).first():
+    if _FIND.first(tx.connection, {"ref": workspace.name}):
         raise AlreadyExists(
             f"there is already a workspace called {workspace.name}", hint="use it, or choose another name"
         )

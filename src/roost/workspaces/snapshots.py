@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from roost.config import Config
 from roost.db.database import Transaction
 from roost.db.paging import page_by_age
+from roost.db.prepared import Prepared
 from roost.db.tables import snapshots
 from roost.errors import AlreadyExists, InvalidRequest, NotFound
 from roost.schema.base import Page, now
@@ -24,7 +25,7 @@ ID_PREFIX = "n"
 
 _ID = re.compile(rf"{ID_PREFIX}[0-9a-f]{{16}}")
 _REQUESTED = snapshots.c.reason == "requested"
-_INSERT = sa.insert(snapshots)
+_INSERT = Prepared(sa.insert(snapshots))
 _SAFETY_KEPT = 20
 _HOUR_S, _DAY_S = 3600, 86400
 
@@ -45,7 +46,7 @@ class Checkpoint(NamedTuple):
 def add(tx: Transaction, log: EventLog, snapshot: Snapshot, head: Head, system: Id | None = None) -> None:
     row = snapshot.model_dump(include={"id", "workspace_id", "name", "reason", "created_at"})
     trees = {"tree": head.tree, "home": head.home, "system": system}
-    tx.execute(_INSERT, row | trees | {"body": snapshot.model_dump_json()})
+    _INSERT.run(tx.connection, row | trees | {"body": snapshot.model_dump_json()})
     facts = snapshot.model_dump(include={"workspace_id", "name", "reason", "changed"})
     log.append(tx, SnapshotCreated(snapshot_id=snapshot.id, **facts))
 

@@ -6,19 +6,26 @@ import sqlalchemy as sa
 
 from roost.db.database import Transaction
 from roost.db.paging import bad_cursor
+from roost.db.prepared import Prepared
 from roost.db.tables import versions
 from roost.schema.base import Page, now
 from roost.schema.snapshots import Version, VersionReason
+
+_INSERT = Prepared(sa.insert(versions))
 
 
 def add(
     tx: Transaction, workspace_id: str, reason: VersionReason, detail: str, snapshot_id: str | None = None
 ) -> int:
-    last = sa.select(sa.func.max(versions.c.number)).where(versions.c.workspace_id == workspace_id)
-    number = 1 if reason == "created" else (tx.connection.scalar(last) or 0) + 1
+    number = 1 if reason == "created" else _last(tx.connection, workspace_id) + 1
     row = {"number": number, "reason": reason, "detail": detail, "snapshot_id": snapshot_id}
-    tx.execute(sa.insert(versions), row | {"workspace_id": workspace_id, "created_at": now()})
+    _INSERT.run(tx.connection, row | {"workspace_id": workspace_id, "created_at": now()})
     return number
+
+
+def _last(connection: sa.Connection, workspace_id: str) -> int:
+    query = sa.select(sa.func.max(versions.c.number)).where(versions.c.workspace_id == workspace_id)
+    return connection.scalar(query) or 0
 
 
 def of_settings(names: Sequence[str], profile: str | None = None) -> tuple[VersionReason, str]:

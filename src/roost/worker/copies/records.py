@@ -7,10 +7,14 @@ from typing import Literal
 import sqlalchemy as sa
 
 from roost.db.database import Transaction
+from roost.db.prepared import Prepared
 from roost.db.tables import copies
 from roost.schema.base import Model
 from roost.store.trees import Id
 from roost.workspaces.leases import Among
+
+_INSERT = Prepared(sa.insert(copies))
+_UPDATE = Prepared(sa.update(copies).where(copies.c.workspace_id == sa.bindparam("workspace")))
 
 
 class Restoring(Model):
@@ -76,8 +80,8 @@ class CopyRecords:
 
     def put(self, tx: Transaction, workspace_id: str, record: CopyRecord) -> None:
         row = record.model_dump()
-        if not tx.execute(sa.update(copies).where(copies.c.workspace_id == workspace_id), row).rowcount:
-            tx.execute(sa.insert(copies), row | {"workspace_id": workspace_id})
+        if not _UPDATE.run(tx.connection, row | {"workspace": workspace_id}):
+            _INSERT.run(tx.connection, row | {"workspace_id": workspace_id})
         tx.after_commit(lambda: self.all.update({workspace_id: record}))
 
     def drop(self, tx: Transaction, workspace_id: str) -> None:
