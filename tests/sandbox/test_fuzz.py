@@ -169,11 +169,11 @@ def reported(walk):
     def report(kind, path, body):
         return treewire.REPORT.pack(kind, len(path), len(body)) + path + body
 
+    def records(path):
+        return b"".join(trees.record(*each) for each in sorted(walk[path].items()))
+
     listed = (
-        report(
-            treewire.LISTED, path, treewire.SELF.pack(0, 0) + trees.records(dict(sorted(walk[path].items())))
-        )
-        for path in sorted(walk)
+        report(treewire.LISTED, path, treewire.SELF.pack(0, 0) + records(path)) for path in sorted(walk)
     )
     return b"".join(listed) + report(treewire.SKIPPED, b"pipe", b"special")
 
@@ -193,7 +193,7 @@ async def walked(stream, sizes):
     frames = [
         (1, wire.MESSAGE, b'{"whole": true, "cause": null, "since": 0}'),
         *((1, wire.DATA, piece) for piece in in_pieces(stream, sizes)),
-        (1, wire.CLOSE, b"{}"),
+        (1, wire.CLOSE, b'{"result": {"watching": false, "quiet": true, "suspects": []}}'),
     ]
     async with linked([framed(frames)]) as link:
         return await anyio.to_thread.run_sync(walk)
@@ -209,5 +209,5 @@ async def test_a_walk_is_read_however_it_is_cut(walk, sizes):
 @given(damaged(walks.map(reported), [b"/", b".", b"..", b"\1", b"\2"]), cuts)
 async def test_a_damaged_one_has_only_whole_entries_with_proper_names_or_is_refused(stream, sizes):
     for listed, found in await walked(stream, sizes) or ():
-        assert all(trees.records({name: each}) in listed.records for name, each in found.items())
+        assert all(trees.record(name, each) in listed.records for name, each in found.items())
         assert not any(name in (b"", b".", b"..") or b"/" in name or b"\0" in name for name in found)

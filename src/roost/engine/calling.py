@@ -1,6 +1,6 @@
 """Executing the calls of a reply, each at most once unless repeating it is safe."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack
 from dataclasses import dataclass
 from itertools import takewhile
@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from pydantic_core import from_json
 
 from roost.catalog.catalog import Policy
+from roost.db.database import Transaction
 from roost.engine.directives import DELEGATE, Directives
 from roost.engine.history import OpenCall
 from roost.engine.pace import Pace
@@ -89,6 +90,8 @@ class Caller:
             )
         else:
             result = await self.dispatcher.call(call)
+        if self.transcript.has_outcome(pending):  # it was committed with the call's files
+            return
         entry = pending.answered(result)
         entry, events = self.directives.applied(entry) if self.directives else (entry, [])
         await self.transcript.record(entry, *events)
@@ -111,6 +114,9 @@ class _Attendant(Attendant):
         if self.pending.call.name != DELEGATE:  # whose steps are the subagent's
             await self.until_recorded.enter_async_context(self.pace.step())
         await self.transcript.record(self.pending.draft)  # a crash past this line must not run the call twice
+
+    def recording(self, result: ToolResult) -> Callable[[Transaction], None]:
+        return self.transcript.recording(self.pending.answered(result))
 
     async def warn(self, message: str) -> None:
         await self.transcript.warn(message)

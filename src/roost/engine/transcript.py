@@ -1,14 +1,16 @@
 """A running run's history, held in memory and written through to the messages table."""
 
-import bisect
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
 
 from roost.db.database import Transaction
+from roost.db.prepared import Prepared
 from roost.db.tables import runs
 from roost.engine import history
 from roost.engine.budget import Budget
@@ -22,8 +24,11 @@ from roost.workspaces.events import EventLog
 
 _MAX_WARNINGS = 50
 _STEP = attrgetter("step")
-_UPDATE = sa.update(runs).where(runs.c.id == sa.bindparam("run"), runs.c.finished_at.is_(None))
-_SPEND = _UPDATE.values({name: runs.c[name] + sa.bindparam(f"more_{name}") for name in Usage.model_fields})
+_UNFINISHED = sa.update(runs).where(runs.c.id == sa.bindparam("run"), runs.c.finished_at.is_(None))
+_UPDATE = Prepared(_UNFINISHED)
+_SPEND = Prepared(
+    _UNFINISHED.values({name: runs.c[name] + sa.bindparam(f"more_{name}") for name in Usage.model_fields})
+)
 
 
 class Transcript:
@@ -79,25 +84,30 @@ class Transcript:
     def emit(self, event: Event) -> None:
         self._log.emit(event)
 
+    def has_outcome(self, pending: OpenCall) -> bool:
+        return any(each.ok is not None for each in self.own[self._place(pending.draft.step)])
+
     async def record(self, entry: Entry, *events: Event) -> None:
+        await self._log.write(self.recording(entry, *events))
+
+    def recording(self, entry: Entry, *events: Event) -> Callable[[Transaction], None]:
+        """`record`, for a transaction that has more to do. It raises NotFound before it changes anything."""
         entry = entry.model_copy(update={"content": mask(entry.content), "notes": mask(entry.notes)})
-        over = any(each.step == entry.step for each in reversed(self.own))
+        over = bool(self.own[self._place(entry.step)])
         facts: dict[str, object] = {"run": self.ticket.run_id, "active_s": self.budget.active_s}
         if entry.role == "summary":
             facts["compacted"] = True
 
         def change(tx: Transaction) -> None:
             if not (
-                self._spend(tx, entry.usage, facts) if entry.usage else tx.execute(_UPDATE, facts).rowcount
+                self._spend(tx, entry.usage, facts) if entry.usage else _UPDATE.run(tx.connection, facts)
             ):
                 raise NotFound(f"run {self.ticket.run_id} was deleted")
             history.save(tx, entry, over=over)
             self._log.append(tx, *events)
+            tx.after_commit(partial(self._take, entry))
 
-        await self._log.write(change)
-        self.budget.spend(entry.usage or Usage())
-        place = bisect.bisect_left(self.own, entry.step, key=_STEP)
-        self.own[place : place + over] = [entry]
+        return change
 
     async def spend(self, usage: Usage) -> None:
         """Count the tokens of a reply that is not kept."""
@@ -107,7 +117,7 @@ class Transcript:
     async def close(self, *, cancelled: bool) -> None:
         """The run will ask the model no more, so no message may join it; nor a restart undo a cancel."""
         facts = {"run": self.ticket.run_id, "closing": True} | ({"interrupted": True} if cancelled else {})
-        await self._log.write(lambda tx: tx.execute(_UPDATE, facts).rowcount)
+        await self._log.write(lambda tx: _UPDATE.run(tx.connection, facts))
 
     async def take_steering(self, *, or_close: bool = False) -> Sequence[Entry]:
         """With `or_close`, a run for which no message waits takes none from now on."""
@@ -115,7 +125,7 @@ class Transcript:
         def change(tx: Transaction) -> list[Entry]:
             taken = history.take_steering(tx, self.ticket.run_id, self.own[-1].step + 1)
             if or_close and not taken:
-                tx.execute(_UPDATE, {"run": self.ticket.run_id, "closing": True})
+                _UPDATE.run(tx.connection, {"run": self.ticket.run_id, "closing": True})
             return taken
 
         self.own += (taken := await self._log.write(change))
@@ -129,13 +139,22 @@ class Transcript:
             told = tx.connection.scalar(sa.select(runs.c.warnings).where(runs.c.id == run_id)) or []
             if message in told or len(told) >= _MAX_WARNINGS:
                 return
-            if tx.execute(_UPDATE, {"run": run_id, "warnings": [*told, message]}).rowcount:
+            if _UPDATE.run(tx.connection, {"run": run_id, "warnings": [*told, message]}):
                 self._log.append(tx, RunWarning(**self.ticket.ids, message=message))
 
         await self._log.write(change)
 
+    def _take(self, entry: Entry) -> None:
+        if entry.usage:
+            self.budget.spend(entry.usage)
+        self.own[self._place(entry.step)] = [entry]
+
+    def _place(self, step: int) -> slice:
+        """In `own`. It is empty if there is no such step yet."""
+        return slice(bisect_left(self.own, step, key=_STEP), bisect_right(self.own, step, key=_STEP))
+
     def _spend(self, tx: Transaction, usage: Usage, facts: dict[str, object]) -> int:
         more = {f"more_{name}": value for name, value in usage}
         for each in self.ticket.lineage[1:]:
-            tx.execute(_SPEND, more | {"run": each.run_id})
-        return tx.execute(_SPEND, more | facts).rowcount
+            _SPEND.run(tx.connection, more | {"run": each.run_id})
+        return _SPEND.run(tx.connection, more | facts)

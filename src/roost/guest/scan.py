@@ -27,8 +27,8 @@ _WORTH_A_WAIT = 2**20
 
 
 def pending(guest: Guest, channel: Channel) -> Json:
-    guest.processes.look()
-    return {"pending": guest.tracker.pending()}
+    quiet = not guest.processes.look()
+    return {"pending": guest.tracker.pending(), "quiet": quiet}
 
 
 def wait(guest: Guest, channel: Channel, *, settle_s: float) -> Json:
@@ -55,7 +55,7 @@ def walk(
     """List the folders that may have changed; all of them if `whole`, or if nobody knows which."""
     root, tracker = (guest.tree.home, None) if home else (guest.tree.root, guest.tracker)
     left_out, since = _left_out(guest, root, leave_out), since or guest.tracker.calm_at
-    guest.processes.look()
+    quiet = not guest.processes.look()
     blind, touched, arrived = tracker.take(watch=watch) if tracker else (None, set(), set())
     if tracker and tracker.left_out != left_out:
         blind, tracker.left_out = blind or "a hidden path leads somewhere else", left_out
@@ -65,7 +65,8 @@ def walk(
         lister = _Lister(descent, Batcher(channel.send, wire.MAX_DATA), tracker, left_out)
         lister.mapped = _mapped(guest) if whole else set()
         lister.list_all(set() if whole else touched, {b""} if whole else arrived)
-    return {"watching": guest.tracker.watching, "suspects": guest.processes.alive_since(since)}
+    suspects = guest.processes.alive_since(since)
+    return {"watching": guest.tracker.watching, "quiet": quiet, "suspects": suspects}
 
 
 def read(guest: Guest, channel: Channel, *, home: bool) -> None:

@@ -33,6 +33,11 @@ _MAX_ERROR = 16_000
 _LATE = wire.MAX_OUTSTANDING + wire.MAX_PAYLOAD
 """What may still be under way for a channel that has been closed."""
 _MAX_LATE = 128 * _LATE
+_ONLY_LOOKING = (
+    *("scan.", "ports.", "lines.", "declarations.", "listing.", "watch."),
+    *("files.read", "files.stat", "files.scan", "files.resolve"),
+)
+"""The operations that are known to change no file, and to leave no process."""
 
 
 class Nothing(Model):
@@ -82,9 +87,9 @@ class Channel:
         self._outcome: bytes | None = None
 
     @property
-    def is_spent(self) -> bool:
-        """The guest has answered, and all that came before has been taken."""
-        return self._outcome is not None and not self._inbox
+    def is_ready(self) -> bool:
+        """Whether `receive` would not wait."""
+        return bool(self._inbox) or self._outcome is not None
 
     async def send(self, data: bytes) -> None:
         """Send bytes. Raises the operation's error if it has failed, else BrokenResourceError if over."""
@@ -127,13 +132,6 @@ class Channel:
     async def receive(self) -> bytes | None:
         """The next bytes; None at their end, unless the operation failed."""
         return await self._next(wire.DATA)
-
-    async def receive_all(self) -> bytes | None:
-        """The same, with whatever else has come: each call from a thread costs a turn of the event loop."""
-        found = [await self.receive()]
-        while found[0] is not None and self._inbox and self._inbox[0][0] == wire.DATA:
-            found.append(await self.receive())
-        return None if found[0] is None else b"".join(filter(None, found))
 
     def chunks(self, size: int | None = None) -> AsyncIterator[bytes]:
         """With a `size`, that is what they must come to."""
@@ -254,6 +252,9 @@ class Link:
         self._outbox: list[bytes] = []
         self._posted = _Signal()
         self._running = anyio.CancelScope()
+        self._changing = 0
+        self.lull: object = object()
+        """The same object for as long as operations only look. None while one may be changing files."""
         self.drained = _Signal()
         self.backlog = 0
         self.ended: str | None = None
@@ -291,9 +292,14 @@ class Link:
         number = next(self._numbers) % 2**32
         channel = self._channels[number] = Channel(self, number, patience_s)
         self.post(number, wire.OPEN, request)
+        if changes := not op.startswith(_ONLY_LOOKING):
+            self._changing, self.lull = self._changing + 1, None
         try:
             yield channel
         finally:
+            if changes:
+                self._changing -= 1
+                self.lull = None if self._changing else object()
             if self._channels.pop(number, None):
                 self._allow_late()
                 self.post(number, wire.CLOSE)

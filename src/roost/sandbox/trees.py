@@ -19,7 +19,7 @@ from roost.guest.treewire import PIECE, REPORT, SELF, STAT, STEP, Batcher, Reade
 from roost.sandbox.activity import Suspect
 from roost.sandbox.blocking import BlockingChannel
 from roost.sandbox.files import upload
-from roost.sandbox.link import SLOW_S, Channel, Link, Nothing
+from roost.sandbox.link import SLOW_S, Channel, Link, M, Nothing
 from roost.schema.base import Model
 from roost.schema.snapshots import SkipReason
 
@@ -27,6 +27,8 @@ MAX_LISTING = 2**27
 """For a folder with those above it. An entry takes 48 bytes and its name."""
 _MAX_FOLDERS = 10_000_000
 _KINDS = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
+_LENGTHS = struct.Struct(">HH")
+"""The end of a STAT."""
 
 
 class Stat(NamedTuple):
@@ -71,6 +73,8 @@ class Extent(Model):
 
 class Walked(Model):
     watching: bool
+    quiet: bool
+    """No process was running when the walk began."""
     suspects: list[Suspect] = Field(max_length=1000)
 
 
@@ -79,9 +83,9 @@ class _Applied(Model):
 
 
 class Walk:
-    def __init__(self, channel: BlockingChannel) -> None:
+    def __init__(self, channel: BlockingChannel[Walked]) -> None:
         self._channel = channel
-        self.extent = channel.run(Channel.message, Extent)
+        self.extent = channel.run_and_read_ahead(Channel.message, Extent)
 
     def reports(self) -> Iterator[Listed | Skip]:
         reader, last = Reader(self._channel.receive), None
@@ -104,7 +108,7 @@ class Walk:
         _require(False)
 
     def result(self) -> Walked:
-        return self._channel.run(Channel.result, Walked)
+        return self._channel.result()
 
 
 @contextmanager
@@ -113,7 +117,7 @@ def walk(
 ) -> Iterator[Walk]:
     """`leave_out` has a reason for each path. Parse inside the block, which answers for malformed streams."""
     with _opened(
-        link, "scan.walk", home=home, leave_out=leave_out, whole=whole, watch=watch, since=since
+        link, "scan.walk", Walked, home=home, leave_out=leave_out, whole=whole, watch=watch, since=since
     ) as channel:
         yield Walk(channel)
 
@@ -125,36 +129,44 @@ def too_wide() -> TooLarge:
     )
 
 
-def parse(records: bytes, folder: bytes) -> dict[bytes, Stat]:
-    found, at = {}, 0
-    while at < len(records):
-        mode, size, mtime_ns, ctime_ns, inode, shared, length, target_length = STAT.unpack_from(records, at)
-        start, at = at + STAT.size + length, at + STAT.size + length + target_length
-        name, target = records[start - length : start], records[start:at]
-        _require(
-            at <= len(records)
-            and name not in (b"", b".", b"..")
-            and not (length > 255 or b"/" in name or b"\0" in name + target)
-            and stat.S_IFMT(mode) in _KINDS
-            and stat.S_ISLNK(mode) == bool(target)
-            and not treewire.too_deep(treewire.join(folder, name))
-        )
-        found[name] = Stat(mode, size, mtime_ns, ctime_ns, inode, shared, target)
+def split(records: bytes) -> dict[bytes, bytes]:
+    """A listing's records by name. To compare one takes a tenth of the time that `parse_one` does."""
+    found, at, end = {}, 0, len(records)
+    while at < end:
+        name_at = at + STAT.size
+        length, target_length = _LENGTHS.unpack_from(records, name_at - _LENGTHS.size)
+        start, at = at, name_at + length + target_length
+        found[records[name_at : name_at + length]] = records[start:at]
+    _require(at == end)
     return found
 
 
-def records(stats: Mapping[bytes, Stat]) -> bytes:
-    """The reverse of `parse`."""
-    return b"".join(
-        STAT.pack(*each[:-1], len(name), len(each.target)) + name + each.target
-        for name, each in stats.items()
+def parse(records: bytes, folder: bytes) -> dict[bytes, Stat]:
+    return {name: parse_one(record, folder) for name, record in split(records).items()}
+
+
+def parse_one(record: bytes, folder: bytes) -> Stat:
+    mode, size, mtime_ns, ctime_ns, inode, shared, length, _ = STAT.unpack_from(record)
+    name, target = record[STAT.size : STAT.size + length], record[STAT.size + length :]
+    _require(
+        name not in (b"", b".", b"..")
+        and not (length > 255 or b"/" in name or b"\0" in name + target)
+        and stat.S_IFMT(mode) in _KINDS
+        and stat.S_ISLNK(mode) == bool(target)
+        and not treewire.too_deep(treewire.join(folder, name))
     )
+    return Stat(mode, size, mtime_ns, ctime_ns, inode, shared, target)
+
+
+def record(name: bytes, found: Stat) -> bytes:
+    """The reverse of `parse_one`."""
+    return STAT.pack(*found[:-1], len(name), len(found.target)) + name + found.target
 
 
 class Contents:
     """The files that were asked for, in turn."""
 
-    def __init__(self, channel: BlockingChannel) -> None:
+    def __init__(self, channel: BlockingChannel[Nothing]) -> None:
         self._reader = Reader(channel.receive)
 
     def next(self) -> Stat | bytes:
@@ -175,8 +187,8 @@ class Contents:
 
 @contextmanager
 def read(link: Link, paths: Sequence[bytes], *, home: bool) -> Iterator[Contents]:
-    with _opened(link, "scan.read", home=home) as channel:
-        channel.run(upload, b"\0".join(paths))
+    with _opened(link, "scan.read", Nothing, home=home) as channel:
+        channel.run_and_read_ahead(upload, b"\0".join(paths))
         yield Contents(channel)
 
 
@@ -189,7 +201,7 @@ def apply(
     durable: bool = True,
 ) -> list[str]:
     """Have the steps taken. A FILE comes with its pieces. Returns what `persevere` went past."""
-    with _opened(link, "fill.apply", home=home, persevere=persevere, durable=durable) as channel:
+    with _opened(link, "fill.apply", _Applied, home=home, persevere=persevere, durable=durable) as channel:
         out = Batcher(lambda data: channel.run(Channel.send, data), wire.WINDOW // 2)
         for (kind, path, mode, mtime_ns, argument), pieces in steps:
             out.write(STEP.pack(kind, mode, mtime_ns, len(path), len(argument)) + path + argument)
@@ -201,7 +213,7 @@ def apply(
                 out.write(PIECE.pack(0))
         out.flush()
         channel.run(upload, b"")
-        return channel.run(Channel.result, _Applied).failures
+        return channel.result().failures
 
 
 def discard(link: Link, name: bytes) -> None:
@@ -218,8 +230,8 @@ def _require(condition: bool) -> None:
 
 
 @contextmanager
-def _opened(link: Link, op: str, **arguments: object) -> Iterator[BlockingChannel]:
-    with closing(BlockingChannel(link.open(op, SLOW_S, **arguments))) as channel:
+def _opened(link: Link, op: str, answer: type[M], **arguments: object) -> Iterator[BlockingChannel[M]]:
+    with closing(BlockingChannel(link.open(op, SLOW_S, **arguments), answer)) as channel:
         try:
             yield channel
         except (_Malformed, EOFError, struct.error, UnicodeError) as error:

@@ -73,7 +73,12 @@ def identify(blob: bytes | memoryview) -> Id:
 
 
 def encode(tree: Tree) -> bytes:
-    return _encoder.encode({name: tree[name] for name in sorted(tree)})
+    return _encoder.encode(ordered(tree))
+
+
+def ordered(tree: Tree) -> Tree:
+    names = sorted(tree)
+    return tree if names == list(tree) else {name: tree[name] for name in names}
 
 
 def decode(blob: bytes) -> Tree:

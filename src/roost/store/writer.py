@@ -17,6 +17,7 @@ _BATCH_BLOBS = 900
 _BATCHES_AHEAD = 6
 """Large files are gathered faster than they are compressed, and small ones slower. This evens that out."""
 _HELD_TREE_BYTES = 32 * 2**20
+_ENTRIES_AT_HAND = 10_000
 
 
 class Writer:
@@ -37,6 +38,8 @@ class Writer:
         self._trees: dict[Id, bytes] = {}
         """The store cannot read them before the index lists them."""
         self._trees_size = 0
+        self._at_hand: dict[Id, Tree] = {}
+        self._room_at_hand = _ENTRIES_AT_HAND
         self._zstd = packs.compressor()
         self._draft = packs.Draft()
         self._drafted: set[Id] = set()
@@ -78,7 +81,15 @@ class Writer:
             self._upload()
             self._record_now()
 
+    def keep_at_hand(self, tree_id: Id, tree: Tree) -> None:
+        """Spare `tree` the decoding, if there are only a few such."""
+        if (weight := len(tree) + 1) <= self._room_at_hand:
+            self._room_at_hand -= weight
+            self._at_hand[tree_id] = trees.ordered(tree)
+
     def tree(self, tree_id: Id) -> Tree:
+        if tree_id in self._at_hand:
+            return self._at_hand[tree_id]
         blob = self._trees.get(tree_id)
         return self.store.tree(tree_id) if blob is None else trees.decode(blob)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from roost.db.database import Transaction
 from roost.masking import mask
 from roost.schema.base import printable
 from roost.schema.events import ToolFinished, ToolStarted
@@ -27,6 +28,7 @@ class Audit:
         self._log = log
         self._call = call
         self._began: float | None = None
+        self._over = False
         self._ids: dict[str, Any] = {
             "workspace_id": call.kit.sandbox_id,
             "session_id": call.origin.session_id,
@@ -47,14 +49,21 @@ class Audit:
     def finished(self, result: ToolResult, *, started_earlier: bool = False) -> None:
         if not started_earlier:
             self.started(self._call.arguments)
-        duration_s = round(time.monotonic() - self._began, 4) if self._began else 0
-        self._log.emit(
-            ToolFinished(**self._ids, ok=result.ok, text=cut(result.text, _TEXT), duration_s=duration_s)
-        )
+        if not self._over:
+            self._log.emit(self._end(result))
+
+    def finish_in(self, tx: Transaction, result: ToolResult) -> None:
+        """If `tx` commits, `finished` has nothing to add."""
+        self._log.append(tx, self._end(result))
+        tx.after_commit(lambda: setattr(self, "_over", True))
 
     def cancelled(self) -> None:
         if self._began is not None:
             self.finished(ToolResult(ok=False, text="The call was cancelled."))
+
+    def _end(self, result: ToolResult) -> ToolFinished:
+        duration_s = round(time.monotonic() - self._began, 4) if self._began else 0
+        return ToolFinished(**self._ids, ok=result.ok, text=cut(result.text, _TEXT), duration_s=duration_s)
 
 
 def _abridged_object(value: Mapping[str, JsonValue], depth: int) -> dict[str, JsonValue]:

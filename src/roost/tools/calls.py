@@ -1,18 +1,19 @@
 """A call to a tool: who makes it, and which tools and hooks are in play."""
 
 import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from pydantic import JsonValue, ValidationError
 
+from roost.db.database import Transaction
 from roost.errors import InvalidRequest, NotFound
 from roost.schema.base import Input, explain, new_id, printable
 from roost.schema.hooks import Hook
 from roost.schema.snapshots import Actor
-from roost.schema.tools import ToolInfo
+from roost.schema.tools import ToolInfo, ToolResult
 from roost.tools.tool import AnyTool
 
 
@@ -82,6 +83,10 @@ class Attendant:
 
     async def starting(self) -> None:
         """The call has been cleared, and is executed once this returns."""
+
+    def recording(self, result: ToolResult) -> Callable[[Transaction], None]:
+        """What keeps the result, for a checkpoint to commit with the call's files. There may be none."""
+        return lambda tx: None
 
     async def warn(self, message: str) -> None:
         """A hook has something to tell people."""

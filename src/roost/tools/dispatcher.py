@@ -1,12 +1,15 @@
 """The one way to a tool, whether the call comes from a run, from MCP or from the tools route."""
 
 import logging
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import anyio
 from pydantic import JsonValue
 
-from roost.errors import Blocked, LimitReached, RoostError, SandboxLost
+from roost.db.database import Transaction
+from roost.errors import Blocked, LimitReached, NotFound, RoostError, SandboxLost
 from roost.masking import mask
 from roost.sandbox.activity import acting
 from roost.schema.base import ErrorDetail, Input
@@ -52,9 +55,7 @@ class Dispatcher:
         except BaseException:
             audit.cancelled()
             raise
-        result = mask(result)
-        result = result.model_copy(update={"text": cut(result.text, MAX_TEXT)})
-        audit.finished(result)
+        audit.finished(result := _presentable(result))
         return result
 
     def decline(self, call: Call, result: ToolResult, *, started: bool) -> None:
@@ -83,9 +84,11 @@ class Dispatcher:
                 aiming.check_network(arguments, (await self._worker.workspace(sandbox.id)).settings, sandbox)
             if aim or tool.read_only or (copy := self._worker.copy_of(sandbox)) is None:
                 return await self._execute(call, tool, context, arguments, before)
-            await checkpoint(copy, Occasion("change"))  # so that the next holds this call's work alone
+            if not copy.is_saved:
+                await checkpoint(copy, Occasion("change"))  # so that the next holds this call's work alone
             result = await self._execute(call, tool, context, arguments, before)
-            return _noting(result, await checkpoint(copy, Occasion("tool_call")))
+            occasion = Occasion("tool_call", along=_ending(call, audit, _presentable(result)))
+            return _noting(result, await checkpoint(copy, occasion))
 
     async def _admit(self, call: Call, audit: Audit) -> tuple[AnyTool, Input]:
         tool, arguments = call.kit.check(call.name, call.arguments)
@@ -141,6 +144,23 @@ def failure(error: RoostError) -> ToolResult:
     detail = ErrorDetail.of(error)
     text = f"Error: {detail.message}" + (f"\nHint: {detail.hint}" if detail.hint else "")
     return ToolResult(ok=False, text=text, data={"error": detail.model_dump()})
+
+
+def _presentable(result: ToolResult) -> ToolResult:
+    result = mask(result)
+    return result.model_copy(update={"text": cut(result.text, MAX_TEXT)})
+
+
+def _ending(call: Call, audit: Audit, result: ToolResult) -> Callable[[Transaction], None]:
+    """A call's end commits with its files, so that no crash leaves one on record without the other."""
+    record = call.attendant.recording(result)
+
+    def change(tx: Transaction) -> None:
+        with suppress(NotFound):  # its run is gone, and the files must still be saved
+            record(tx)
+        audit.finish_in(tx, result)
+
+    return change
 
 
 def _noting(result: ToolResult, unsaved: RoostError | None) -> ToolResult:

@@ -5,7 +5,7 @@ import stat
 import pytest
 
 from roost.errors import TooLarge
-from roost.sandbox.trees import Listed, Stat, records
+from roost.sandbox.trees import Listed, Stat, record
 from roost.store import trees
 from roost.store.writer import writing
 from roost.worker.copies.builder import Builder, Policy
@@ -39,7 +39,8 @@ def listed(path, folders=()):
     """With 100 kB of symlinks."""
     link = Stat(stat.S_IFLNK | 0o777, 0, 0, 0, 0, 0, path.ljust(1000, b"x"))
     links = {b"link%d" % number: link for number in range(100)}
-    return Listed(path, 0o755, 0, records(dict.fromkeys(folders, FOLDER) | links))
+    entries = dict.fromkeys(folders, FOLDER) | links
+    return Listed(path, 0o755, 0, b"".join(record(*each) for each in entries.items()))
 
 
 def test_memory_does_not_grow_with_the_number_of_wide_folders(build, store):  # noqa: F811

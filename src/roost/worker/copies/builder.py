@@ -59,7 +59,9 @@ class _Folder:
     weight: int = 0
     """The size of its listing, or about that; and more for large and sparse files."""
     stats: dict[bytes, Stat] | None = None
-    """Unless it was not listed, or the listing was the same as last time."""
+    """Unless it was not listed, or the listing was the same as last time. They leave out the `unchanged`."""
+    unchanged: dict[bytes, bytes] = field(default_factory=dict)
+    """The records that were the same as last time."""
     linked: deque[bytes] = field(default_factory=deque)
     """The files with several names that have yet to learn their first."""
 
@@ -138,13 +140,20 @@ class Builder:
 
     def _compare(self, folder: _Folder, records: bytes) -> None:
         row = folder.row
-        if row and row.records == records and not row.linked and trees.identify(row.tree) == folder.base_id:
+        is_base = row is not None and trees.identify(row.tree) == folder.base_id
+        if row and is_base and row.records == records and not row.linked:
             return
-        old_stats, old_tree = (
-            (guest.parse(row.records, folder.path), trees.decode(row.tree)) if row else ({}, {})
-        )
-        folder.stats, folder.entries = guest.parse(records, folder.path), {}
-        self._mind_links(folder, old_stats, folder.stats)
+        old, new = guest.split(row.records) if row else {}, guest.split(records)
+        old_tree = folder.base if is_base else trees.decode(row.tree) if row else {}
+        folder.stats, folder.entries, folder.unchanged = {}, {}, {}
+        may_keep = row and not row.linked
+        for name, record in new.items():
+            was = folder.base.get(name)
+            if may_keep and was and old.get(name) == record and old_tree.get(name) == was:
+                folder.entries[name], folder.unchanged[name] = was, record
+            else:
+                folder.stats[name] = guest.parse_one(record, folder.path)
+        self._mind_links(folder, old, new)
         for name, now in folder.stats.items():
             was, mode = folder.base.get(name), stat.S_IMODE(now.mode)
             if stat.S_ISDIR(now.mode):
@@ -152,7 +161,9 @@ class Builder:
                 folder.entries[name] = replace(inside, mode=mode, mtime_ns=now.mtime_ns)
             elif stat.S_ISLNK(now.mode):
                 folder.entries[name] = Symlink(0o777, now.mtime_ns, now.target)
-            elif isinstance(was, File) and self._is_same(was, now, old_stats.get(name), old_tree.get(name)):
+            elif isinstance(was, File) and self._is_same(
+                was, now, old_tree.get(name) if old.get(name) == new[name] else None
+            ):
                 folder.entries[name] = replace(was, link=b"") if was.link and self._policy.whole else was
             elif self._policy.postpone(trees.join(folder.path, name), now.size):
                 self._keep(folder, name)
@@ -161,25 +172,25 @@ class Builder:
         if self._policy.whole:
             folder.linked.extend(name for name, now in folder.stats.items() if now.shared)
 
-    def _is_same(self, was: File, now: Stat, old_stat: Stat | None, old_entry: Entry | None) -> bool:
-        """The base's entry must vouch for it too: only what the head reaches is sure to be in the store."""
+    def _is_same(self, was: File, now: Stat, last_read: Entry | None) -> bool:
+        """`last_read` is what the file held when it looked as it does now.
+
+        The base's entry must vouch for it too: only what the head reaches is sure to be in the store.
+        """
         if (was.mode, was.mtime_ns, was.size) != (stat.S_IMODE(now.mode), now.mtime_ns, now.size):
             return False
-        unchanged = now == old_stat and isinstance(old_entry, File) and old_entry.content == was.content
+        unchanged = isinstance(last_read, File) and last_read.content == was.content
         return unchanged or self._policy.just_filled
 
-    def _mind_links(self, folder: _Folder, old: dict[bytes, Stat], new: dict[bytes, Stat]) -> None:
+    def _mind_links(self, folder: _Folder, old: dict[bytes, bytes], new: dict[bytes, bytes]) -> None:
         """A change to a file with several names is reported for one of them only."""
-        changed = (
-            each
-            for name in old.keys() | new.keys()
-            if old.get(name) != new.get(name)
-            for each in (old.get(name), new.get(name))
-        )
-        if not self._policy.whole and any(each and each.shared for each in changed):
+        assert folder.stats is not None
+        changed = (guest.parse_one(record, folder.path) for _, record in old.items() ^ new.items())
+        if not self._policy.whole and any(each.shared for each in changed):
             self._need_walk("a file with hard links changed")
-        for name, was in folder.base.items():
-            if isinstance(was, Folder) and not (name in new and stat.S_ISDIR(new[name].mode)):
+        for name in folder.base.keys() - folder.unchanged.keys():
+            now = folder.stats.get(name)
+            if isinstance(folder.base[name], Folder) and not (now and stat.S_ISDIR(now.mode)):
                 key = self._key(trees.join(folder.path, name))
                 if not self._policy.whole and self._index.has_links(key):
                     self._need_walk("a folder with hard links was moved or deleted")
@@ -249,8 +260,15 @@ class Builder:
             blob = trees.encode(folder.entries)
             if (tree_id := trees.identify(blob)) != folder.base_id or folder.row is None:
                 self._writer.add_encoded(blob)
+            if tree_id != folder.base_id:  # the two will be compared
+                self._writer.keep_at_hand(folder.base_id, folder.base)
+                self._writer.keep_at_hand(tree_id, folder.entries)
         if folder.stats is not None and (folder.stats or folder.row):
-            row = Row(guest.records(folder.stats), blob, any(each.shared for each in folder.stats.values()))
+            listed = folder.unchanged | {
+                name: guest.record(name, each) for name, each in folder.stats.items()
+            }
+            records = b"".join(map(listed.__getitem__, sorted(listed)))
+            row = Row(records, blob, any(each.shared for each in folder.stats.values()))
             if row != folder.row:
                 self._index.put(self._key(folder.path), row)
         if folder.parent:

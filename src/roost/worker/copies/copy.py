@@ -101,6 +101,8 @@ class Copy:
         self.watching = False
         self.restless = False
         """Some process was alive at the last checkpoint."""
+        self.saved_in: object = None
+        """The link's lull in which it was last saved, if no process was running then."""
         self.scanned_at = time.monotonic()
         self.unthinned = 0
         self.nudge = anyio.CancelScope()
@@ -137,6 +139,13 @@ class Copy:
     @property
     def attached(self) -> bool:
         return self.workspace.attach is not None
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether that is certain without a word from the guest, since nothing else has had the files."""
+        if self.tenant is None or self.attached or self.remote or self.scanner.behind:
+            return False
+        return self.saved_in is not None and self.saved_in is self.tenant.sandbox.link.lull
 
     def update_record(self, tx: Transaction, **changes: object) -> None:
         assert self.record

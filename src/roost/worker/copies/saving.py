@@ -2,9 +2,9 @@
 
 import math
 import time
+from collections.abc import Callable
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-
-from anyio import from_thread
 
 from roost import metrics
 from roost.db.database import Transaction
@@ -18,7 +18,7 @@ from roost.schema.events import CheckpointFailed
 from roost.schema.snapshots import Actor, Reason, Skipped, Snapshot
 from roost.store import trees
 from roost.store.trees import Trees
-from roost.store.writer import Writer, writing
+from roost.store.writer import Writer
 from roost.worker.copies import attribution
 from roost.worker.copies.attribution import Account
 from roost.worker.copies.copy import Copy
@@ -27,6 +27,8 @@ from roost.worker.copies.systems import StoredSystem
 from roost.worker.objects import mounts
 from roost.workspaces import footprints, snapshots, versions
 from roost.workspaces.heads import Head
+
+_Change = Callable[[Transaction], None]
 
 _LISTED_SKIPS = 100
 _THIN_EVERY = 25
@@ -50,6 +52,8 @@ class Occasion:
     """The run that has come to its end."""
     claim: Claim | None = None
     system: StoredSystem | None = None
+    along: _Change | None = None
+    """Commits with the new head, if there is one."""
 
     @property
     def thorough(self) -> bool:
@@ -76,6 +80,11 @@ class Saved:
 
 class _Pending(Model):
     pending: bool
+    quiet: bool
+
+
+class _Barred(Exception):
+    """Modes have kept something from the sandbox's guest that a maintenance guest can read."""
 
 
 async def save(copy: Copy, occasion: Occasion, *, through: Link | None = None) -> Saved:
@@ -83,7 +92,7 @@ async def save(copy: Copy, occasion: Occasion, *, through: Link | None = None) -
 
     It goes `through` a maintenance guest, or the sandbox's own, or one that it starts if there is need.
     """
-    facilities = copy.facilities
+    facilities, copy.saved_in = copy.facilities, None
     try:
         saved = await _save(copy, occasion, through)
         if occasion.reason == "flush":
@@ -121,29 +130,28 @@ async def _save(copy: Copy, occasion: Occasion, through: Link | None) -> Saved:
     if record and record.state != "ready":
         raise Busy("a restore of this workspace has yet to finish", hint="the next use finishes it")
     if through:
-        return await facilities.in_thread(_Saving(copy, occasion).run, through)
+        return await _Saving(copy, occasion).run(through)
     if tenant is None or tenant.sandbox.link.ended:
         if record is None or (record.flushed and not copy.attached):
-            return await facilities.in_thread(_Saving(copy, occasion).run, None)
+            return await _Saving(copy, occasion).run(None)
         async with copy.maintenance() as link:
-            return await facilities.in_thread(_Saving(copy, occasion).run, link)
+            return await _Saving(copy, occasion).run(link)
 
     link = tenant.sandbox.link
     saving = _Saving(copy, occasion)
     owed = copy.scanner.behind or (copy.scanner.due_at < math.inf and not occasion.may_back_off)
-    owed = owed or tenant.sandbox.activity.has_changes  # then there is no need to ask
-    if not (occasion.whole or occasion.home or owed or (await link.call("scan.pending", _Pending)).pending):
-        tenant.sandbox.activity.settle(saving.claims)
+    owed = owed or bool(occasion.whole) or occasion.home or tenant.sandbox.activity.has_changes
+    if not (owed or (answer := await link.call("scan.pending", _Pending)).pending):
+        saving.settle(quiet=answer.quiet)
         return Saved()
-    saving.watch = await facilities.watches.grant(link)
-    if saved := await facilities.in_thread(saving.run_unless_barred, link):
-        return saved
+    with suppress(_Barred):
+        return await saving.run(link, live=True, watch=await facilities.watches.grant(link))
     async with copy.maintenance() as link:
-        return await facilities.in_thread(saving.run, link)
+        return await saving.run(link)
 
 
 class _Saving:
-    """One save, in a thread."""
+    """One save. A thread stores what has changed, and then the event loop commits that."""
 
     def __init__(self, copy: Copy, occasion: Occasion) -> None:
         self._copy = copy
@@ -151,26 +159,40 @@ class _Saving:
         self._occasion = occasion
         self._tenant = copy.tenant
         self._suspects: list[Suspect] = []
-        self.claims = dict(copy.tenant.sandbox.activity.claims) if copy.tenant else {}
-        self.watch = False
+        self._quiet = False
+        self._claims = dict(copy.tenant.sandbox.activity.claims) if copy.tenant else {}
+        self._lull = copy.tenant.sandbox.link.lull if copy.tenant else None
 
-    def run(self, link: Link | None) -> Saved:
-        """With a maintenance guest; or with none, if the head is known to be what the copy holds."""
-        with writing(self._facilities.store) as writer:
-            return self._commit(writer, self._scan(writer, link, live=False) if link else [])
+    async def run(self, link: Link | None, *, live: bool = False, watch: bool = False) -> Saved:
+        """With the `live` sandbox's guest or a maintenance guest; or with none, if the head is up to date."""
+        copy, facilities = self._copy, self._facilities
+        with facilities.store.holds.hold():
+            saved, change = await facilities.in_thread(self._store, link, live, watch)
+            if change:
+                await facilities.log.write(change)
+        copy.scanner.saved()
+        facilities.interrupted.pop(copy.id, None)
+        self.settle(quiet=self._quiet)
+        return saved
 
-    def run_unless_barred(self, link: Link) -> Saved | None:
-        """With the sandbox's guest. None if modes kept something from it that maintenance can read."""
+    def settle(self, *, quiet: bool) -> None:
+        """All that happened before this save began is accounted for. If `quiet`, no process was running."""
+        if self._tenant:
+            self._tenant.sandbox.activity.settle(self._claims)
+        self._copy.saved_in = self._lull if quiet else None
+
+    def _store(self, link: Link | None, live: bool, watch: bool) -> tuple[Saved, _Change | None]:
         copy = self._copy
-        with writing(self._facilities.store) as writer:
-            scans = self._scan(writer, link, live=True)
-            self._suspects = scans[0].suspects
-            copy.watching, copy.restless = scans[0].watching, any(each.running for each in self._suspects)
-            if not copy.attached and any("unreadable" in each.skip_reasons for each in scans):
-                return None
-            return self._commit(writer, scans)
+        with closing(Writer(self._facilities.store)) as writer:
+            scans = self._scan(writer, link, live=live, watch=watch) if link else []
+            if live:
+                self._suspects, self._quiet = scans[0].suspects, scans[0].quiet
+                copy.watching, copy.restless = scans[0].watching, any(each.running for each in self._suspects)
+                if not copy.attached and any("unreadable" in each.skip_reasons for each in scans):
+                    raise _Barred
+            return self._seal(writer, scans)
 
-    def _scan(self, writer: Writer, link: Link, *, live: bool) -> list[Scanned]:
+    def _scan(self, writer: Writer, link: Link, *, live: bool, watch: bool) -> list[Scanned]:
         """The workspace, and then perhaps the home."""
         copy, occasion = self._copy, self._occasion
         copy.scanned_at = time.monotonic()
@@ -180,7 +202,7 @@ class _Saving:
                 copy.leave_out(running=live),
                 advance,
                 whole=occasion.whole,
-                watch=live and self.watch,
+                watch=watch,
                 back_off=occasion.may_back_off,
                 unsure=not live and self._tenant is not None and copy.restless,
             )
@@ -194,13 +216,13 @@ class _Saving:
             )
         return scans
 
-    def _commit(self, writer: Writer, scans: list[Scanned]) -> Saved:
+    def _seal(self, writer: Writer, scans: list[Scanned]) -> tuple[Saved, _Change | None]:
         copy, occasion, old = self._copy, self._occasion, self._copy.head
         head = Head(scans[0].tree if scans else old.tree, scans[1].tree if scans[1:] else old.home, old.epoch)
         activity = self._tenant.sandbox.activity if self._tenant else None
         culprits = attribution.blame(
             # The scan may have seen a write that came after this save began. The next save settles its claim.
-            self.claims | (activity.latest_claims() if activity else {}),
+            self._claims | (activity.latest_claims() if activity else {}),
             activity,
             self._suspects,
             attached=copy.attached,
@@ -240,15 +262,12 @@ class _Saving:
                 self._add(tx, snapshot, head)
             for run_id, footprint, firm in prints:
                 footprints.add(tx, copy.id, run_id, footprint, only_if_running=not firm)
+            if occasion.along:
+                occasion.along(tx)
 
-        if snapshot or head != old or writer.stored:
-            self._facilities.commit(change)
-        copy.scanner.saved()
-        self._facilities.interrupted.pop(copy.id, None)
-        if self._tenant:
-            from_thread.run_sync(self._tenant.sandbox.activity.settle, self.claims)
         reasons = {reason for scan in scans for reason in scan.skip_reasons}
-        return Saved(snapshot, scans[0].skips if scans else [], skipped, reasons)
+        saved = Saved(snapshot, scans[0].skips if scans else [], skipped, reasons)
+        return saved, change if snapshot or head != old or writer.stored else None
 
     def _add(self, tx: Transaction, snapshot: Snapshot, head: Head) -> None:
         copy, system = self._copy, self._occasion.system

@@ -40,6 +40,7 @@ class Scanned:
     tree: Id
     walked: str | None
     watching: bool
+    quiet: bool
     suspects: list[Suspect]
     skips: list[Skip]
     skip_reasons: set[str]
@@ -98,7 +99,9 @@ class Scanner:
             builder = Builder(request.link, writer, self.index, policy, request.advance)
             tree, end = builder.build(base, walk.reports()), walk.result()
         walked = request.whole or walk.extent.cause
-        return Scanned(tree, walked, end.watching, end.suspects, builder.skips, builder.skip_reasons)
+        return Scanned(
+            tree, walked, end.watching, end.quiet, end.suspects, builder.skips, builder.skip_reasons
+        )
 
     def postponed(self) -> list[bytes]:
         """The files of which the head has an older version."""
