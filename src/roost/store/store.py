@@ -67,7 +67,10 @@ class Store:
         return self._bucket
 
     def tree(self, tree_id: Id) -> Tree:
-        return {} if tree_id == EMPTY else trees.decode(self._tree_blobs([tree_id])[tree_id])
+        return {} if tree_id == EMPTY else trees.decode(self.tree_blob(tree_id))
+
+    def tree_blob(self, tree_id: Id) -> bytes:
+        return self._tree_blobs([tree_id])[tree_id]
 
     def remember(self, tree_id: Id, blob: bytes) -> None:
         """Spare the next reader of this tree a trip to the bucket."""

@@ -17,7 +17,7 @@ _BATCH_BLOBS = 900
 _BATCHES_AHEAD = 6
 """Large files are gathered faster than they are compressed, and small ones slower. This evens that out."""
 _HELD_TREE_BYTES = 32 * 2**20
-_ENTRIES_AT_HAND = 10_000
+_BYTES_AT_HAND = 2**19
 
 
 class Writer:
@@ -38,8 +38,8 @@ class Writer:
         self._trees: dict[Id, bytes] = {}
         """The store cannot read them before the index lists them."""
         self._trees_size = 0
-        self._at_hand: dict[Id, Tree] = {}
-        self._room_at_hand = _ENTRIES_AT_HAND
+        self._at_hand: dict[Id, Tree] = {EMPTY: {}}
+        self._room_at_hand = _BYTES_AT_HAND
         self._zstd = packs.compressor()
         self._draft = packs.Draft()
         self._drafted: set[Id] = set()
@@ -81,17 +81,18 @@ class Writer:
             self._upload()
             self._record_now()
 
-    def keep_at_hand(self, tree_id: Id, tree: Tree) -> None:
-        """Spare `tree` the decoding, if there are only a few such."""
-        if (weight := len(tree) + 1) <= self._room_at_hand:
-            self._room_at_hand -= weight
+    def keep_at_hand(self, tree_id: Id, tree: Tree, blob: bytes) -> None:
+        """Spare `tree` the decoding of `blob`, while there is room. A small checkpoint's trees all fit."""
+        if len(blob) <= self._room_at_hand:
+            self._room_at_hand -= len(blob)
             self._at_hand[tree_id] = trees.ordered(tree)
 
-    def tree(self, tree_id: Id) -> Tree:
-        if tree_id in self._at_hand:
-            return self._at_hand[tree_id]
-        blob = self._trees.get(tree_id)
-        return self.store.tree(tree_id) if blob is None else trees.decode(blob)
+    def tree(self, tree_id: Id, blob: bytes | None = None) -> Tree:
+        """The caller may have its `blob`."""
+        if (tree := self._at_hand.get(tree_id)) is None:
+            blob = blob or self._trees.get(tree_id) or self.store.tree_blob(tree_id)
+            self.keep_at_hand(tree_id, tree := trees.decode(blob), blob)
+        return tree
 
     def seal(self) -> None:
         """Make all that was added durable. `record` must follow."""

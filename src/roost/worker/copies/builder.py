@@ -116,11 +116,8 @@ class Builder:
     def _enter(self, path: bytes, parent: _Folder | None, entry: Folder) -> None:
         row, base_id = self._index.get(self._key(path)), entry.tree
         try:
-            base = (
-                trees.decode(row.tree)
-                if row and trees.identify(row.tree) == base_id
-                else self._writer.tree(base_id)
-            )
+            blob = row.tree if row and trees.identify(row.tree) == base_id else None
+            base = self._writer.tree(base_id, blob)
         except Corrupt:  # the copy is the better version, and is read afresh
             self._need_walk("a folder in the store is damaged")
             base_id, base = EMPTY, {}
@@ -260,9 +257,8 @@ class Builder:
             blob = trees.encode(folder.entries)
             if (tree_id := trees.identify(blob)) != folder.base_id or folder.row is None:
                 self._writer.add_encoded(blob)
-            if tree_id != folder.base_id:  # the two will be compared
-                self._writer.keep_at_hand(folder.base_id, folder.base)
-                self._writer.keep_at_hand(tree_id, folder.entries)
+            if tree_id != folder.base_id:  # it will be compared with the base
+                self._writer.keep_at_hand(tree_id, folder.entries, blob)
         if folder.stats is not None and (folder.stats or folder.row):
             listed = folder.unchanged | {
                 name: guest.record(name, each) for name, each in folder.stats.items()
