@@ -6,7 +6,6 @@ Every client command imports this, so it stays on the standard library.
 import fcntl
 import json
 import os
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -149,6 +148,8 @@ class DataDir:
 
     def secret(self, name: str) -> str:
         """The secret kept under `name`, made on first use. Only the lock's holder may ask."""
+        import secrets  # too slow for every client command
+
         file = self.path / name
         if not (file.exists() and file.read_text("utf-8-sig").strip()):
             write_private(file, secrets.token_hex(24) + "\n")

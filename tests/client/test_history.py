@@ -87,7 +87,7 @@ def test_an_artifact_outlives_its_workspace_and_is_kept_only_if_it_matches(handl
 
 
 def test_only_a_stream_that_has_begun_is_given_up_for_silence(sandbox, monkeypatch):
-    monkeypatch.setattr(http, "_SILENCE_S", 0.001)
+    monkeypatch.setattr(http, "SILENCE_S", 0.001)
     with sandbox.stream("sleep 600") as events, pytest.raises(ServerUnreachable):
         list(events)
     assert sandbox.exec("sleep 0.1").exit_code == 0

@@ -17,7 +17,7 @@ from roost.schema.base import Model
 
 PRELOADED = {
     # Not a command's own module: that each can be imported without the others is worth seeing.
-    "command": ("roost.cli.main", "roost.cli.connect", "httpcore2", "rich.progress"),
+    "command": ("roost.cli.main", "roost.cli.connect", "httpx2", "httpcore2", "rich.progress"),
     "server": (
         "roost.cli.main",
         "roost.cli.serve",

@@ -1,6 +1,5 @@
 """How a client command reaches its server."""
 
-import logging
 import os
 from functools import cache
 from typing import TYPE_CHECKING
@@ -17,8 +16,10 @@ if TYPE_CHECKING:
 
 
 def connect() -> "Client":
-    with loading():
-        from roost.client.sync.client import Client  # `roost exec` does without
+    with loading():  # `roost exec` does without these
+        import logging
+
+        from roost.client.sync.client import Client
 
     logging.basicConfig(format="roost: %(message)s")
     logging.getLogger("roost").setLevel(logging.INFO)

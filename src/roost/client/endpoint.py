@@ -1,18 +1,21 @@
-"""Which server to call, and how to reach it."""
+"""Which server to call, and how to reach it.
+
+httpx is imported where it is used, so that `roost.client.lean` can do without.
+"""
 
 import ipaddress
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
-from urllib.parse import urlencode
-
-import httpx2
+from urllib.parse import urlencode, urlsplit
 
 from roost.datadir import OPERATOR_HEADER, DataDir, ServerRecord, default_data_dir
 from roost.errors import InvalidConfig, ServerUnreachable, Unauthorized
 
-_CONNECT_S = 10
+CONNECT_S = 10
+SILENCE_S = 120
+"""An event stream may be long in coming, but then the server pings, so silence is a dead line."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,13 @@ class Endpoint:
 
     def http_options(self) -> dict[str, Any]:
         """The arguments for an httpx client, sync or async."""
+        import httpx2
+
         return {
-            "base_url": f"{self.url}/api/v1",
-            "headers": self._headers,
+            "base_url": self.api_url,
+            "headers": self.headers,
             # Any call may have to wait for a workspace to be unpacked or saved. The server bounds that work.
-            "timeout": httpx2.Timeout(None, connect=_CONNECT_S),
+            "timeout": httpx2.Timeout(None, connect=CONNECT_S),
             # Streams hold a connection each, and must not starve other calls.
             "limits": httpx2.Limits(max_connections=None),
             "trust_env": self._may_use_a_proxy,
@@ -57,9 +62,11 @@ class Endpoint:
 
     def websocket_options(self, path: str, query: Mapping[str, object]) -> dict[str, Any]:
         """The arguments for `connect` of the websockets library, sync or async."""
+        import httpx2
+
         return {
-            "uri": f"ws{self.url.removeprefix('http')}/api/v1{path}?{urlencode(query, errors='replace')}",
-            "additional_headers": self._headers,
+            "uri": f"ws{self.api_url.removeprefix('http')}{path}?{urlencode(query, errors='replace')}",
+            "additional_headers": self.headers,
             "open_timeout": None,
             "max_size": None,
             "proxy": self._may_use_a_proxy or None,
@@ -67,14 +74,24 @@ class Endpoint:
         }
 
     @property
-    def _headers(self) -> dict[str, str]:
+    def api_url(self) -> str:
+        return f"{self.url}/api/v1"
+
+    @property
+    def headers(self) -> dict[str, str]:
         operator = {OPERATOR_HEADER: self.operator_key} if self.operator_key else {}
         return {"Authorization": f"Bearer {self.token}", **operator}
 
     @property
+    def is_direct(self) -> bool:
+        """Whether a bare socket reaches it: no TLS, no proxy, and no login in the URL."""
+        url = urlsplit(self.url)
+        return url.scheme == "http" and url.username is None and not self._may_use_a_proxy
+
+    @property
     def _may_use_a_proxy(self) -> bool:
         """A proxy would see the token, and take "localhost" for itself."""
-        return not (self.operator_key or _is_this_machine(httpx2.URL(self.url).host))
+        return not (self.operator_key or _is_this_machine(urlsplit(self.url).hostname or ""))
 
 
 def _is_this_machine(host: str) -> bool:
@@ -86,6 +103,8 @@ def _is_this_machine(host: str) -> bool:
 
 
 def _checked_url(url: str) -> str:
+    import httpx2
+
     try:
         parsed = httpx2.URL(url.strip())
         usable = parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16

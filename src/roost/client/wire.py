@@ -1,19 +1,24 @@
-"""From arguments to requests, and from responses to models and errors."""
+"""From arguments to requests, and from responses to models and errors.
+
+httpx, pydantic and the schema are imported where they are used, so that `roost.client.lean` can do without.
+"""
 
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
 
-import httpx2
-from pydantic import TypeAdapter, ValidationError
-
 from roost.errors import InvalidRequest, RoostError, ServerUnreachable, Unavailable
-from roost.schema.base import ErrorResponse, Model, explain
 
-M = TypeVar("M", bound=Model)
+if TYPE_CHECKING:
+    import httpx2
+    from pydantic import TypeAdapter, ValidationError
+
+    from roost.schema.base import Model
+
+M = TypeVar("M", bound="Model")
 T = TypeVar("T")
 
 _GATEWAY_FAILURES = (502, 503, 504)
@@ -52,6 +57,8 @@ def json_body(document: Mapping[str, object]) -> bytes:
 
 
 def _plain(value: object) -> object:
+    from roost.schema.base import Model
+
     if isinstance(value, Model):
         return value.model_dump(mode="json", exclude_unset=True)
     if isinstance(value, os.PathLike):
@@ -62,39 +69,63 @@ def _plain(value: object) -> object:
 
 
 def parse(model: type[M], document: bytes | str) -> M:
+    from pydantic import ValidationError
+
     try:
         return model.model_validate_json(document, extra="ignore")
     except ValidationError as error:
-        raise _unexpected(error) from error
+        raise _invalid(error) from error
 
 
-def parse_event(kinds: TypeAdapter[T], document: str) -> T | None:
+def parse_event(kinds: "TypeAdapter[T]", document: str) -> T | None:
     """The event in `document`, or None if its type is newer than this client."""
+    from pydantic import ValidationError
+
     try:
         return kinds.validate_json(document, extra="ignore")
     except ValidationError as error:
         if error.errors()[0]["type"] == "union_tag_invalid":
             return None
-        raise _unexpected(error) from error
+        raise _invalid(error) from error
 
 
-def _unexpected(error: ValidationError) -> RoostError:
+def _invalid(error: "ValidationError") -> RoostError:
+    from roost.schema.base import explain
+
+    return unexpected(explain(error.errors()))
+
+
+def unexpected(finding: str) -> RoostError:
     return RoostError(
-        f"the server's answer is not what Roost sends: {explain(error.errors())}",
-        hint="check the server's URL and version",
+        f"the server's answer is not what Roost sends: {finding}", hint="check the server's URL and version"
     )
 
 
-def length(response: httpx2.Response) -> int | None:
+def stream_failure(document: bytes | str) -> RoostError:
+    """What an event named `error` says."""
+    from roost.schema.commands import StreamFailed
+
+    return parse(StreamFailed, document).error.exception()
+
+
+def no_exit() -> RoostError:
+    return ServerUnreachable("the output ended before the command did", hint="see the server's log")
+
+
+def length(response: "httpx2.Response") -> int | None:
     return int(response.headers.get("Content-Length", 0)) or None
 
 
-def error_in(response: httpx2.Response) -> RoostError:
+def error_in(response: "httpx2.Response") -> RoostError:
     url = response.url.copy_with(query=None)
-    return _refusal(str(url), response.status_code, response.reason_phrase, response.content)
+    return refusal(str(url), response.status_code, response.reason_phrase, response.content)
 
 
-def _refusal(url: str, status: int, reason: str, body: bytes) -> RoostError:
+def refusal(url: str, status: int, reason: str, body: bytes) -> RoostError:
+    from pydantic import ValidationError
+
+    from roost.schema.base import ErrorResponse
+
     try:
         return ErrorResponse.model_validate_json(body).error.exception()
     except ValidationError:
@@ -108,15 +139,14 @@ def _refusal(url: str, status: int, reason: str, body: bytes) -> RoostError:
 @contextmanager
 def http_errors(url: str) -> Iterator[None]:
     """Turn httpx's errors into Roost's."""
+    import httpx2
+
     try:
         yield
     except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-        raise ServerUnreachable(
-            f"cannot reach the server at {url}: {str(error) or 'timed out'}",
-            hint="start it with `roost serve`, or check ROOST_URL",
-        ) from error
+        raise unreachable(url, error) from error
     except httpx2.RequestError as error:
-        raise _lost(url, error) from error
+        raise lost(url, error) from error
 
 
 @contextmanager
@@ -127,14 +157,21 @@ def websocket_errors(url: str) -> Iterator[None]:
         yield
     except InvalidStatus as error:
         answer = error.response
-        raise _refusal(url, answer.status_code, answer.reason_phrase, bytes(answer.body)) from error
+        raise refusal(url, answer.status_code, answer.reason_phrase, bytes(answer.body)) from error
     except (WebSocketException, OSError, EOFError) as error:
-        raise _lost(url, error) from error
+        raise lost(url, error) from error
 
 
-def _lost(url: str, error: Exception) -> RoostError:
+def unreachable(url: str, error: Exception) -> RoostError:
     return ServerUnreachable(
-        f"lost the server at {url}: {str(error) or type(error).__name__}",
+        f"cannot reach the server at {url}: {str(error) or 'timed out'}",
+        hint="start it with `roost serve`, or check ROOST_URL",
+    )
+
+
+def lost(url: str, cause: Exception | str) -> RoostError:
+    return ServerUnreachable(
+        f"lost the server at {url}: {str(cause) or type(cause).__name__}",
         hint="the call may have taken effect; see the server's log",
     )
 

@@ -9,11 +9,10 @@ from typing import Any, TypedDict, TypeVar, Unpack
 import httpx2
 
 from roost.client import wire
-from roost.client.endpoint import Endpoint
+from roost.client.endpoint import SILENCE_S, Endpoint
 from roost.client.portable import async_sleep
 from roost.errors import InvalidRequest, Unavailable
 from roost.schema.base import MAX_JSON_BYTES, Model, Page
-from roost.schema.commands import StreamFailed
 
 M = TypeVar("M", bound=Model)
 
@@ -21,7 +20,6 @@ logger = logging.getLogger(__name__)
 
 _RECONNECT_S = 60
 _RETRY_S = 0.25
-_SILENCE_S = 120
 
 
 class Options(TypedDict, total=False):
@@ -89,8 +87,7 @@ class AsyncHttp:
     ) -> AsyncIterator[AsyncIterator[httpx2.ServerSentEvent]]:
         options["headers"] = {**options.get("headers", {}), "Accept": "text/event-stream"}
         async with self.open(method, path, **options) as response, aclosing(self._events(response)) as events:
-            # The answer may be long in coming, but from here on the server pings, so silence is a dead line.
-            response.request.extensions["timeout"]["read"] = _SILENCE_S
+            response.request.extensions["timeout"]["read"] = SILENCE_S
             yield events
 
     async def follow(self, path: str, after: int) -> AsyncGenerator[str, None]:
@@ -98,7 +95,7 @@ class AsyncHttp:
         position = str(after)
         lost_at = None
         connected = False
-        prompt = httpx2.Timeout(_SILENCE_S, connect=self._client.timeout.connect)  # a log needs no sandbox
+        prompt = httpx2.Timeout(SILENCE_S, connect=self._client.timeout.connect)  # a log needs no sandbox
         while True:
             try:
                 headers = {"Last-Event-ID": position}
@@ -143,5 +140,5 @@ class AsyncHttp:
         with wire.http_errors(self.url):
             async for event in httpx2.EventSource(response, max_event_size=MAX_JSON_BYTES):
                 if event.event == "error":
-                    raise wire.parse(StreamFailed, event.data).error.exception()
+                    raise wire.stream_failure(event.data)
                 yield event

@@ -10,7 +10,6 @@ from pydantic import ConfigDict, TypeAdapter
 from roost.client import wire
 from roost.client.aio.handle import AsyncHandle
 from roost.client.aio.http import AsyncHttp, Options
-from roost.errors import ServerUnreachable
 from roost.schema.commands import Exited, Process, ProcessEvent, ProcessOutput, SignalName
 
 _EVENT: TypeAdapter[ProcessEvent] = TypeAdapter(ProcessEvent, config=ConfigDict(defer_build=True))
@@ -64,4 +63,4 @@ async def _until_exit(entries: AsyncIterator[httpx2.ServerSentEvent]) -> AsyncGe
             exited = exited or isinstance(event, Exited)
             yield event
     if not exited:
-        raise ServerUnreachable("the output ended before the command did", hint="see the server's log")
+        raise wire.no_exit()

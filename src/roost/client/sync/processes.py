@@ -11,7 +11,6 @@ from pydantic import ConfigDict, TypeAdapter
 from roost.client import wire
 from roost.client.sync.handle import Handle
 from roost.client.sync.http import Http, Options
-from roost.errors import ServerUnreachable
 from roost.schema.commands import Exited, Process, ProcessEvent, ProcessOutput, SignalName
 
 _EVENT: TypeAdapter[ProcessEvent] = TypeAdapter(ProcessEvent, config=ConfigDict(defer_build=True))
@@ -63,4 +62,4 @@ def _until_exit(entries: Iterator[httpx2.ServerSentEvent]) -> Generator[ProcessE
             exited = exited or isinstance(event, Exited)
             yield event
     if not exited:
-        raise ServerUnreachable("the output ended before the command did", hint="see the server's log")
+        raise wire.no_exit()
