@@ -12,9 +12,7 @@ from tests.support.server import Server
 
 WITHIN, OR_MS = 5, 250
 # Like Roost, it looks for no garbage meanwhile or at its end.
-LIBRARIES = (
-    "import gc; gc.disable(); import typer, httpx2, httpcore2, pydantic.fields, pydantic.main; gc.freeze()"
-)
+LIBRARIES = "import gc; gc.disable(); import typer, http.client; gc.freeze()"
 
 
 def startup(server: Server) -> list[Row]:

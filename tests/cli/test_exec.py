@@ -1,8 +1,13 @@
 import random
 import signal
+import ssl
 from subprocess import PIPE
 
+import pytest
+import trustme
+
 from tests.cli.command import finish, read_until, running
+from tests.support.relay import Relay
 from tests.support.waiting import wait_for
 
 
@@ -77,3 +82,36 @@ def test_roosts_own_failures_have_their_own_exit_code(roost, workspace):
     assert "no workspace 'nowhere'" in roost.complaint("exec", "nowhere", "true", status=125)
     assert "missing" in roost.complaint("exec", workspace, "--cwd", "missing", "true", status=125)
     roost.complaint("exec", workspace, "--", "echo", b"\xff", status=125)
+
+
+@pytest.mark.parametrize("timeout", ["30", "3e1"], ids=["unchecked", "checked by Typer"])
+def test_options_mean_the_same_whether_or_not_they_are_checked(roost, workspace, timeout):
+    words = ["-eA=1", workspace, "--cwd=/tmp", "sh", "--env", "B=2", "--timeout", timeout, "--", "-c"]
+    assert roost.out("exec", *words, "echo $A $B $PWD") == "1 2 /tmp\n"
+
+
+def test_help_wins_over_a_whole_command(alone):
+    assert "--timeout SECONDS" in alone.out("exec", "demo", "true", "--help")
+
+
+def test_a_server_behind_tls_is_verified_and_reached(roost, server, workspace, tmp_path):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    relay = Relay(server.url)
+    relay.socket = context.wrap_socket(relay.socket, server_side=True)
+    env = {"ROOST_URL": relay.url.replace("http:", "https:"), "ROOST_TOKEN": server.token}
+    with relay:
+        assert "CERTIFICATE_VERIFY_FAILED" in roost.complaint("exec", workspace, "true", env=env, status=125)
+        env["SSL_CERT_FILE"] = str(tmp_path / "authority.pem")
+        assert roost.run("exec", workspace, "cat; exit 3", input=b"in", env=env) == (3, "in", "")
+
+
+def test_another_machine_is_reached_through_the_proxy(roost, server, workspace):
+    class Proxy(Relay):
+        def passed_on(self, chunk):
+            return chunk.replace(b"http://roost.invalid", b"").replace(b"roost.invalid", b"localhost")
+
+    with Proxy(server.url) as proxy:
+        env = {"ROOST_URL": "http://roost.invalid", "ROOST_TOKEN": server.token, "HTTP_PROXY": proxy.url}
+        assert roost.run("exec", workspace, "cat; exit 3", input=b"in", env=env) == (3, "in", "")

@@ -1,10 +1,12 @@
 import socket
 import subprocess
+import sys
 from importlib.metadata import version
 
 import pytest
 
 from roost.cli.main import COMMANDS
+from tests.cli.command import finish
 
 
 def test_version_and_help_need_no_server(alone):
@@ -19,6 +21,7 @@ def test_version_and_help_need_no_server(alone):
     [
         (["exce"], "Did you mean 'exec', 'secret'?"),
         (["exec", "demo"], "see `roost exec --help`"),
+        (["exec", "demo", "--timeout", "soon", "true"], "Invalid value for '--timeout'"),
         (["cp", "a", "b"], "WS:path"),
         (["run", "task", "-w", "demo", "--attach", "."], "not both"),
         (["run", "task", "--file", "missing.txt"], "missing.txt"),
@@ -32,16 +35,21 @@ def test_a_usage_mistake_is_one_line_and_starts_nothing(alone, arguments, said):
     assert not alone.data.path.exists()
 
 
-def test_exec_imports_none_of_the_slow_libraries(roost, workspace):
-    status, _, stderr = roost.run("exec", workspace, "true", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    imported = {line.rpartition("|")[2].strip() for line in stderr.splitlines()}
+@pytest.mark.parametrize(
+    ("options", "input"),
+    [([], None), (["--cwd", "/tmp", "-e", "A=b", "--timeout", "9.5"], b"piped"), (["--background"], None)],
+)
+def test_exec_imports_no_library_but_typer(roost, workspace, options, input):
+    def imported(report):
+        return {line.rpartition("|")[2].strip() for line in report.splitlines()}
+
+    env = {"PYTHONPROFILEIMPORTTIME": "1"}
+    typer = finish(roost.start("-c", "import typer", program=[sys.executable], env=env))[2]
+    status, _, report = roost.run("exec", workspace, *options, "--", "cat", input=input, env=env)
+    added = {name.partition(".")[0] for name in imported(report) - imported(typer)}
     assert status == 0
-    assert "httpx2" in imported
-    assert not imported & {"fastapi", "sqlalchemy", "rich", "mcp", "asyncio", "pydantic_settings", "tarfile"}
-    assert {name for name in imported if name.startswith("roost.schema.")} == {
-        "roost.schema.base",
-        "roost.schema.commands",
-    }
+    assert added - sys.stdlib_module_names - {"typer"} == {"roost"}
+    assert not added & {"asyncio", "logging", "secrets", "tarfile"}
 
 
 def test_only_a_chat_on_a_terminal_imports_the_line_editor(alone):

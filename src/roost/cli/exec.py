@@ -1,27 +1,43 @@
-"""`roost exec`."""
+"""`roost exec`, which starts without httpx and pydantic. `roost.client.lean` says why."""
 
 import os
+import re
 import sys
 import threading
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Exit, Option, Typer
+from typer.core import TyperCommand
 
 from roost.cli import streams, terminal
 from roost.cli.connect import find_or_start
 from roost.cli.options import Cwd, WorkspaceArgument, command_line
 from roost.cli.progress import Waiting
-from roost.client.sync.commands import Commands
-from roost.client.sync.http import Http
-from roost.client.sync.processes import ProcessHandle
+from roost.client import wire
+from roost.client.lean.events import Started
+from roost.client.lean.sandbox import LeanProcess, LeanSandbox
 from roost.errors import Conflict, NotFound, RoostError
-from roost.schema.commands import Started
 
 app = Typer()
 
+_TAKEN_AS_PARSED = {"workspace", "command", "cwd", "env", "background"}
+_PLAIN_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 
-@app.command("exec")
+
+class _Unchecked(TyperCommand):
+    """Typer imports pydantic to check what it has parsed. Text and a plain number need no check."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given, rest, _ = self.make_parser(ctx).parse_args(list(args))
+        timeout = given.pop("timeout", "0")
+        if given["command"] and given.keys() <= _TAKEN_AS_PARSED and _PLAIN_NUMBER.fullmatch(timeout):
+            ctx.params = {**given, "timeout": float(timeout)}
+            return rest
+        return super().parse_args(ctx, args)  # for `--help`, and whatever may be a mistake
+
+
+@app.command("exec", cls=_Unchecked)
 def execute(
     workspace: WorkspaceArgument,
     command: Annotated[
@@ -37,17 +53,17 @@ def execute(
     ] = False,
 ) -> None:
     """Run a command in a workspace, and exit as it does."""
-    line, variables = command_line(command), dict(map(_variable, env or []))
+    variables = dict(map(_variable, env or []))
+    request = wire.given(command=command_line(command), cwd=cwd, env=variables, timeout_s=timeout)
     try:
-        # The client is never closed: the thread that forwards stdin may be using it until this process ends.
-        sandbox = Commands(Http(find_or_start()), workspace)
+        sandbox = LeanSandbox(find_or_start(), workspace)
         if background:
             with Waiting(None, sandbox):
-                process = sandbox.spawn(line, cwd=cwd, env=variables, timeout_s=timeout)
+                process = sandbox.spawn(request)
             print(process.id)
             return
         piped = _stdin_is_piped()
-        stream = sandbox.stream(line, cwd=cwd, env=variables, stdin_open=piped, timeout_s=timeout)
+        stream = sandbox.stream({**request, "stdin_open": piped})
         with Waiting(None, sandbox) as waiting, stream as events:
             first = next(events)
             waiting.end()
@@ -65,7 +81,7 @@ def _stdin_is_piped() -> bool:
     return not os.path.samestat(os.fstat(0), os.stat(os.devnull))
 
 
-def _feed(process: ProcessHandle) -> None:
+def _feed(process: LeanProcess) -> None:
     try:
         streams.forward_stdin(process, close=True)
     except (Conflict, NotFound):

@@ -56,7 +56,8 @@ def main() -> None:
 
 def _app(first_argument: str) -> Typer:
     app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-    app.callback()(_roost)
+    # After a command's name `--help` is that command's, and Typer would import pydantic to find ours unset.
+    app.callback(add_help_option=first_argument not in COMMANDS)(_roost)
     # Imports are most of a short command's time, so only its own module is loaded.
     if first_argument != "--version":
         for name in [first_argument] if first_argument in COMMANDS else COMMANDS:

@@ -37,8 +37,7 @@ def output(
     with connect() as client:
         handle = client.sandbox(workspace).process(process)
         if follow:
-            with handle.follow() as events:
-                raise Exit(streams.show(events))
+            raise Exit(streams.follow(handle))
         streams.show_so_far(handle.output())
 
 
@@ -46,9 +45,7 @@ def output(
 def wait(workspace: WorkspaceArgument, process: ProcessId) -> None:
     """Wait for a process to exit, and exit as it does."""
     with connect() as client:
-        handle = client.sandbox(workspace).process(process)
-        with handle.follow() as events:
-            raise Exit(streams.show(events, quiet=True))
+        raise Exit(streams.follow(client.sandbox(workspace).process(process), quiet=True))
 
 
 @app.command("input")

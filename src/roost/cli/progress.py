@@ -7,13 +7,14 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Self
 
 from roost.cli import terminal
-from roost.client.sync.commands import Commands
 from roost.errors import RoostError
 
 if TYPE_CHECKING:
     from rich import progress
 
+    from roost.client.lean.sandbox import LeanSandbox
     from roost.client.local import Progress
+    from roost.client.sync.sandboxes import SandboxHandle
 
 _QUIET_S = 0.5
 _POLL_S = 0.2
@@ -51,7 +52,7 @@ class Waiting:
     It shows what the server is doing to the sandbox's files, and at other times `title`, if there is one.
     """
 
-    def __init__(self, title: str | None, sandbox: Commands | None = None) -> None:
+    def __init__(self, title: str | None, sandbox: "SandboxHandle | LeanSandbox | None" = None) -> None:
         self._title = title
         self._sandbox = sandbox
         self._moved: tuple[int, int | None] = (0, None)

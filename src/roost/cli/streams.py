@@ -5,11 +5,15 @@ import select
 import sys
 import time
 from collections.abc import Iterable
-from typing import assert_never
+from typing import TYPE_CHECKING, assert_never
 
 from roost.cli import terminal
-from roost.client.sync.processes import ProcessHandle
-from roost.schema.commands import Exited, Omitted, Output, ProcessEvent, ProcessOutput, Started, StreamName
+from roost.client.lean.events import Event, Exited, Omitted, Output, Started, StreamName, event_of
+
+if TYPE_CHECKING:
+    from roost.client.lean.sandbox import LeanProcess
+    from roost.client.sync.processes import ProcessHandle
+    from roost.schema.commands import ProcessOutput
 
 # As timeout(1) has them.
 TIMED_OUT = 124
@@ -19,7 +23,7 @@ _BATCH_BYTES = 2**22
 _BATCH_S = 0.01
 
 
-def show(events: Iterable[ProcessEvent], *, quiet: bool = False) -> int:
+def show(events: Iterable[Event], *, quiet: bool = False) -> int:
     """Pass on the output, byte for byte, and return the code to exit with."""
     status = ROOST_FAILED
     for event in events:
@@ -37,12 +41,18 @@ def show(events: Iterable[ProcessEvent], *, quiet: bool = False) -> int:
     return status
 
 
-def show_so_far(output: ProcessOutput) -> None:
+def follow(process: "ProcessHandle", *, quiet: bool = False) -> int:
+    """`show` a process that is already there."""
+    with process.follow() as models:
+        return show(filter(None, (event_of(dict(model)) for model in models)), quiet=quiet)
+
+
+def show_so_far(output: "ProcessOutput") -> None:
     _write("stdout", output.stdout.encode())
     _write("stderr", output.stderr.encode())
 
 
-def forward_stdin(process: ProcessHandle, *, close: bool) -> None:
+def forward_stdin(process: "LeanProcess | ProcessHandle", *, close: bool) -> None:
     while chunk := _read_stdin():
         process.write(chunk)
     process.write(b"", close=close)
