@@ -5,23 +5,28 @@ from contextlib import AbstractAsyncContextManager
 from urllib.parse import quote
 
 from roost.client import wire
-from roost.client.aio.commands import AsyncCommands
 from roost.client.aio.desktop import AsyncDesktop
 from roost.client.aio.files import AsyncFiles
+from roost.client.aio.handle import AsyncHandle
 from roost.client.aio.http import AsyncHttp
+from roost.client.aio.processes import AsyncProcessHandle, process_events
 from roost.client.aio.terminals import AsyncTerminal, open_terminal
 from roost.schema.base import Page
 from roost.schema.catalog import McpServerInfo
+from roost.schema.commands import CommandResult, Process, ProcessEvent
 from roost.schema.network import NetworkStatus, Port, Preview
 from roost.schema.sandboxes import LiveEnvironment, SandboxStatus
 from roost.schema.tools import ToolInfo, ToolResult
 
 
-class AsyncSandboxHandle(AsyncCommands):
+class AsyncSandboxHandle(AsyncHandle):
     def __init__(self, http: AsyncHttp, id: str) -> None:
-        super().__init__(http, id)
+        super().__init__(http, "/sandboxes", id)
         self.files = AsyncFiles(http, f"{self._path}/files")
         self.desktop = AsyncDesktop(http, f"{self._path}/desktop")
+
+    async def info(self) -> SandboxStatus:
+        return await self._http.call(SandboxStatus, "GET", self._path)
 
     async def start(self) -> SandboxStatus:
         """Start it now. Any use would."""
@@ -45,6 +50,58 @@ class AsyncSandboxHandle(AsyncCommands):
     async def environment(self) -> LiveEnvironment:
         """What commands find around them: user, mounts, what is writable, tools, limits and their use."""
         return await self._http.call(LiveEnvironment, "GET", f"{self._path}/environment")
+
+    async def exec(
+        self,
+        command: str,
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: str | None = None,
+        timeout_s: float | None = None,
+    ) -> CommandResult:
+        """Run a bash command to its end. Its failure or timeout is a result, not an error."""
+        body = wire.given(command=command, cwd=cwd, env=env, stdin=stdin, timeout_s=timeout_s)
+        path = f"{self._path}/commands"
+        return await self._http.call(CommandResult, "POST", path, json=body)
+
+    def stream(
+        self,
+        command: str,
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: str | None = None,
+        stdin_open: bool = False,
+        timeout_s: float | None = None,
+    ) -> AbstractAsyncContextManager[AsyncIterator[ProcessEvent]]:
+        """Run a command and get all of its output as it comes. Leaving the block early ends the command."""
+        body = wire.given(
+            command=command, cwd=cwd, env=env, stdin=stdin, stdin_open=stdin_open, timeout_s=timeout_s
+        )
+        return process_events(self._http, "POST", f"{self._path}/commands", json=body)
+
+    async def spawn(
+        self,
+        command: str,
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: str | None = None,
+        timeout_s: float | None = None,
+    ) -> AsyncProcessHandle:
+        """Start a command in the background."""
+        body = wire.given(
+            command=command, cwd=cwd, env=env, stdin=stdin, timeout_s=timeout_s, background=True
+        )
+        started = await self._http.call(CommandResult, "POST", f"{self._path}/commands", json=body)
+        return self.process(started.process_id)
+
+    def process(self, id: str) -> AsyncProcessHandle:
+        return AsyncProcessHandle(self._http, f"{self._path}/processes", id)
+
+    def processes(self) -> AsyncIterator[Process]:
+        return self._http.items(Page[Process], f"{self._path}/processes")
 
     def terminal(
         self,

@@ -6,23 +6,28 @@ from contextlib import AbstractContextManager
 from urllib.parse import quote
 
 from roost.client import wire
-from roost.client.sync.commands import Commands
 from roost.client.sync.desktop import Desktop
 from roost.client.sync.files import Files
+from roost.client.sync.handle import Handle
 from roost.client.sync.http import Http
+from roost.client.sync.processes import ProcessHandle, process_events
 from roost.client.sync.terminals import Terminal, open_terminal
 from roost.schema.base import Page
 from roost.schema.catalog import McpServerInfo
+from roost.schema.commands import CommandResult, Process, ProcessEvent
 from roost.schema.network import NetworkStatus, Port, Preview
 from roost.schema.sandboxes import LiveEnvironment, SandboxStatus
 from roost.schema.tools import ToolInfo, ToolResult
 
 
-class SandboxHandle(Commands):
+class SandboxHandle(Handle):
     def __init__(self, http: Http, id: str) -> None:
-        super().__init__(http, id)
+        super().__init__(http, "/sandboxes", id)
         self.files = Files(http, f"{self._path}/files")
         self.desktop = Desktop(http, f"{self._path}/desktop")
+
+    def info(self) -> SandboxStatus:
+        return self._http.call(SandboxStatus, "GET", self._path)
 
     def start(self) -> SandboxStatus:
         """Start it now. Any use would."""
@@ -46,6 +51,58 @@ class SandboxHandle(Commands):
     def environment(self) -> LiveEnvironment:
         """What commands find around them: user, mounts, what is writable, tools, limits and their use."""
         return self._http.call(LiveEnvironment, "GET", f"{self._path}/environment")
+
+    def exec(
+        self,
+        command: str,
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: str | None = None,
+        timeout_s: float | None = None,
+    ) -> CommandResult:
+        """Run a bash command to its end. Its failure or timeout is a result, not an error."""
+        body = wire.given(command=command, cwd=cwd, env=env, stdin=stdin, timeout_s=timeout_s)
+        path = f"{self._path}/commands"
+        return self._http.call(CommandResult, "POST", path, json=body)
+
+    def stream(
+        self,
+        command: str,
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: str | None = None,
+        stdin_open: bool = False,
+        timeout_s: float | None = None,
+    ) -> AbstractContextManager[Iterator[ProcessEvent]]:
+        """Run a command and get all of its output as it comes. Leaving the block early ends the command."""
+        body = wire.given(
+            command=command, cwd=cwd, env=env, stdin=stdin, stdin_open=stdin_open, timeout_s=timeout_s
+        )
+        return process_events(self._http, "POST", f"{self._path}/commands", json=body)
+
+    def spawn(
+        self,
+        command: str,
+        *,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: str | None = None,
+        timeout_s: float | None = None,
+    ) -> ProcessHandle:
+        """Start a command in the background."""
+        body = wire.given(
+            command=command, cwd=cwd, env=env, stdin=stdin, timeout_s=timeout_s, background=True
+        )
+        started = self._http.call(CommandResult, "POST", f"{self._path}/commands", json=body)
+        return self.process(started.process_id)
+
+    def process(self, id: str) -> ProcessHandle:
+        return ProcessHandle(self._http, f"{self._path}/processes", id)
+
+    def processes(self) -> Iterator[Process]:
+        return self._http.items(Page[Process], f"{self._path}/processes")
 
     def terminal(
         self,
