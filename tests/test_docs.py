@@ -26,7 +26,7 @@ README, DOCS = CHECKOUT / "README.md", CHECKOUT / "docs"
 PAGES = [README, CHECKOUT / "examples/README.md", *sorted(DOCS.glob("*.md"))]
 RUN_ELSEWHERE = {
     "sh": {"README", "guide", "plugins", "deploying"},  # below; with the plugins' tests; with Compose's
-    "python": {"client", "e2b"},  # with the client's tests; below
+    "python": {"api", "e2b"},  # with the client's tests; below
 }
 RUN_THE_TESTS = {"development", "benchmarks"}
 

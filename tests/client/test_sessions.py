@@ -8,7 +8,7 @@ import pytest
 from roost import Client, Conflict, MessageDelta, NotFound, PathNotFound, TooLarge
 from tests.support.model import Reply, call, together
 
-DOCS = Path(__file__).parents[2] / "docs/client.md"
+DOCS = Path(__file__).parents[2] / "docs/api.md"
 
 
 @pytest.fixture

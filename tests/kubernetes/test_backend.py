@@ -226,7 +226,7 @@ def test_a_pod_that_stays_pending_is_cleared_but_only_when_it_is_long_overdue(no
     namespace = node.namespace()
     settings = {"config": node.kubeconfig, "namespace": namespace, "start_s": 0.1}
     config = Config(data_dir=tmp_path, **{f"kubernetes_{name}": value for name, value in settings.items()})
-    manual = (CHECKOUT / "docs/kubernetes.md").read_text()
+    manual = (CHECKOUT / "docs/containers.md").read_text()
     patch = tomllib.loads(re.search(r"```toml\n(.*?)```", manual, re.S)[1])  # it asks for another node
     pod = manifests.pod(config.model_copy(update=patch), DEBIAN, Limits(memory_mb=2048))
     for name, labels in {"ours": manifests.OURS, "foreign": {}}.items():

@@ -182,7 +182,7 @@ class Clustered(Site):
 
     @staticmethod
     def documented_rules():
-        manual = (CHECKOUT / "docs/kubernetes.md").read_text()
+        manual = (CHECKOUT / "docs/containers.md").read_text()
         return yaml.safe_load(re.search(r"^rules:\n.*?(?=^```)", manual, re.M | re.S)[0])["rules"]
 
     def twin(self, **settings):

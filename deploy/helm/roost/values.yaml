@@ -1,4 +1,4 @@
-# docs/deploying.md explains these. Required: image.repository, settings.store_url, and secrets or existingSecret.
+# docs/deploying.md has an example. Required: image.repository, settings.store_url, and secrets or existingSecret.
 
 # Built from deploy/Dockerfile.
 image:

@@ -1,4 +1,4 @@
-"""Immutable trees of files, kept once however many snapshots share them. docs/store.md has the format.
+"""Immutable trees of files, kept once however many snapshots share them. docs/development.md has the format.
 
 The write order everywhere follows from four invariants:
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
-GRANT = "give Roost's account the Role in docs/kubernetes.md"
+GRANT = "give Roost's account the Role in docs/containers.md"
 _CHECK = "check the cluster, and the server's kubernetes_* settings"
 _ANSWER_S = 30
 _CLOSE_S = 2
