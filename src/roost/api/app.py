@@ -44,6 +44,7 @@ from roost.api.rest import (
     workers,
     workspaces,
 )
+from roost.api.rest.express import Express
 from roost.api.services import Services
 from roost.schema.base import MAX_JSON_BYTES, ErrorResponse
 
@@ -109,7 +110,7 @@ def create_app(services: Services, keys: Keys) -> FastAPI:
         from roost.api.routing.rules import Routing  # an embedded server does without PostgreSQL's driver
 
         middleware.append(Middleware(Routing, services))
-    app = _routed(services.system.version, middleware)
+    app = _routed(services.system.version, [*middleware, Middleware(Express, services)])
     app.state.services = services
     return app
 

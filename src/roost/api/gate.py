@@ -46,14 +46,18 @@ class Hosts:
     def __init__(self, config: Config) -> None:
         names = ("localhost", config.host, f"api.{config.preview_domain}", *config.allowed_hosts)
         self._names = [name.lower() for name in names]
+        self._last_good: str | None = None
 
     def check(self, headers: Headers) -> None:
-        name = re.sub(r":\d*$", "", headers.get("host", "")).strip("[]").lower().removesuffix(".")
+        if (host := headers.get("host", "")) == self._last_good:
+            return
+        name = re.sub(r":\d*$", "", host).strip("[]").lower().removesuffix(".")
         if not (any(fnmatchcase(name, allowed) for allowed in self._names) or _is_address(name)):
             raise Forbidden(
                 f"this server does not answer to the name {name[:100]!r}",
                 hint="use its address, or add the name to allowed_hosts",
             )
+        self._last_good = host
 
 
 class Gate:

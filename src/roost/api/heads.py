@@ -1,6 +1,7 @@
 """Bounding a request's line and headers. Uvicorn would keep any amount, for any time, from anyone."""
 
 import asyncio
+from itertools import chain
 from typing import NoReturn
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
@@ -57,7 +58,7 @@ class BoundedHeads(HttpToolsProtocol):
         super().on_header(name, value)
 
     def on_headers_complete(self) -> None:
-        if sum(len(name) + len(value) for name, value in self.headers) > MAX_HEADER_BYTES:
+        if sum(map(len, chain.from_iterable(self.headers))) > MAX_HEADER_BYTES:
             self._refuse(431, _TOO_MUCH)
         self._unparsed = 0
         self._lift_deadline()

@@ -106,13 +106,15 @@ class Group:
         return found
 
     def _read(self, controller: str, name: str, key: str | None = None) -> int | None:
-        with (
-            suppress(KeyError, OSError, ValueError),
-            open(f"{self.folders[controller]}/{name}", "rb", 0) as file,
-        ):
-            words = file.read(4096).decode().split()
+        try:  # without a file object, which would double the cost of a look that follows every command
+            fd = os.open(f"{self.folders[controller]}/{name}", os.O_RDONLY)
+            try:
+                words = os.read(fd, 4096).decode().split()
+            finally:
+                os.close(fd)
             return int(words[words.index(key) + 1 if key else 0])
-        return None
+        except (KeyError, OSError, ValueError):
+            return None
 
 
 class Cgroups:

@@ -8,9 +8,10 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import anyio
-from anyio.abc import ByteStream, SocketStream
+from anyio.abc import ByteStream
 from anyio.streams.stapled import StapledByteStream
 
+from roost.backends.sockets import SocketStream
 from roost.errors import SandboxFailed
 from roost.guest import wire
 
@@ -74,9 +75,9 @@ async def spawn(
     os.set_blocking(process.stderr.fileno(), False)
     stream: ByteStream | None = None
     try:
-        stream = await SocketStream.from_socket(ours[0])
+        stream = await SocketStream.of(ours[0])
         if apart:
-            stream = StapledByteStream(stream, await SocketStream.from_socket(ours[1]))
+            stream = StapledByteStream(stream, await SocketStream.of(ours[1]))
         yield Child(stream, process)
     finally:
         with anyio.CancelScope(shield=True):

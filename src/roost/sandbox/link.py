@@ -4,6 +4,7 @@ Code in the sandbox may have taken the guest's place, so nothing that arrives is
 are bounded, messages are validated, and waits have deadlines. A guest that breaks the rules loses its link.
 """
 
+import asyncio
 import itertools
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -59,17 +60,27 @@ class _Signal:
     """Wakes whoever waits for a condition that plain code changes."""
 
     def __init__(self) -> None:
-        self._event: anyio.Event | None = None
+        self._event = asyncio.Event()  # AnyIO's, with a cancel scope, would double the cost of an answer
 
     def notify(self) -> None:
-        if self._event:
-            self._event.set()
-            self._event = None
+        self._event.set()
 
-    async def until(self, condition: Callable[[], object]) -> None:
-        while not condition():
-            self._event = self._event or anyio.Event()
-            await self._event.wait()
+    async def until(self, condition: Callable[[], object], at_most_s: float | None = None) -> None:
+        overdue = False
+
+        def give_up() -> None:
+            nonlocal overdue
+            overdue = True
+            self.notify()
+
+        timer = None if at_most_s is None else asyncio.get_running_loop().call_later(at_most_s, give_up)
+        try:
+            while not (condition() or overdue):
+                self._event.clear()
+                await self._event.wait()
+        finally:
+            if timer:
+                timer.cancel()
 
 
 class Channel:
@@ -194,8 +205,7 @@ class Channel:
     async def _wait(self, signal: _Signal, condition: Callable[[], object]) -> None:
         if condition():
             return
-        with anyio.move_on_after(self.patience_s):
-            await signal.until(lambda: condition() or self._link.ended)
+        await signal.until(lambda: condition() or self._link.ended, self.patience_s)
         if condition():
             return
         if self._link.ended:

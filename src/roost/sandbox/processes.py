@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import anyio
 from anyio.abc import TaskGroup
@@ -53,6 +53,15 @@ class _Progress(Ending):
     left_running: bool
     changes: bool = False
     streams: tuple[StreamState, StreamState]
+
+
+class _Fate(TypedDict):
+    exit_code: int | None
+    signal: str | None
+    timed_out: bool
+    cause: str | None
+    left_running: bool
+    hint: str | None
 
 
 class _Notice(NamedTuple):
@@ -240,9 +249,8 @@ class Processes:
             excerpt.render(state, limit=limit, final=final)
             for excerpt, state in zip(excerpts, progress.streams, strict=True)
         )
-        exited = self._explained(progress, stdout[-_SEEN_BY_HINTS:] + stderr[-_SEEN_BY_HINTS:])
         return ProcessOutput(
-            **exited.model_dump(exclude={"type"}),
+            **self._fate(progress, stdout[-_SEEN_BY_HINTS:] + stderr[-_SEEN_BY_HINTS:]),
             process_id=process_id,
             stdout=stdout,
             stderr=stderr,
@@ -273,13 +281,16 @@ class Processes:
         yield exited
 
     def _explained(self, progress: _Progress, recent_output: str) -> Exited:
+        return Exited(**self._fate(progress, recent_output))
+
+    def _fate(self, progress: _Progress, recent_output: str) -> _Fate:
         notices = self._notices_for(progress)
         cause = _cause(progress, notices)
         advice = [progress.remark] if progress.remark else []
         advice += [f"meanwhile in this sandbox, {notice.text}" for notice in notices if notice.text != cause]
         if not progress.remark:  # out of room, a write fails with words that would mislead
             advice += hints.for_ending(progress, progress.command, recent_output, self._environment)
-        return Exited(
+        return _Fate(
             exit_code=progress.exit_code,
             signal=progress.signal,
             timed_out=progress.timed_out,
@@ -293,6 +304,8 @@ class Processes:
 
     def _notices_for(self, process: _Progress | Process) -> Sequence[_Notice]:
         self.gather_notices()
+        if not self._notices:
+            return ()
         until = (process.finished_at or now()).timestamp() + _NOTICED_WITHIN_S
         since = process.started_at.timestamp()
         return [notice for notice in self._notices if since <= notice.time.timestamp() <= until]
