@@ -110,6 +110,8 @@ class Launched:
     meter: Meter | None = None
     proxy_port: int = PROXY_PORT
     """Where its variables say that the proxy is."""
+    listens_at_proxy_port: bool = False
+    """Its guest has been told to already."""
     seals_skills: bool = True
     """A mount keeps commands from changing `paths.skills`."""
     expiring: anyio.Event | None = None

@@ -58,6 +58,8 @@ class Ports:
         self._link = link
         self.private: set[int] = set()
         """Roost's own. What listens there asks for no password, so they are neither listed nor previewed."""
+        self.opened: set[int] = set()
+        """Those at which the guest itself listens."""
 
     async def listening(self) -> list[Listener]:
         with self._link.open("ports.listening", limit=MAX_PAGE) as channel:
@@ -74,9 +76,12 @@ class Ports:
             yield Socket(channel)
 
     async def listen(self, port: int) -> None:
-        await self._link.call("ports.listen", Nothing, port=port)
+        if port not in self.opened:
+            await self._link.call("ports.listen", Nothing, port=port)
+            self.opened.add(port)
 
     async def unlisten(self, port: int) -> None:
+        self.opened.discard(port)
         await self._link.call("ports.unlisten", Nothing, port=port)
 
     @asynccontextmanager

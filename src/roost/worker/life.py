@@ -306,6 +306,8 @@ class Life:
     async def _attend(self, link: Link, launched: Launched, tasks: TaskGroup) -> None:
         """Greet the guest, and then do what has to go on beside it."""
         sandbox = Sandbox(self.workspace.id, link, launched.environment, self._emit, tasks)
+        if launched.listens_at_proxy_port:
+            sandbox.ports.opened.add(launched.proxy_port)
         if launched.environment.enforced["network"]:
             self.egress = Egress(sandbox, launched.proxy_port, self._dialer, self._emit, tasks)
         if self._settings_at_launch.desktop:

@@ -18,6 +18,7 @@ from roost.backends.base import Backend, Launched, SandboxPlan
 from roost.backends.storage import identity, new_spare_id
 from roost.errors import RoostError, SandboxFailed
 from roost.sandbox.link import Link, Nothing
+from roost.sandbox.ports import Ports
 from roost.schema.settings import Settings
 from roost.worker.copies.copy import Facilities
 from roost.worker.plans import needs_restart
@@ -58,6 +59,7 @@ class Spare:
             try:
                 await self._launched.greet(self._link)
                 await self._link.call("main.limber_up", Nothing)
+                await Ports(self._link).listen(self._launched.proxy_port)
                 self._greeted = True
             except RoostError as error:
                 failure = None if self.released.is_set() else self._launched.last_words() or error.message
@@ -78,7 +80,7 @@ class Spare:
         """In place of `Backend.launch`, for the one who has claimed it."""
         try:
             await self._unheard.wait()  # the stream can have only one reader
-            yield replace(self._launched, hello=None, confirm=None)
+            yield replace(self._launched, hello=None, confirm=None, listens_at_proxy_port=True)
         finally:
             await self.end()
 

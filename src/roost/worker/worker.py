@@ -44,7 +44,7 @@ from roost.worker.reports import Reports
 from roost.worker.roster import Roster
 from roost.worker.spares import Spares
 from roost.workspaces import footprints, heads
-from roost.workspaces.ids import houses_a_plugin
+from roost.workspaces.ids import houses_a_plugin, is_an_id
 from roost.workspaces.leases import Among
 from roost.workspaces.records import Workspaces
 
@@ -90,7 +90,7 @@ class Worker:
         One who is `patient` waits for room however long that takes.
         """
         life = self.roster.find(ref)
-        workspace_id = life.workspace.id if life else await self.id_of(ref)
+        workspace_id = life.workspace.id if life else ref if is_an_id(ref) else await self.id_of(ref)
         self.roster.enter(workspace_id)
         try:
             if life:
@@ -359,9 +359,10 @@ class Worker:
                 if life.sandbox:
                     return life
                 await life.over.wait()
+            workspace = await self._workspaces.get(workspace_id)
             if not may_wake.get():
                 raise SandboxAsleep("the sandbox is not running", hint="start it, or leave out Roost-Wake")
-            return await self._start(await self._workspaces.get(workspace_id), patient)
+            return await self._start(workspace, patient)
 
     async def _start(self, workspace: Workspace, patient: bool) -> Life:
         await self.tenure.require(workspace)

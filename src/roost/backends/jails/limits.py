@@ -42,6 +42,8 @@ class Limiter:
         return laid_over(plan.settings.limits, self._defaults, self.enforced(plan.attach))
 
     def vet(self, plan: SandboxPlan) -> None:
+        if not (stated(plan.settings.limits) or plan.settings.mounts):  # then the disk need not be looked up
+            return
         holds = self.enforced(plan.attach)
         if missing := [name for name in stated(plan.settings.limits) if not holds[name]]:
             no_disk = missing == ["io_mbps"] and self.cgroups.enforces("io_mbps")
