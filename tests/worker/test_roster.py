@@ -1,5 +1,6 @@
 """The order of things in a roster, which real sandboxes would show only by their timing."""
 
+import math
 import time
 from functools import partial
 from types import SimpleNamespace
@@ -62,7 +63,7 @@ async def test_the_idlest_are_stopped_side_by_side_one_for_each_who_waits(tmp_pa
 
 
 async def test_a_use_ends_a_doze_and_prevents_the_next(tmp_path, monkeypatch):
-    monkeypatch.setattr("roost.worker.dozing._LONGEST_S", None)
+    monkeypatch.setattr("roost.worker.dozing._LONGEST_S", math.inf)
     roster = Roster(Config(data_dir=tmp_path))
     dozing, since, awake = SlowToStop(roster, "a").dozing, time.monotonic(), []
 

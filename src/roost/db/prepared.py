@@ -31,10 +31,13 @@ class Prepared:
         return connection.execute(self._statement, values).rowcount
 
     def first(self, connection: sa.Connection, values: Values) -> Any:
-        """The row that it yields, as a named tuple; or None."""
+        return next(iter(self.rows(connection, values)), None)
+
+    def rows(self, connection: sa.Connection, values: Values) -> Sequence[Any]:
+        """As named tuples."""
         if form := self._form(connection, values):
             return form.execute(connection, [values])[1]
-        return connection.execute(self._statement, values).first()
+        return connection.execute(self._statement, values).all()
 
     def _form(self, connection: sa.Connection, values: Values) -> "_Form | None":
         if connection.dialect.name != "sqlite":
@@ -58,8 +61,8 @@ class _Form:
         self._readers = [each.type.dialect_impl(dialect).result_processor(dialect, None) for each in columns]
         self._row: Callable[..., object] = namedtuple("Row", map(str, columns.keys()))  # type: ignore[misc]
 
-    def execute(self, connection: sa.Connection, values: Sequence[Values]) -> tuple[int, object]:
-        """How many rows it has changed, and the first that it yields."""
+    def execute(self, connection: sa.Connection, values: Sequence[Values]) -> tuple[int, list[object]]:
+        """How many rows it has changed, and those that it yields."""
         driver, bound = connection.connection.cursor(), [self._bind(each) for each in values]
         try:
             if bound[1:]:
@@ -69,10 +72,11 @@ class _Form:
             rows = driver.fetchall()
         except sqlite3.Error as error:
             raise sa.exc.DBAPIError.instance(self._sql, None, error, sqlite3.Error) from error
-        if not rows:
-            return driver.rowcount, None
-        row = (read(value) if read else value for read, value in zip(self._readers, rows[0], strict=True))
-        return driver.rowcount, self._row(*row)
+        return driver.rowcount, [*map(self._read, rows)]
+
+    def _read(self, row: Sequence[object]) -> object:
+        pairs = zip(self._readers, row, strict=True)
+        return self._row(*(read(value) if read else value for read, value in pairs))
 
     def _bind(self, given: Values) -> list[object]:
         values = {**self._fixed, **given}

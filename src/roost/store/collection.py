@@ -55,8 +55,8 @@ def _judge(
     """How many of the `listed` packs stay, and for each of the others what has to move out of it."""
     homeless, doomed, small = set(live), {}, {}
     # Of two copies of a blob the newer counts: it is the one that was written in place of a damaged one.
-    for pack in sorted(listed, key=lambda pack: (not pack.condemned, pack.id), reverse=True):
-        slots = store.index.slots(pack.id)
+    newest_first = sorted(listed, key=lambda pack: (not pack.condemned, pack.id), reverse=True)
+    for pack, slots in (each for group in store.index.with_slots(newest_first) for each in group.items()):
         needed = [slot for slot in slots if slot.id in homeless]
         homeless.difference_update(slot.id for slot in needed)
         waste = sum(slot.length for slot in slots) - sum(slot.length for slot in needed)
@@ -95,12 +95,14 @@ def _sweep(store: Store, doomed: list[Pack], roots: Roots, marker: Marker, pause
     store.holds.outwait(pause)
     marker.mark(roots())
     unneeded = []
-    for pack in doomed:
-        live = [slot.id for slot in store.index.slots(pack.id) if slot.id in marker.live]
-        if _held_elsewhere(store, live):
-            unneeded.append(pack.id)
-        else:
-            store.index.condemn([pack.id], False)
+    for group in store.index.with_slots(doomed):
+        live = {pack: {slot.id for slot in slots} & marker.live for pack, slots in group.items()}
+        held_elsewhere = store.index.usable([*set().union(*live.values())])
+        for pack, ids in live.items():
+            if ids <= held_elsewhere:
+                unneeded.append(pack.id)
+            else:
+                store.index.condemn([pack.id], False)
     store.index.forget(unneeded)  # a crash after this line leaves strays, never an entry without its pack
     _delete(store, map(key_of, unneeded), pause)
 
@@ -111,10 +113,6 @@ def _delete(store: Store, keys: Iterable[str], pause: Pause) -> None:
         for key in keys:
             pause()
             store.bucket.delete(key)
-
-
-def _held_elsewhere(store: Store, ids: list[Id]) -> bool:
-    return store.index.usable(ids).issuperset(ids)
 
 
 def _remove_strays(store: Store, present: dict[str, int], before: list[Pack], pause: Pause) -> None:

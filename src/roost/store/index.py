@@ -1,6 +1,9 @@
 """Which pack holds which blob. Packs say so themselves, so this can be rebuilt."""
 
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import cycle
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -9,17 +12,26 @@ from roost.db.database import Database, Transaction
 from roost.db.prepared import Prepared
 from roost.db.tables import blobs, packs, store
 from roost.schema.base import now
-from roost.store.packs import Slot
+from roost.store.packs import FULL, Slot
 from roost.store.trees import Id
 
 _AT_ONCE = 900
 _WANTED = blobs.c.id.in_(sa.bindparam("ids", expanding=True))
-_USABLE = sa.select(blobs.c.id).join(packs).where(_WANTED, ~packs.c.condemned)
+_UNCONDEMNED = sa.select(blobs.c.id).join(packs).where(~packs.c.condemned)
+_USABLE = _UNCONDEMNED.where(_WANTED)
+_FEW = [f"id{number}" for number in range(12)]
+"""Enough for most checkpoints."""
+_FEW_USABLE = Prepared(_UNCONDEMNED.where(blobs.c.id.in_([sa.bindparam(name) for name in _FEW])))
 _PLACES = (
     sa.select(blobs.c.pack_id, blobs.c.id, blobs.c.start, blobs.c.length)
     .join(packs)
     .where(_WANTED)
     .order_by(packs.c.condemned)
+)
+_SLOTS = (
+    sa.select(blobs.c.pack_id, blobs.c.id, blobs.c.start, blobs.c.length)
+    .where(blobs.c.pack_id.in_(sa.bindparam("ids", expanding=True)))
+    .order_by(blobs.c.pack_id, blobs.c.start)
 )
 _ADD_PACK, _ADD_BLOBS = Prepared(sa.insert(packs)), Prepared(sa.insert(blobs))
 _NO_BACKUP = sa.select(sa.func.pg_try_advisory_xact_lock(sa.func.hashtext("roost backup")))
@@ -58,6 +70,9 @@ class Index:
 
     def usable(self, ids: Sequence[Id]) -> set[Id]:
         """Those that a writer need not store again."""
+        if 0 < len(ids) <= len(_FEW):
+            values = dict(zip(_FEW, cycle(ids)))
+            return {row.id for row in self.db.read_now(partial(_FEW_USABLE.rows, values=values))}
         return self.db.read_now(lambda connection: {row[0] for row in _rows(connection, _USABLE, ids)})
 
     def places(self, ids: Sequence[Id]) -> dict[Id, list[Place]]:
@@ -77,9 +92,25 @@ class Index:
         return self.db.read_now(lambda connection: [Pack(*row) for row in connection.execute(query)])
 
     def slots(self, pack_id: str) -> list[Slot]:
-        columns = blobs.c.id, blobs.c.start, blobs.c.length
-        query = sa.select(*columns).where(blobs.c.pack_id == pack_id).order_by(blobs.c.start)
-        return self.db.read_now(lambda connection: [Slot(*row) for row in connection.execute(query)])
+        return self._slots([pack_id])[pack_id]
+
+    def with_slots(self, wanted: Iterable[Pack]) -> Iterator[dict[Pack, list[Slot]]]:
+        """In their order, in groups of about a full pack's size. Most hold one checkpoint, and are small."""
+        pending = deque(wanted)
+        while pending:
+            group, size = list[Pack](), 0
+            while pending and size < FULL and len(group) < _AT_ONCE:
+                group.append(pending.popleft())
+                size += group[-1].size
+            found = self._slots([pack.id for pack in group])
+            yield {pack: found[pack.id] for pack in group}
+
+    def _slots(self, pack_ids: Sequence[str]) -> dict[str, list[Slot]]:
+        rows = self.db.read_now(lambda connection: connection.execute(_SLOTS, {"ids": pack_ids}).all())
+        found: dict[str, list[Slot]] = {each: [] for each in pack_ids}
+        for pack_id, *slot in rows:
+            found[pack_id].append(Slot(*slot))
+        return found
 
     def put(self, pack: Pack, slots: Iterable[Slot]) -> None:
         """List a pack anew, whatever was known of it."""

@@ -3,6 +3,7 @@
 So what polls a sandbox dozes while nothing goes on there, and the next use ends that at once.
 """
 
+import math
 from collections.abc import Callable
 
 import anyio
@@ -25,9 +26,14 @@ class Dozing:
             self._use = None
             self.on_end()
 
-    async def unless_used(self, since: float) -> None:
-        """Wait for a use, if there has been none `since`. Not for ever: a process can stir by itself."""
+    async def until_used(self, since: float) -> None:
+        """Wait for a use, if there has been none `since`."""
         if self.used_at() <= since:
             self._use = self._use or anyio.Event()
-            with anyio.move_on_after(_LONGEST_S):
-                await self._use.wait()
+            await self._use.wait()
+
+    async def unless_used(self, since: float) -> None:
+        """The same, but not for ever: a process can stir by itself."""
+        # On a whole second, since to wake many together costs a fraction of waking each.
+        with anyio.CancelScope(deadline=math.floor(anyio.current_time()) + _LONGEST_S):
+            await self.until_used(since)

@@ -22,7 +22,7 @@ from roost.workspaces.records import Workspaces
 logger = logging.getLogger(__name__)
 
 _TICK_S = 0.5
-_COPIES_A_TICK = 1000
+_COPIES_A_TICK = 250
 _FIRST_RETRY_S = 2
 _LONGEST_RETRY_S = {"flush": 30, "delete": 30, "evict": 3600, "sweep": 3600, "collect": 3600}
 _FIRST_COLLECTION_S = _AFTER_A_FAULT_S = 60
@@ -53,14 +53,9 @@ class Janitor:
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
-            for duty in (
-                partial(self._stop_idle, tasks),
-                partial(self._expire, tasks),
-                self._sweep,
-                self._collect,
-            ):
+            for duty in (partial(self._expire, tasks), self._sweep, self._collect):
                 tasks.start_soon(_again_and_again, duty)
-            for duty in (self._flush, self._evict, self._evict_remote):
+            for duty in (partial(self._stop_idle, tasks), self._flush, self._evict, self._evict_remote):
                 tasks.start_soon(_again_and_again, duty, self._pause_between_passes_s)
             for backend in self._facilities.planner.backends.values():
                 if isinstance(backend, TendedBackend):
@@ -191,7 +186,8 @@ class Janitor:
 async def _again_and_again(duty: Chore, pause_s: Callable[[], float] = lambda: _TICK_S) -> None:
     while True:
         await _logging_faults(duty)
-        await anyio.sleep(pause_s())
+        # On a common beat, since to wake for several duties costs little more than for one.
+        await anyio.sleep_until((anyio.current_time() + pause_s() + _TICK_S / 2) // _TICK_S * _TICK_S)
 
 
 async def _logging_faults(chore: Chore) -> None:

@@ -55,4 +55,4 @@ async def _until_due(copy: Copy, link: Link, dozing: Dozing, rest_s: float) -> N
             await anyio.sleep(max(rest_s, _POLL_S))
             if copy.attached or copy.restless or copy.watching or dozing.used_at() > copy.scanned_at:
                 return
-            await dozing.unless_used(since=copy.scanned_at)
+            await dozing.until_used(since=copy.scanned_at)
