@@ -114,6 +114,9 @@ def test_a_run_finishes_wherever_the_server_is_killed(server, model):
             assert log.count(word) == 1 if result["ok"] else log.count(word) <= 1
         assert all(each["ok"] or "has not repeated it" in each["content"] for each in (first, helped, wrote))
         assert not wrote["ok"] or chat.sh("cat made") == "whole"
+        saved = {actor["call_id"] for each in server.snapshots(chat.workspace) for actor in each["actors"]}
+        for result in (first, helped, wrote):  # a call's result and its checkpoint are one commit
+            assert result["ok"] == (result["tool_call_id"] in saved)
         assert run["usage"]["output_tokens"] == 10 * (len(STEPS) + len(HELP))
         server.call("DELETE", f"/workspaces/{chat.workspace}")
         if survived:

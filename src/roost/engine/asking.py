@@ -28,7 +28,7 @@ class Asker:
     transcript: Transcript
     consult: Consultant
     retries: int
-    memo: Memo = field(default_factory=dict)
+    memo: Memo = field(default_factory=Memo)
 
     async def ask(self, role: Role) -> None:
         """Record the model's next reply."""
@@ -45,7 +45,10 @@ class Asker:
         completed = MessageCompleted(
             **self.transcript.ticket.ids, message_id=reply.id, usage=reply.usage or Usage()
         )
-        await self.transcript.record(reply, completed)
+        if reply.tool_calls:
+            self.transcript.record_soon(reply, completed)
+        else:
+            await self.transcript.record(reply, completed)
 
     async def insist(
         self, model: Model, question: Question, new_draft: Callable[[], Entry], *, stream: bool

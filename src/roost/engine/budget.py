@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import anyio
 
-from roost.schema.sessions import RunLimits, StopReason, Usage
+from roost.schema.sessions import RunLimits, StopReason, Usage, tightest
 from roost.worker.roster import Roster
 
 
@@ -31,6 +31,7 @@ class Budget:
         self._earlier_s = active_s
         self._since: float | None = None
         self._waits = 0
+        self._sources: tuple[RunLimits, ...] = ()
         self._limits = RunLimits()
         self._clock = anyio.CancelScope()
 
@@ -64,9 +65,11 @@ class Budget:
                 if not each._waits:
                     each._resume()
 
-    def hold_to(self, limits: RunLimits) -> None:
-        self._limits = limits
-        self._wind()
+    def hold_to(self, *limits: RunLimits) -> None:
+        """The tightest of each counts."""
+        if limits != self._sources:
+            self._sources, self._limits = limits, tightest(*limits)
+            self._wind()
 
     def spend(self, usage: Usage) -> None:
         for each in self._chain():

@@ -18,7 +18,6 @@ from roost.engine.pace import Pace
 from roost.engine.roles import Role, Roles
 from roost.engine.transcript import Transcript
 from roost.errors import Blocked, ContextExceeded
-from roost.schema.sessions import tightest
 from roost.worker.worker import Worker
 
 _LOST = (
@@ -55,7 +54,7 @@ class Loop:
         transcript = self.transcript
         unaware = self.moved and any(each.role == "tool" for each in transcript.own)
         while True:
-            if not transcript.open_calls:
+            if not (calling := bool(transcript.open_calls)):
                 if not await self._tell_of_loss() and unaware and transcript.own[-1].role == "tool":
                     await transcript.record(transcript.draft("system", _MOVED))
                 unaware = False
@@ -64,7 +63,7 @@ class Loop:
                     raise Stop("output_limit", "the model's answer was cut off at its output token limit")
                 return answer.content
             role = await self._role()
-            if transcript.open_calls:
+            if calling:
                 await self.caller.call_next(role.kit, role.name, role.policy)
                 continue
             if self.is_steered():
@@ -86,7 +85,7 @@ class Loop:
         consult.workspace = await self.worker.workspace(ticket.sandbox_id)
         role = await self.roles.of(self.transcript.switched_to, consult.workspace)
         consult.agent = role.name
-        self.transcript.budget.hold_to(tightest(ticket.limits, consult.workspace.settings.runs, role.limits))
+        self.transcript.budget.hold_to(ticket.limits, consult.workspace.settings.runs, role.limits)
         return role
 
     async def _ask(self, role: Role) -> None:

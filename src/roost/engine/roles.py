@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from roost.catalog.catalog import Agent, Catalog, Policy
 from roost.engine import prompt
@@ -31,11 +32,11 @@ class Role:
     def name(self) -> str | None:
         return self.agent.name if self.agent else None
 
-    @property
+    @cached_property
     def policy(self) -> Policy:
         return self.agent.policy if self.agent else Policy()
 
-    @property
+    @cached_property
     def limits(self) -> RunLimits:
         policy = self.policy
         return RunLimits.model_construct(

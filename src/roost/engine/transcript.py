@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -20,7 +20,9 @@ from roost.errors import NotFound
 from roost.masking import mask
 from roost.schema.events import Event, RunWarning
 from roost.schema.sessions import Todo, Usage
-from roost.workspaces.events import EventLog
+from roost.workspaces.events import EventLog, Postponed
+
+T = TypeVar("T")
 
 _MAX_WARNINGS = 50
 _STEP = attrgetter("step")
@@ -42,6 +44,7 @@ class Transcript:
         """The calls that an earlier process may have begun to deal with."""
         self._log = log
         self._earlier = earlier
+        self._postponed: Postponed | None = None
 
     @property
     def shown(self) -> list[Entry]:
@@ -88,30 +91,26 @@ class Transcript:
         return any(each.ok is not None for each in self.own[self._place(pending.draft.step)])
 
     async def record(self, entry: Entry, *events: Event) -> None:
-        await self._log.write(self.recording(entry, *events))
+        await self._write(self.recording(entry, *events))
+
+    def record_soon(self, entry: Entry, *events: Event) -> None:
+        """For a reply whose first call is likely to start at once. Then both take only one commit."""
+        self._postponed = self._log.postpone(self._saving(entry := _masked(entry), events))
+        self._take(entry)
 
     def recording(self, entry: Entry, *events: Event) -> Callable[[Transaction], None]:
         """`record`, for a transaction that has more to do. It raises NotFound before it changes anything."""
-        entry = entry.model_copy(update={"content": mask(entry.content), "notes": mask(entry.notes)})
-        over = bool(self.own[self._place(entry.step)])
-        facts: dict[str, object] = {"run": self.ticket.run_id, "active_s": self.budget.active_s}
-        if entry.role == "summary":
-            facts["compacted"] = True
+        save = self._saving(entry := _masked(entry), events)
 
         def change(tx: Transaction) -> None:
-            if not (
-                self._spend(tx, entry.usage, facts) if entry.usage else _UPDATE.run(tx.connection, facts)
-            ):
-                raise NotFound(f"run {self.ticket.run_id} was deleted")
-            history.save(tx, entry, over=over)
-            self._log.append(tx, *events)
+            save(tx)
             tx.after_commit(partial(self._take, entry))
 
         return change
 
     async def spend(self, usage: Usage) -> None:
         """Count the tokens of a reply that is not kept."""
-        await self._log.write(lambda tx: self._spend(tx, usage, {"run": self.ticket.run_id}))
+        await self._write(lambda tx: self._spend(tx, usage, {"run": self.ticket.run_id}))
         self.budget.spend(usage)
 
     async def close(self, *, cancelled: bool) -> None:
@@ -128,7 +127,7 @@ class Transcript:
                 _UPDATE.run(tx.connection, {"run": self.ticket.run_id, "closing": True})
             return taken
 
-        self.own += (taken := await self._log.write(change))
+        self.own += (taken := await self._write(change))
         return taken
 
     async def warn(self, message: str) -> None:
@@ -144,6 +143,26 @@ class Transcript:
 
         await self._log.write(change)
 
+    async def _write(self, change: Callable[[Transaction], T]) -> T:
+        """Nothing may follow a reply that could not be recorded."""
+        return await self._log.write(change, after=self._postponed)
+
+    def _saving(self, entry: Entry, events: Sequence[Event]) -> Callable[[Transaction], None]:
+        over = bool(self.own[self._place(entry.step)])
+        facts: dict[str, object] = {"run": self.ticket.run_id, "active_s": self.budget.active_s}
+        if entry.role == "summary":
+            facts["compacted"] = True
+
+        def change(tx: Transaction) -> None:
+            if not (
+                self._spend(tx, entry.usage, facts) if entry.usage else _UPDATE.run(tx.connection, facts)
+            ):
+                raise NotFound(f"run {self.ticket.run_id} was deleted")
+            history.save(tx, entry, over=over)
+            self._log.append(tx, *events)
+
+        return change
+
     def _take(self, entry: Entry) -> None:
         if entry.usage:
             self.budget.spend(entry.usage)
@@ -158,3 +177,7 @@ class Transcript:
         for each in self.ticket.lineage[1:]:
             _SPEND.run(tx.connection, more | {"run": each.run_id})
         return _SPEND.run(tx.connection, more | facts)
+
+
+def _masked(entry: Entry) -> Entry:
+    return entry.model_copy(update={"content": mask(entry.content), "notes": mask(entry.notes)})

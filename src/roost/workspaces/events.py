@@ -5,21 +5,23 @@ they wait for a moment and commit in a batch, which keeps the disk off the path 
 token. Every append and every read takes the waiting events along, so the order is the order of the calls.
 """
 
+import asyncio
 import logging
 import time
 from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import islice
-from typing import TypeVar, get_args
+from typing import Any, TypeVar, get_args
 from weakref import WeakValueDictionary
 
 import anyio
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from roost.db.database import Database, Transaction
+from roost.db.database import Database, Transaction, outcome_of
 from roost.db.prepared import Prepared
 from roost.db.tables import events, workspaces
 from roost.errors import DatabaseUnavailable, NoSpace, NotFound
@@ -49,12 +51,20 @@ _PARENTS = sa.select(workspaces.c.id, workspaces.c.parent_id).where(
 )
 
 
+@dataclass
+class Postponed:
+    batch: list[Event]
+    change: Callable[[Transaction], None]
+    write: asyncio.Future[Any] = field(init=False)
+    """From when it is begun."""
+
+
 class _News:
     """A followed workspace's latest commits, which spare a follower who keeps up the database."""
 
     def __init__(self) -> None:
         self.count = 0
-        self.arrival = anyio.Event()
+        self.arrival = asyncio.Event()
         self._latest: deque[Sequence[Event]] = deque(maxlen=_REMEMBERED_COMMITS)
 
     def add(self, batch: Sequence[Event] | None) -> None:
@@ -64,7 +74,7 @@ class _News:
             self._latest.append(batch)
         self.count += 1
         self.arrival.set()
-        self.arrival = anyio.Event()
+        self.arrival = asyncio.Event()
 
     def since(self, count: int | None) -> list[Event] | None:
         """None if that is not known here."""
@@ -76,10 +86,11 @@ class _News:
 class EventLog:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._waiting: deque[Event] = deque()
+        self._waiting: list[Event] = []
         self._waiting_since = 0.0
         self._due = anyio.Event()
-        self._flushing = 0
+        self._postponed: Postponed | None = None
+        self._latest: asyncio.Future[Any] | None = None
         self._news: WeakValueDictionary[str, _News] = WeakValueDictionary()
         self.observer: Callable[[Transaction, str, Sequence[Event] | None], None] | None = None
         """Told of a workspace's new events within their transaction, and with None of its deletion."""
@@ -94,11 +105,41 @@ class EventLog:
             self._due.set()
         self._waiting.append(event)
 
-    async def write(self, change: Callable[[Transaction], T]) -> T:
-        """Run a transaction in which `change` may call `append`."""
-        batch = list(self._waiting)
-        self._waiting.clear()
+    async def write(self, change: Callable[[Transaction], T], *, after: Postponed | None = None) -> T:
+        """Run a transaction in which `change` may call `append`. It fails if the one it comes `after` has."""
+        if after and after is self._postponed:
+            self._postponed, since = None, self._take_waiting()
 
+            def both(tx: Transaction) -> T:
+                after.change(tx)
+                self.append(tx, *since)
+                return change(tx)
+
+            after.write = write = self._begin(after.batch, both)
+        else:
+            if after:
+                await _success(after.write)
+            self._begin_postponed()
+            write = self._begin(self._take_waiting(), change)
+        return await _success(write)
+
+    def postpone(self, change: Callable[[Transaction], None]) -> Postponed:
+        """Have `change` written as soon as the caller waits for anything. If that is a `write` which comes
+        `after` it, the two are one transaction."""
+        self._begin_postponed()
+        self._postponed = Postponed(self._take_waiting(), change)
+        asyncio.get_running_loop().call_soon(self._begin_postponed)
+        return self._postponed
+
+    def _begin_postponed(self) -> None:
+        if due := self._postponed:
+            self._postponed, due.write = None, self._begin(due.batch, due.change)
+
+    def _take_waiting(self) -> list[Event]:
+        batch, self._waiting = self._waiting, []
+        return batch
+
+    def _begin(self, batch: list[Event], change: Callable[[Transaction], T]) -> asyncio.Future[T | Exception]:
         def run(tx: Transaction) -> T | Exception:
             self.append(tx, *batch)
             if not batch:
@@ -112,14 +153,8 @@ class EventLog:
             except Exception as error:  # noqa: BLE001 - raised below, after the commit
                 return error
 
-        self._flushing += 1
-        try:
-            outcome = await self._db.write(run)
-        finally:
-            self._flushing -= 1
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
+        write = self._latest = self._db.begin_write(run)
+        return write
 
     def append(self, tx: Transaction, *new: Event) -> None:
         """Log events as part of `tx`, which `write` began. Those of a deleted workspace are dropped.
@@ -182,7 +217,7 @@ class EventLog:
 
     async def flush(self) -> None:
         """Return once every event emitted so far is durable."""
-        if self._waiting or self._flushing:
+        if self._waiting or self._postponed or (self._latest and not self._latest.done()):
             await self.write(lambda tx: None)
 
     async def read(
@@ -255,6 +290,12 @@ async def open_event_log(db: Database) -> AsyncIterator[EventLog]:
         finally:
             tasks.cancel_scope.cancel()
             await log.flush()
+
+
+async def _success(write: asyncio.Future[T | Exception]) -> T:
+    if isinstance(outcome := await outcome_of(write), Exception):
+        raise outcome
+    return outcome
 
 
 def parse(body: str) -> Event:
