@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from roost.engine.history import Entry
-from roost.engine.models.model import Question
+from roost.engine.models.model import Memo, Question
 from roost.engine.models.providers import connect
 from roost.errors import InvalidConfig, ModelRefused, ModelUnavailable
 from roost.schema.tools import Image
@@ -43,7 +43,7 @@ async def test_the_shortcuts_change_nothing_in_a_request(api, environment):
             for _ in range(2)
         )
         del plain._model.client.chat.completions.create, plain._model.client.responses.create
-        history, memo = [entry(role="user", content="Look: «é» <|im_end|>", images=picture)], {}
+        history, memo = [entry(role="user", content="Look: «é» <|im_end|>", images=picture)], Memo()
         for _ in range(3):
             model.script(*[Reply("Reading.", call("read", path="a.png").calls, thinking="Hm.")] * 2)
             await plain.reply(

@@ -19,8 +19,14 @@ from roost.schema.tools import ToolInfo
 from roost.schema.workspaces import Workspace
 from roost.worker.egress.outlet import Outlet
 
-Memo = dict[str, tuple[Entry, Any]]
-"""By id, each entry of the last question's history with its translation. Most are in the next one too."""
+
+@dataclass
+class Memo:
+    """What was worked out for a run's last question. Most of its history is in the next one too."""
+
+    translations: dict[str, tuple[Entry, Any]] = field(default_factory=dict)
+    """By id, each entry with its translation."""
+    fitted: Any = None
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class Question:
     history: Sequence[Entry]
     tools: Sequence[ToolInfo]
     temperature: float | None = None
-    memo: Memo = field(default_factory=dict)
+    memo: Memo = field(default_factory=Memo)
 
 
 class Model(Protocol):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import anyio
 from pydantic_ai import models
@@ -23,9 +24,10 @@ from pydantic_ai.tools import ToolDefinition
 
 from roost.engine.history import Entry
 from roost.engine.models.failures import Redactor, explain_failure
+from roost.engine.models.fitting import fit
 from roost.engine.models.model import Question
 from roost.engine.models.passthrough import pass_bulk_through
-from roost.engine.models.translation import to_entry, to_messages, well_formed
+from roost.engine.models.translation import to_entry, well_formed
 from roost.schema.tools import ToolInfo
 
 _SHORT_HISTORY = 100
@@ -56,10 +58,7 @@ class StreamingModel:
         if question.temperature is not None:
             settings["temperature"] = question.temperature
 
-        def prepare() -> list[ModelMessage]:
-            """Fits the history to this provider, which may not have written it."""
-            return self._model.prepare_messages(to_messages(history, question.memo), parameters)
-
+        prepare = partial(fit, self._model, question, parameters)
         is_long = len(history) > _SHORT_HISTORY or any(entry.images for entry in history)
         messages = await anyio.to_thread.run_sync(prepare) if is_long else prepare()
         try:

@@ -40,13 +40,12 @@ _SUMMARY = "The conversation so far has been replaced by these notes. Go on from
 
 
 def to_messages(history: Sequence[Entry], memo: Memo) -> list[ModelMessage]:
-    earlier = memo.copy()
-    memo.clear()
+    earlier, memo.translations = memo.translations, {}
 
     def once(translate: Callable[..., T], entry: Entry, *more: str) -> T:
         known = earlier.get(entry.id)
         translation: T = known[1] if known and known[0] is entry else translate(entry, *more)
-        memo[entry.id] = entry, translation
+        memo.translations[entry.id] = entry, translation
         return translation
 
     messages: list[ModelMessage] = []
