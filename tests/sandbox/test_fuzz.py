@@ -182,10 +182,8 @@ async def walked(stream, sizes):
     """Each folder's listing as it came, and as it was parsed; None if the guest was found out."""
 
     def walk():
-        with (
-            suppress(SandboxLost, TooLarge),
-            trees.walk(link, home=False, leave_out={}, whole=True, watch=False, since=None) as begun,
-        ):
+        channel = trees.for_a_walk(link, home=False, leave_out={}, whole=True, watch=False, since=None)
+        with suppress(SandboxLost, TooLarge), trees.walk(channel) as begun:
             listed = (each for each in begun.reports() if isinstance(each, trees.Listed))
             return [(each, trees.parse(each.records, each.path)) for each in listed]
         return None
@@ -203,6 +201,15 @@ async def walked(stream, sizes):
 @given(walks, cuts)
 async def test_a_walk_is_read_however_it_is_cut(walk, sizes):
     assert {each.path: found for each, found in await walked(reported(walk), sizes)} == walk
+
+
+@pytest.mark.parametrize("sizes", [[treewire.MAX_ENCLOSED_SIZE + 1], [1] * (treewire.MAX_ENCLOSED + 1)])
+async def test_a_walk_may_enclose_only_so_much(sizes):
+    def enclosing(sizes):
+        return b"".join(treewire.REPORT.pack(treewire.ENCLOSED, 1, size) + bytes(1 + size) for size in sizes)
+
+    assert await walked(enclosing(sizes[1:]), [2**16]) == []
+    assert await walked(enclosing(sizes), [2**16]) is None
 
 
 @fuzz(50)

@@ -8,6 +8,7 @@ import subprocess
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from roost.backends.base import SandboxPlan
@@ -31,11 +32,11 @@ class Folders:
     attach: Path | None
     focus: Path | None = None
 
-    @property
+    @cached_property
     def workspace(self) -> Path:
         return self.focus or self.attach or self.copy / "workspace"
 
-    @property
+    @cached_property
     def home(self) -> Path:
         return self.copy / "home"
 

@@ -14,6 +14,8 @@ from .treewire import PIECE, REPORT, STAT, Batcher, join, too_deep, within
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from .channels import Channel
     from .lean import Json
     from .state import Guest
@@ -55,7 +57,7 @@ def walk(
     """List the folders that may have changed; all of them if `whole`, or if nobody knows which."""
     root, tracker = (guest.tree.home, None) if home else (guest.tree.root, guest.tracker)
     left_out, since = _left_out(guest, root, leave_out), since or guest.tracker.calm_at
-    quiet = not guest.processes.look()
+    quiet, last_walk_ns = not guest.processes.look(), guest.tracker.taken_at_ns
     blind, touched, arrived = tracker.take(watch=watch) if tracker else (None, set(), set())
     if tracker and tracker.left_out != left_out:
         blind, tracker.left_out = blind or "a hidden path leads somewhere else", left_out
@@ -64,6 +66,8 @@ def walk(
     with Descent(root) as descent:
         lister = _Lister(descent, Batcher(channel.send, wire.MAX_DATA), tracker, left_out)
         lister.mapped = _mapped(guest) if whole else set()
+        if quiet and not whole:  # a file that was fresh at the last walk has to be read once more
+            lister.enclose_after_ns = last_walk_ns - _TICK_NS
         lister.list_all(set() if whole else touched, {b""} if whole else arrived)
     suspects = guest.processes.alive_since(since)
     return {"watching": guest.tracker.watching, "quiet": quiet, "suspects": suspects}
@@ -82,7 +86,8 @@ def read(guest: Guest, channel: Channel, *, home: bool) -> None:
                 if isinstance(waiting[0], bytes):
                     out.write(waiting[0])
                 else:
-                    _send_file(waiting[0], out, mapped)
+                    for part in _answer(waiting[0], mapped):
+                        out.write(part)
                 _close(waiting.pop(0))
     finally:
         for each in waiting:
@@ -121,6 +126,8 @@ class _Lister:
         self._tracker = tracker
         self._left_out = left_out
         self.mapped: set[int] = set()
+        self.enclose_after_ns = _LATEST
+        self._enclosed = 0
 
     def list_all(self, touched: set[bytes], arrived: set[bytes]) -> None:
         """List each of `touched`, and each of `arrived` with all the folders beneath it."""
@@ -177,9 +184,26 @@ class _Lister:
                 continue
             if stat.S_ISDIR(status.st_mode):
                 folders.append(path)
+            elif status.st_ctime_ns > self.enclose_after_ns and stat.S_ISREG(status.st_mode):
+                self._enclose(path, name, status.st_size)
             ctime = treewire.MAPPED if status.st_ino in self.mapped else status.st_ctime_ns
             records.append(_record(status, ctime, name, target))
         return b"".join(records), folders
+
+    def _enclose(self, path: bytes, name: bytes, size: int) -> None:
+        if size > treewire.MAX_ENCLOSED_SIZE // 2 or self._enclosed == treewire.MAX_ENCLOSED:
+            return
+        self._enclosed += 1
+        if isinstance(fd := _open(self._descent, path), bytes):
+            return
+        answer = b""
+        try:
+            for part in _answer(fd, set()):
+                if len(answer := answer + part) > treewire.MAX_ENCLOSED_SIZE:  # it has grown meanwhile
+                    return
+        finally:
+            os.close(fd)
+        self._report(treewire.ENCLOSED, name, answer)
 
     def _reason_to_skip(self, fd: int, name: bytes, path: bytes, status: os.stat_result) -> str | None:
         if (reason := self._left_out.get(path)) == "covered":
@@ -206,28 +230,28 @@ def _record(status: os.stat_result, ctime: int, name: bytes = b"", target: bytes
     )
 
 
-def _send_file(fd: int, out: Batcher, mapped: set[int]) -> None:
+def _answer(fd: int, mapped: set[int]) -> Iterator[bytes]:
     status = os.fstat(fd)
     if not stat.S_ISREG(status.st_mode):
-        out.write(treewire.GONE)
+        yield treewire.GONE
         return
     if _is_fresh(status) and status.st_size >= _WORTH_A_WAIT:  # rather than read it all again next time
         time.sleep(_TICK_NS / 1e9)
         status = os.fstat(fd)
     unsure = _is_fresh(status) or status.st_ino in mapped
-    out.write(treewire.FOUND + _record(status, treewire.UNSURE if unsure else status.st_ctime_ns))
+    yield treewire.FOUND + _record(status, treewire.UNSURE if unsure else status.st_ctime_ns)
     at, size = 0, status.st_size
     sparse = status.st_blocks * 512 < size
     while at < size:
         if sparse and (hole := _next_data(fd, at, size) - at):
-            out.write(PIECE.pack(-hole))
+            yield PIECE.pack(-hole)
             at += hole
         if not (data := os.pread(fd, min(size - at, wire.MAX_DATA), at)):
             break
-        out.write(PIECE.pack(len(data)))
-        out.write(data)
+        yield PIECE.pack(len(data))
+        yield data
         at += len(data)
-    out.write(PIECE.pack(0))
+    yield PIECE.pack(0)
 
 
 def _next_data(fd: int, at: int, size: int) -> int:

@@ -26,6 +26,7 @@ class Tracker:
         self.left_out: object = None
         self.calm_at = 0.0
         """The last moment at which nothing was pending."""
+        self.taken_at_ns = 0
 
     @property
     def watching(self) -> bool:
@@ -58,7 +59,7 @@ class Tracker:
     def take(self, *, watch: bool) -> tuple[str | None, set[bytes], set[bytes]]:
         """Why everything must be walked, if it must; the folders to list; and those to walk."""
         with self._lock:
-            self.calm_at = time.time()
+            self.calm_at, self.taken_at_ns = time.time(), time.time_ns()
             self._drain()
             if not watch:
                 self._give_up("the server watches as many workspaces as max_watched allows")

@@ -3,8 +3,8 @@
 A trip to the loop and back takes longer than reading a small file does, so each does as much as it can.
 """
 
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Generic, TypeVar, TypeVarTuple
 
 from anyio import from_thread
@@ -24,6 +24,15 @@ class BlockingChannel(Generic[M]):
         self._channel: Channel | None = None
         self._ahead = b""
         self._result: M | None = None
+
+    @contextmanager
+    def opened_now(self) -> Iterator[None]:
+        """On the event loop, around the thread's work, so that the guest need not wait for the thread."""
+        self._opened()
+        try:
+            yield
+        finally:
+            self._opening.__exit__(None, None, None)  # a second time does no harm
 
     def run(self, work: Callable[[Channel, *Arguments], Awaitable[T]], *arguments: *Arguments) -> T:
         """The first call opens the channel."""

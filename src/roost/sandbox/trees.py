@@ -8,7 +8,8 @@ import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import NamedTuple, get_args
+from types import MappingProxyType
+from typing import NamedTuple, Self, get_args
 
 from anyio import from_thread
 from pydantic import Field
@@ -48,6 +49,8 @@ class Listed(NamedTuple):
     mtime_ns: int
     records: bytes
     """For `parse`. They are equal for as long as nothing in the folder has changed."""
+    enclosed: Mapping[bytes, bytes] = MappingProxyType({})
+    """For `Contents.of`, by name: the files that came along unasked."""
 
 
 class Skip(NamedTuple):
@@ -89,6 +92,7 @@ class Walk:
 
     def reports(self) -> Iterator[Listed | Skip]:
         reader, last = Reader(self._channel.receive), None
+        enclosed, room = dict[bytes, bytes](), treewire.MAX_ENCLOSED
         for _ in range(_MAX_FOLDERS):
             if reader.at_end():
                 return
@@ -99,26 +103,35 @@ class Walk:
             if kind == treewire.SKIPPED:
                 _require((reason := body.decode()) in get_args(SkipReason))
                 yield Skip(path, reason)  # type: ignore[arg-type]
+            elif kind == treewire.ENCLOSED:
+                _require((room := room - 1) >= 0 and size <= treewire.MAX_ENCLOSED_SIZE)
+                enclosed[path] = body
             else:
                 order = path.split(b"/") if path else []
                 _require(not treewire.too_deep(path) and (last is None or last < order))
                 last = order
                 mode, mtime_ns = SELF.unpack_from(body)
-                yield Listed(path, stat.S_IMODE(mode), mtime_ns, body[SELF.size :])
+                yield Listed(path, stat.S_IMODE(mode), mtime_ns, body[SELF.size :], enclosed)
+                enclosed = {}
         _require(False)
 
     def result(self) -> Walked:
         return self._channel.result()
 
 
-@contextmanager
-def walk(
+def for_a_walk(
     link: Link, *, home: bool, leave_out: Mapping[str, str], whole: bool, watch: bool, since: float | None
-) -> Iterator[Walk]:
-    """`leave_out` has a reason for each path. Parse inside the block, which answers for malformed streams."""
-    with _opened(
+) -> BlockingChannel[Walked]:
+    """It has yet to be opened. `leave_out` has a reason for each path."""
+    return _channel(
         link, "scan.walk", Walked, home=home, leave_out=leave_out, whole=whole, watch=watch, since=since
-    ) as channel:
+    )
+
+
+@contextmanager
+def walk(channel: BlockingChannel[Walked]) -> Iterator[Walk]:
+    """Parse inside the block, which answers for malformed streams."""
+    with _used(channel):
         yield Walk(channel)
 
 
@@ -166,8 +179,13 @@ def record(name: bytes, found: Stat) -> bytes:
 class Contents:
     """The files that were asked for, in turn."""
 
-    def __init__(self, channel: BlockingChannel[Nothing]) -> None:
-        self._reader = Reader(channel.receive)
+    def __init__(self, more: Callable[[], bytes | None]) -> None:
+        self._reader = Reader(more)
+
+    @classmethod
+    def of(cls, enclosed: bytes) -> Self:
+        """Use it inside the walk's block."""
+        return cls(partial(next, iter([enclosed]), None))
 
     def next(self) -> Stat | bytes:
         """How the file stood as it was read, and then `pieces` must be; or GONE, or UNREADABLE."""
@@ -187,9 +205,9 @@ class Contents:
 
 @contextmanager
 def read(link: Link, paths: Sequence[bytes], *, home: bool) -> Iterator[Contents]:
-    with _opened(link, "scan.read", Nothing, home=home) as channel:
+    with _used(_channel(link, "scan.read", Nothing, home=home)) as channel:
         channel.run_and_read_ahead(upload, b"\0".join(paths))
-        yield Contents(channel)
+        yield Contents(channel.receive)
 
 
 def apply(
@@ -201,7 +219,8 @@ def apply(
     durable: bool = True,
 ) -> list[str]:
     """Have the steps taken. A FILE comes with its pieces. Returns what `persevere` went past."""
-    with _opened(link, "fill.apply", _Applied, home=home, persevere=persevere, durable=durable) as channel:
+    channel = _channel(link, "fill.apply", _Applied, home=home, persevere=persevere, durable=durable)
+    with _used(channel):
         out = Batcher(lambda data: channel.run(Channel.send, data), wire.WINDOW // 2)
         for (kind, path, mode, mtime_ns, argument), pieces in steps:
             out.write(STEP.pack(kind, mode, mtime_ns, len(path), len(argument)) + path + argument)
@@ -229,9 +248,13 @@ def _require(condition: bool) -> None:
         raise _Malformed
 
 
+def _channel(link: Link, op: str, answer: type[M], **arguments: object) -> BlockingChannel[M]:
+    return BlockingChannel(link.open(op, SLOW_S, **arguments), answer)
+
+
 @contextmanager
-def _opened(link: Link, op: str, answer: type[M], **arguments: object) -> Iterator[BlockingChannel[M]]:
-    with closing(BlockingChannel(link.open(op, SLOW_S, **arguments), answer)) as channel:
+def _used(channel: BlockingChannel[M]) -> Iterator[BlockingChannel[M]]:
+    with closing(channel):
         try:
             yield channel
         except (_Malformed, EOFError, struct.error, UnicodeError) as error:

@@ -47,11 +47,11 @@ class Disk:
         self._keep_free = keep_free
 
     def put(self, key: str, data: bytes | bytearray) -> None:
-        file = self._folder / key
-        partial = f"{file}{_PARTIAL}"
+        file = os.path.join(self._folder, key)  # each checkpoint waits for this, and pathlib is slow
+        partial, folder = file + _PARTIAL, os.path.dirname(file)
         with self._translating():
-            self._make(file.parent)
-            if shutil.disk_usage(file.parent).free - len(data) < self._keep_free:
+            _make(folder)
+            if shutil.disk_usage(folder).free - len(data) < self._keep_free:
                 raise OSError(errno.ENOSPC, "")
             try:
                 with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as stream:
@@ -63,7 +63,7 @@ class Disk:
                 with suppress(OSError):
                     os.unlink(partial)
                 raise
-            sync_folder(str(file.parent))
+            sync_folder(folder)
 
     def get(self, key: str) -> bytes:
         with self._translating(reading=True):
@@ -85,12 +85,6 @@ class Disk:
         with self._translating():
             (self._folder / key).unlink(missing_ok=True)
 
-    def _make(self, folder: Path) -> None:
-        if not folder.is_dir():
-            self._make(folder.parent)
-            folder.mkdir(0o700, exist_ok=True)
-            sync_folder(str(folder.parent))
-
     @contextmanager
     def _translating(self, *, reading: bool = False) -> Iterator[None]:
         try:
@@ -106,3 +100,11 @@ class Disk:
             raise StoreUnavailable(
                 f"cannot use the store at {self.url}: {error.strerror}", hint="check that folder and its disk"
             ) from error
+
+
+def _make(folder: str) -> None:
+    if not os.path.isdir(folder):
+        _make(parent := os.path.dirname(folder))
+        with suppress(FileExistsError):
+            os.mkdir(folder, 0o700)
+        sync_folder(parent)

@@ -44,7 +44,7 @@ class Writer:
         self._draft = packs.Draft()
         self._drafted: set[Id] = set()
         self._sealed: tuple[Pack, list[packs.Slot]] | None = None
-        self._packer = ThreadPoolExecutor(1, "packer")
+        self._packer: ThreadPoolExecutor | None = None
         self._packing: deque[Future[None]] = deque()
 
     def add_content(self, pieces: Iterable[bytes | int]) -> tuple[int, Content]:
@@ -112,7 +112,8 @@ class Writer:
         self._record_now()
 
     def close(self) -> None:
-        self._packer.shutdown(cancel_futures=True)
+        if self._packer:
+            self._packer.shutdown(cancel_futures=True)
 
     def _record_now(self) -> None:
         if self._sealed:
@@ -126,6 +127,7 @@ class Writer:
             self._batch_size += len(blob)
             if self._batch_size >= _BATCH_BYTES or len(self._batch) >= _BATCH_BLOBS:
                 self._await_packing(but=_BATCHES_AHEAD - 1)
+                self._packer = self._packer or ThreadPoolExecutor(1, "packer")
                 self._packing.append(self._packer.submit(self._pack, self._take_batch()))
         return blob_id
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from roost.guest.treewire import MAX_ENCLOSED, MAX_ENCLOSED_SIZE
 from tests.support.needs import need_root
 from tests.support.trees import exported, last_checkpoint, listing
 from tests.support.waiting import wait_for
@@ -43,6 +44,38 @@ def test_each_tool_call_that_changes_something_has_a_checkpoint_of_its_own(serve
         {"b": ("added", by_exec), "early": ("modified", by_exec), "src/a": ("deleted", by_exec)},
     ]
     assert server.snapshots(workspace)[-1]["walked"] is None
+
+
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("files/mkdir", {"path": "theirs"}),
+        ("files/move", {"source": "first", "destination": "theirs"}),
+        ("commands", {"command": "touch theirs"}),
+        ("commands", {"command": "touch theirs", "background": True}),
+    ],
+)
+def test_what_came_between_two_calls_is_no_part_of_the_second(server, workspace, route, body):
+    after(server, workspace, "touch first")
+    server.call("POST", f"/sandboxes/{workspace}/{route}", json=body)
+    wait_for(lambda: server.api.get(f"/sandboxes/{workspace}/files/stat?path=theirs").is_success)
+    assert [*who(after(server, workspace, "touch second"))] == ["second"]
+
+
+def test_nor_is_what_a_process_of_the_first_wrote_by_itself(server, workspace):
+    after(server, workspace, "touch first; (until [ -e /tmp/go ]; do sleep 0.01; done; touch theirs) &")
+    [tmp] = server.data.scratch.glob(f"{workspace}/tmp")
+    (tmp / "go").touch()
+    wait_for((server.copy_of(workspace) / "theirs").exists)
+    assert [*who(after(server, workspace, "touch second"))] == ["second"]
+
+
+def test_files_on_either_side_of_what_comes_with_a_walk_are_saved_whole(server, workspace):
+    after(server, workspace, "touch first")
+    sizes = [0, 1, MAX_ENCLOSED_SIZE // 2, MAX_ENCLOSED_SIZE // 2 + 1, *range(2, MAX_ENCLOSED + 2)]
+    command = "".join(f"yes | head -c {size} > {size}; " for size in sizes) + "truncate -s 9000 0-hole"
+    saved = exported(server, workspace, after(server, workspace, command)["id"])
+    assert saved == {"first": b"", "0-hole": bytes(9000)} | {str(n): (b"y\n" * n)[:n] for n in sizes}
 
 
 @pytest.mark.slow

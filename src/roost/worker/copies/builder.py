@@ -7,7 +7,7 @@ closed; memory holds one batch and the folders above it. A guest may make up any
 
 import stat
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -94,7 +94,7 @@ class Builder:
             elif folder := self._reach(report.path):
                 folder.mode, folder.mtime_ns = report.mode, report.mtime_ns
                 self._weigh(folder, max(len(report.records) - folder.weight, 0))
-                self._compare(folder, report.records)
+                self._compare(folder, report.records, report.enclosed)
             if max(len(self._wanted), len(self._moves)) >= _BATCH or self._left_weight >= _BATCH_WEIGHT:
                 self._finish_batch()
         while self._trail:
@@ -135,7 +135,7 @@ class Builder:
         if self._weight - self._left_weight > guest.MAX_LISTING:
             raise guest.too_wide()
 
-    def _compare(self, folder: _Folder, records: bytes) -> None:
+    def _compare(self, folder: _Folder, records: bytes, enclosed: Mapping[bytes, bytes]) -> None:
         row = folder.row
         is_base = row is not None and trees.identify(row.tree) == folder.base_id
         if row and is_base and row.records == records and not row.linked:
@@ -164,6 +164,8 @@ class Builder:
                 folder.entries[name] = replace(was, link=b"") if was.link and self._policy.whole else was
             elif self._policy.postpone(trees.join(folder.path, name), now.size):
                 self._keep(folder, name)
+            elif name in enclosed:
+                self._take(folder, name, guest.Contents.of(enclosed[name]))
             else:
                 self._wanted.append((folder, name))
         if self._policy.whole:
@@ -207,20 +209,21 @@ class Builder:
     def _read(self, wanted: list[tuple[_Folder, bytes]]) -> None:
         paths = [trees.join(folder.path, name) for folder, name in wanted]
         with guest.read(self._link, paths, home=self._policy.home) as contents:
-            for path, (folder, name) in zip(paths, wanted, strict=True):
-                assert folder.stats is not None
-                if isinstance(found := contents.next(), Stat):
-                    pieces = self._weighed(folder, contents.pieces(found.size, self._advance))
-                    size, content = self._writer.add_content(pieces)
-                    folder.entries[name] = File(stat.S_IMODE(found.mode), found.mtime_ns, size, content)
-                    folder.stats[name] = (
-                        _doubted(found) if self._policy.unsure or size != found.size else found
-                    )
-                elif found == treewire.UNREADABLE:
-                    self._skip(Skip(path, "unreadable"))
-                    self._keep(folder, name)
-                else:
-                    folder.stats[name] = _doubted(folder.stats[name])
+            for folder, name in wanted:
+                self._take(folder, name, contents)
+
+    def _take(self, folder: _Folder, name: bytes, contents: guest.Contents) -> None:
+        assert folder.stats is not None
+        if isinstance(found := contents.next(), Stat):
+            pieces = self._weighed(folder, contents.pieces(found.size, self._advance))
+            size, content = self._writer.add_content(pieces)
+            folder.entries[name] = File(stat.S_IMODE(found.mode), found.mtime_ns, size, content)
+            folder.stats[name] = _doubted(found) if self._policy.unsure or size != found.size else found
+        elif found == treewire.UNREADABLE:
+            self._skip(Skip(trees.join(folder.path, name), "unreadable"))
+            self._keep(folder, name)
+        else:
+            folder.stats[name] = _doubted(folder.stats[name])
 
     def _weighed(self, folder: _Folder, pieces: Iterable[bytes | int]) -> Iterator[bytes | int]:
         """A file's entry grows with its chunks, and with its holes, which cost the guest nothing to send."""

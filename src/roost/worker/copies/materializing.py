@@ -186,8 +186,8 @@ def _fill(copy: Copy, link: Link, wanted: dict[bool, Id]) -> None:
         for home, tree in wanted.items():
             guest.apply(link, steps.filling(store, tree, advance), home=home)
             # Only for the stat index, without which the first checkpoint would read everything again.
-            request = Request(link, {}, advance, home=home, whole="it was filled", just_filled=True)
-            copy.scanner.scan(writer, tree, request)
+            request = Request(link, {}, home=home, whole="it was filled", just_filled=True)
+            copy.scanner.scan(writer, tree, copy.scanner.order(request), advance)
     copy.scanner.saved()
 
 

@@ -164,10 +164,9 @@ class _Restore:
             writing(facilities.store) as writer,
             facilities.progresses.of(copy.id, "snapshot", None) as advance,
         ):
-            request = Request(
-                self._link, copy.leave_out(running=False), advance, whole="a restore was under way"
-            )
-            found = copy.head._replace(tree=copy.scanner.scan(writer, copy.head.tree, request).tree)
+            request = Request(self._link, copy.leave_out(running=False), whole="a restore was under way")
+            scanned = copy.scanner.scan(writer, copy.head.tree, copy.scanner.order(request), advance)
+            found = copy.head._replace(tree=scanned.tree)
             writer.finish()
             if found != copy.head:
                 safety = describe(writer, copy, found, "safety")

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 from roost import metrics
@@ -22,7 +22,7 @@ from roost.store.writer import Writer
 from roost.worker.copies import attribution
 from roost.worker.copies.attribution import Account
 from roost.worker.copies.copy import Copy
-from roost.worker.copies.scanner import Request, Scanned
+from roost.worker.copies.scanner import Order, Request, Scanned
 from roost.worker.copies.systems import StoredSystem
 from roost.worker.objects import mounts
 from roost.workspaces import footprints, snapshots, versions
@@ -166,8 +166,12 @@ class _Saving:
     async def run(self, link: Link | None, *, live: bool = False, watch: bool = False) -> Saved:
         """With the `live` sandbox's guest or a maintenance guest; or with none, if the head is up to date."""
         copy, facilities = self._copy, self._facilities
+        order = self._order(link, live, watch) if link else None
+        # A short walk is over by the time that a thread has woken. A long one waits for its thread.
+        early = order.channel.opened_now() if order and copy.watching and not order.request.whole else None
         with facilities.store.holds.hold():
-            saved, change = await facilities.in_thread(self._store, link, live, watch)
+            with early or nullcontext():
+                saved, change = await facilities.in_thread(self._store, order, live)
             if change:
                 await facilities.log.write(change)
         copy.scanner.saved()
@@ -181,10 +185,23 @@ class _Saving:
             self._tenant.sandbox.activity.settle(self._claims)
         self._copy.saved_in = self._lull if quiet else None
 
-    def _store(self, link: Link | None, live: bool, watch: bool) -> tuple[Saved, _Change | None]:
+    def _order(self, link: Link, live: bool, watch: bool) -> Order:
+        copy, occasion = self._copy, self._occasion
+        copy.scanned_at = time.monotonic()
+        request = Request(
+            link,
+            copy.leave_out(running=live),
+            whole=occasion.whole,
+            watch=watch,
+            back_off=occasion.may_back_off,
+            unsure=not live and self._tenant is not None and copy.restless,
+        )
+        return copy.scanner.order(request)
+
+    def _store(self, order: Order | None, live: bool) -> tuple[Saved, _Change | None]:
         copy = self._copy
         with closing(Writer(self._facilities.store)) as writer:
-            scans = self._scan(writer, link, live=live, watch=watch) if link else []
+            scans = self._scan(writer, order) if order else []
             if live:
                 self._suspects, self._quiet = scans[0].suspects, scans[0].quiet
                 copy.watching, copy.restless = scans[0].watching, any(each.running for each in self._suspects)
@@ -192,24 +209,14 @@ class _Saving:
                     raise _Barred
             return self._seal(writer, scans)
 
-    def _scan(self, writer: Writer, link: Link, *, live: bool, watch: bool) -> list[Scanned]:
+    def _scan(self, writer: Writer, order: Order) -> list[Scanned]:
         """The workspace, and then perhaps the home."""
         copy, occasion = self._copy, self._occasion
-        copy.scanned_at = time.monotonic()
         with self._facilities.progresses.of(copy.id, "snapshot", None) as advance:
-            request = Request(
-                link,
-                copy.leave_out(running=live),
-                advance,
-                whole=occasion.whole,
-                watch=watch,
-                back_off=occasion.may_back_off,
-                unsure=not live and self._tenant is not None and copy.restless,
-            )
-            scans = [copy.scanner.scan(writer, copy.head.tree, request)]
+            scans = [copy.scanner.scan(writer, copy.head.tree, order, advance)]
             if occasion.thorough:
-                of_home = replace(request, home=True, whole=occasion.whole or "the home is not watched")
-                scans.append(copy.scanner.scan(writer, copy.head.home, of_home))
+                of_home = replace(order.request, home=True, whole=occasion.whole or "the home is not watched")
+                scans.append(copy.scanner.scan(writer, copy.head.home, copy.scanner.order(of_home), advance))
         if not copy.remote and copy.folders.missing():  # a remote one takes its guest with it
             raise SandboxLost(
                 "the workspace's copy has gone from the disk", hint="the next use makes it anew"

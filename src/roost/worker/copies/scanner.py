@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from roost.sandbox import trees as guest
 from roost.sandbox.activity import Suspect
+from roost.sandbox.blocking import BlockingChannel
 from roost.sandbox.link import Link
-from roost.sandbox.trees import Skip
+from roost.sandbox.trees import Skip, Walked
 from roost.store.trees import Id
 from roost.store.writer import Writer
 from roost.worker.copies.builder import Builder, NeedsWalk, Policy
@@ -25,7 +27,6 @@ _FREE_READS = 2
 class Request:
     link: Link
     leave_out: Mapping[str, str]
-    advance: Callable[[int], None]
     home: bool = False
     whole: str | None = None
     """The reason to walk everything."""
@@ -33,6 +34,11 @@ class Request:
     back_off: bool = False
     just_filled: bool = False
     unsure: bool = False
+
+
+class Order(NamedTuple):
+    request: Request
+    channel: BlockingChannel[Walked]
 
 
 @dataclass(frozen=True)
@@ -64,39 +70,45 @@ class Scanner:
         """Whether there is work that the guest no longer knows of."""
         return self._unsaved_since is not None or self.index.lost or time.monotonic() >= self.due_at
 
-    def scan(self, writer: Writer, base: Id, request: Request) -> Scanned:
-        """Call `saved` once the result is the head."""
+    def order(self, request: Request) -> Order:
+        """For `scan`, which must follow. This does not block, and the caller may open the channel at once."""
         if not (request.home or request.whole):
             if self._unsaved_since is not None or self.index.lost:
                 request = replace(request, whole="the last checkpoint had failed")
             elif self.behind or (self.due_at < math.inf and not request.back_off):
                 request = replace(request, whole="a large file had been put off")
-        try:
-            return self._scan(writer, base, request)
-        except NeedsWalk as cause:
-            return self._scan(writer, base, replace(request, whole=str(cause)))
-        finally:
-            self.index.write()
-
-    def saved(self) -> None:
-        self._unsaved_since, self.index.lost = None, False
-
-    def _scan(self, writer: Writer, base: Id, request: Request) -> Scanned:
         since, self._unsaved_since = self._unsaved_since, self._unsaved_since or time.time()
-        with guest.walk(
+        channel = guest.for_a_walk(
             request.link,
             home=request.home,
             leave_out=request.leave_out,
             whole=bool(request.whole),
             watch=request.watch,
             since=since,
-        ) as walk:
+        )
+        return Order(request, channel)
+
+    def scan(self, writer: Writer, base: Id, order: Order, advance: Callable[[int], None]) -> Scanned:
+        """Call `saved` once the result is the head."""
+        try:
+            return self._scan(writer, base, order, advance)
+        except NeedsWalk as cause:
+            return self._scan(writer, base, self.order(replace(order.request, whole=str(cause))), advance)
+        finally:
+            self.index.write()
+
+    def saved(self) -> None:
+        self._unsaved_since, self.index.lost = None, False
+
+    def _scan(self, writer: Writer, base: Id, order: Order, advance: Callable[[int], None]) -> Scanned:
+        request = order.request
+        with guest.walk(order.channel) as walk:
             self._unsaved_since, whole = walk.extent.since, walk.extent.whole or bool(request.whole)
             if whole and not request.home:
                 self.due_at, self._put_off = math.inf, set()
             postpone = self._postpone if request.back_off else lambda path, size: False
             policy = Policy(request.home, whole, postpone, request.just_filled, request.unsure)
-            builder = Builder(request.link, writer, self.index, policy, request.advance)
+            builder = Builder(request.link, writer, self.index, policy, advance)
             tree, end = builder.build(base, walk.reports()), walk.result()
         walked = request.whole or walk.extent.cause
         return Scanned(

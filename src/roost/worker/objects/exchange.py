@@ -142,7 +142,8 @@ class Exchange:
     def _local(self, *, quietly: bool = False) -> tuple[dict[str, Stamp], set[str]]:
         """The files that can be objects, and the folders."""
         files, folders, skipped = {}, set(), []
-        with guest.walk(self._link, home=False, leave_out={}, whole=True, watch=False, since=None) as walk:
+        channel = guest.for_a_walk(self._link, home=False, leave_out={}, whole=True, watch=False, since=None)
+        with guest.walk(channel) as walk:
             for report in walk.reports():
                 if not isinstance(report, Listed):
                     if report.reason == "unreadable":  # it must not pass for deleted
