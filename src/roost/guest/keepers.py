@@ -90,7 +90,14 @@ class Keepers:
         self._lock = threads.Lock()
         self._spare = [Keeper(*self._confinement)]
         self._forked = threads.Event()
+        self._at_work: set[Keeper] = set()
+        """One that is killed stays here, since what it kept may live on."""
         in_thread(self._reap)
+
+    @property
+    def are_idle(self) -> bool:
+        """Nothing that any of them has started is alive."""
+        return not self._at_work
 
     def start(
         self,
@@ -114,12 +121,14 @@ class Keepers:
                 chosen.line.close()
                 continue
             if kind == keeper.STARTED:
+                self._at_work.add(chosen)
                 return Job(self, chosen, value)
             self.release(chosen)
             raise OSError(value, os.strerror(value), cwd)
         raise Fault("busy", "each process that was to start the command was killed", "try again")
 
     def release(self, free: Keeper) -> None:
+        self._at_work.discard(free)
         with self._lock:
             if len(self._spare) < _SPARE_KEEPERS:
                 self._spare.append(free)

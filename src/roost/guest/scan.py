@@ -29,7 +29,8 @@ _WORTH_A_WAIT = 2**20
 
 
 def pending(guest: Guest, channel: Channel) -> Json:
-    quiet = not guest.processes.look()
+    guest.processes.look()
+    quiet = guest.is_quiet
     return {"pending": guest.tracker.pending(), "quiet": quiet}
 
 
@@ -57,7 +58,8 @@ def walk(
     """List the folders that may have changed; all of them if `whole`, or if nobody knows which."""
     root, tracker = (guest.tree.home, None) if home else (guest.tree.root, guest.tracker)
     left_out, since = _left_out(guest, root, leave_out), since or guest.tracker.calm_at
-    quiet, last_walk_ns = not guest.processes.look(), guest.tracker.taken_at_ns
+    guest.processes.look()
+    quiet, last_walk_ns = guest.is_quiet, guest.tracker.taken_at_ns
     blind, touched, arrived = tracker.take(watch=watch) if tracker else (None, set(), set())
     if tracker and tracker.left_out != left_out:
         blind, tracker.left_out = blind or "a hidden path leads somewhere else", left_out
@@ -185,12 +187,12 @@ class _Lister:
             if stat.S_ISDIR(status.st_mode):
                 folders.append(path)
             elif status.st_ctime_ns > self.enclose_after_ns and stat.S_ISREG(status.st_mode):
-                self._enclose(path, name, status.st_size)
+                self._enclose(path, status.st_size)
             ctime = treewire.MAPPED if status.st_ino in self.mapped else status.st_ctime_ns
             records.append(_record(status, ctime, name, target))
         return b"".join(records), folders
 
-    def _enclose(self, path: bytes, name: bytes, size: int) -> None:
+    def _enclose(self, path: bytes, size: int) -> None:
         if size > treewire.MAX_ENCLOSED_SIZE // 2 or self._enclosed == treewire.MAX_ENCLOSED:
             return
         self._enclosed += 1
@@ -203,7 +205,7 @@ class _Lister:
                     return
         finally:
             os.close(fd)
-        self._report(treewire.ENCLOSED, name, answer)
+        self._report(treewire.ENCLOSED, path, answer)
 
     def _reason_to_skip(self, fd: int, name: bytes, path: bytes, status: os.stat_result) -> str | None:
         if (reason := self._left_out.get(path)) == "covered":

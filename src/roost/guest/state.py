@@ -6,6 +6,7 @@ import os
 
 from .faults import Fault
 from .keepers import Keepers
+from .lean import LINUX
 from .quota import Quota
 from .table import ProcessTable
 from .tree import Tree, beneath
@@ -43,6 +44,11 @@ class Guest:
         made = self._tracker or Tracker()
         self._tracker = self._tracker or made
         return self._tracker
+
+    @property
+    def is_quiet(self) -> bool:
+        """No process can be writing. Root's may have other parents, and only Linux keeps hold of orphans."""
+        return LINUX and not self._root and self.keepers.are_idle
 
     def has_changes(self) -> bool:
         """Whether the next checkpoint is already known to have work."""

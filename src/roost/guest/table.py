@@ -36,12 +36,9 @@ class ProcessTable:
     def running(self) -> list[Process]:
         return [process for process in self.all() if process.running]
 
-    def look(self) -> bool:
-        """Whether any is running."""
-        running = self.running()
-        for process in running:
+    def look(self) -> None:
+        for process in self.running():
             process.look()
-        return bool(running)
 
     def alive_since(self, moment: float) -> list[Json]:
         """Those that may have written anything since then."""

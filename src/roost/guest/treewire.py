@@ -19,7 +19,7 @@ MAX_DEPTH = 200
 REPORT = Struct(">BHI")
 LISTED = 1  # the body is the folder's SELF, and a STAT for each entry in the order of their names
 SKIPPED = 2  # the body is the reason
-ENCLOSED = 3  # the body is what a read would answer for this name in the next folder that is listed
+ENCLOSED = 3  # the body is what a read would answer; it comes before its folder's listing
 
 MAX_ENCLOSED, MAX_ENCLOSED_SIZE = 16, 2**16
 """A few small files that have just changed come with a walk, which spares most checkpoints the read."""

@@ -34,10 +34,11 @@ _MAX_ERROR = 16_000
 _LATE = wire.MAX_OUTSTANDING + wire.MAX_PAYLOAD
 """What may still be under way for a channel that has been closed."""
 _MAX_LATE = 128 * _LATE
-_ONLY_LOOKING = (
-    *("scan.", "ports.", "lines.", "declarations.", "listing.", "watch."),
-    *("files.read", "files.stat", "files.scan", "files.resolve"),
-)
+_ONLY_LOOKING = {
+    *("scan.pending", "scan.wait", "scan.walk", "scan.read", "declarations.gather", "ports.accept"),
+    *("lines.sniff", "lines.read", "files.read", "files.stat", "files.scan", "files.resolve"),
+    *("listing.glob", "search.grep", "watch.follow"),
+}
 """The operations that are known to change no file, and to leave no process."""
 
 
@@ -302,14 +303,15 @@ class Link:
         number = next(self._numbers) % 2**32
         channel = self._channels[number] = Channel(self, number, patience_s)
         self.post(number, wire.OPEN, request)
-        if changes := not op.startswith(_ONLY_LOOKING):
+        if changes := op not in _ONLY_LOOKING:
             self._changing, self.lull = self._changing + 1, None
         try:
             yield channel
         finally:
             if changes:
                 self._changing -= 1
-                self.lull = None if self._changing else object()
+                # A guest that has not answered may still be at it.
+                self.lull = None if self._changing or number in self._channels else object()
             if self._channels.pop(number, None):
                 self._allow_late()
                 self.post(number, wire.CLOSE)

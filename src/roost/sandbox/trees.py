@@ -50,7 +50,7 @@ class Listed(NamedTuple):
     records: bytes
     """For `parse`. They are equal for as long as nothing in the folder has changed."""
     enclosed: Mapping[bytes, bytes] = MappingProxyType({})
-    """For `Contents.of`, by name: the files that came along unasked."""
+    """For `Contents.of`, by path: the files that came along unasked."""
 
 
 class Skip(NamedTuple):

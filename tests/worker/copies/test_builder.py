@@ -5,6 +5,7 @@ import stat
 import pytest
 
 from roost.errors import TooLarge
+from roost.guest.treewire import FOUND, PIECE
 from roost.sandbox.trees import Listed, Stat, record
 from roost.store import trees
 from roost.store.writer import writing
@@ -48,6 +49,14 @@ def test_memory_does_not_grow_with_the_number_of_wide_folders(build, store):  # 
     with memory_within(6 * 2**20):
         root = build(listed(path, () if path else names) for path in (b"", *names))
     assert sum(1 for _ in store.walk(root)) == 200 + 201 * 100
+
+
+def test_a_file_that_came_with_another_folder_is_not_taken_for_this_ones(build):
+    file = Stat(stat.S_IFREG | 0o644, 0, 0, 0, 0, 0, b"")
+    answer = FOUND + record(b"", file) + PIECE.pack(0)
+    assert build([Listed(b"", 0o755, 0, record(b"f", file), {b"f": answer})]) != trees.EMPTY
+    with pytest.raises(AttributeError, match="'open'"):  # it turns to the guest, and there is none
+        build([Listed(b"", 0o755, 0, record(b"f", file), {b"unlisted/f": answer})])
 
 
 def test_wide_folders_within_one_another_are_refused(build):

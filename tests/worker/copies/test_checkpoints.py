@@ -62,8 +62,12 @@ def test_what_came_between_two_calls_is_no_part_of_the_second(server, workspace,
     assert [*who(after(server, workspace, "touch second"))] == ["second"]
 
 
-def test_nor_is_what_a_process_of_the_first_wrote_by_itself(server, workspace):
-    after(server, workspace, "touch first; (until [ -e /tmp/go ]; do sleep 0.01; done; touch theirs) &")
+@pytest.mark.parametrize("then", ["", "until [ -e /tmp/apart ]; do sleep 0.01; done; kill -9 $PPID"])
+def test_nor_is_what_a_process_of_the_first_wrote_by_itself_even_one_that_is_no_longer_listed(
+    server, workspace, then
+):
+    writer = "touch /tmp/apart; until [ -e /tmp/go ]; do sleep 0.01; done; touch theirs"
+    server.tool(workspace, "exec", command=f"touch first; setsid sh -c '{writer}' & {then}")
     [tmp] = server.data.scratch.glob(f"{workspace}/tmp")
     (tmp / "go").touch()
     wait_for((server.copy_of(workspace) / "theirs").exists)

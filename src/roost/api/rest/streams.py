@@ -127,21 +127,26 @@ async def cancel_on_disconnect(receive: Receive, scope: anyio.CancelScope) -> No
 
 async def while_connected(request: Request, work: Callable[[], Awaitable[T]]) -> T:
     """Do `work`, and cancel it if the client leaves. The request's body must have been read."""
-    loop, watchers = asyncio.get_running_loop(), list[asyncio.Task[None]]()
+    failure: RoostError | None = None
+    watched = False
 
     def watch() -> None:
-        watchers.append(loop.create_task(cancel_on_disconnect(request.receive, connected)))
+        nonlocal watched
+        watched = True
+        tasks.start_soon(cancel_on_disconnect, request.receive, tasks.cancel_scope)
 
-    with anyio.CancelScope() as connected:
-        # Most commands are over sooner, and a task group with its task would cost them a tenth of their time.
-        timer = loop.call_later(_UNWATCHED_S, watch)
+    async with anyio.create_task_group() as tasks:
+        # Most commands are over sooner, and a task and its cancelling cost them a twentieth of their time.
+        watching = asyncio.get_running_loop().call_later(_UNWATCHED_S, watch)
         try:
             return await work()
+        except RoostError as error:  # raised outside, or it would come out wrapped in a group
+            failure = error
         finally:
-            timer.cancel()
-            for watcher in watchers:
-                watcher.cancel()
-    raise ClientDisconnect
+            watching.cancel()
+            if watched:
+                tasks.cancel_scope.cancel()
+    raise ClientDisconnect if failure is None else failure
 
 
 async def _frames(events: AsyncIterator[Tagged]) -> AsyncGenerator[bytes, None]:

@@ -162,10 +162,10 @@ class Builder:
                 was, now, old_tree.get(name) if old.get(name) == new[name] else None
             ):
                 folder.entries[name] = replace(was, link=b"") if was.link and self._policy.whole else was
-            elif self._policy.postpone(trees.join(folder.path, name), now.size):
+            elif self._policy.postpone(path := trees.join(folder.path, name), now.size):
                 self._keep(folder, name)
-            elif name in enclosed:
-                self._take(folder, name, guest.Contents.of(enclosed[name]))
+            elif path in enclosed:
+                self._take(folder, name, guest.Contents.of(enclosed[path]))
             else:
                 self._wanted.append((folder, name))
         if self._policy.whole:

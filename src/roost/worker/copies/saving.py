@@ -169,7 +169,7 @@ class _Saving:
         order = self._order(link, live, watch) if link else None
         # A short walk is over by the time that a thread has woken. A long one waits for its thread.
         early = order.channel.opened_now() if order and copy.watching and not order.request.whole else None
-        with facilities.store.holds.hold():
+        with facilities.store.holds.hold():  # from the thread's first blob to the commit that names them
             with early or nullcontext():
                 saved, change = await facilities.in_thread(self._store, order, live)
             if change:

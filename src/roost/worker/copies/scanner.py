@@ -53,7 +53,7 @@ class Scanned:
 
 
 class Scanner:
-    """It blocks, and is for whoever holds the copy's lock."""
+    """It is for whoever holds the copy's lock."""
 
     def __init__(self, index_file: Path) -> None:
         self.index = StatIndex(index_file)
@@ -71,7 +71,7 @@ class Scanner:
         return self._unsaved_since is not None or self.index.lost or time.monotonic() >= self.due_at
 
     def order(self, request: Request) -> Order:
-        """For `scan`, which must follow. This does not block, and the caller may open the channel at once."""
+        """Begin a scan, and be `behind` until it is `saved`. The caller may open the channel at once."""
         if not (request.home or request.whole):
             if self._unsaved_since is not None or self.index.lost:
                 request = replace(request, whole="the last checkpoint had failed")
@@ -89,7 +89,7 @@ class Scanner:
         return Order(request, channel)
 
     def scan(self, writer: Writer, base: Id, order: Order, advance: Callable[[int], None]) -> Scanned:
-        """Call `saved` once the result is the head."""
+        """This blocks. Call `saved` once the result is the head."""
         try:
             return self._scan(writer, base, order, advance)
         except NeedsWalk as cause:
