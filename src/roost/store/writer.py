@@ -88,7 +88,7 @@ class Writer:
             self._at_hand[tree_id] = trees.ordered(tree)
 
     def tree(self, tree_id: Id, blob: bytes | None = None) -> Tree:
-        """The caller may have its `blob`."""
+        """The caller may have its `blob`. Others may be given the same mapping."""
         if (tree := self._at_hand.get(tree_id)) is None:
             blob = blob or self._trees.get(tree_id) or self.store.tree_blob(tree_id)
             self.keep_at_hand(tree_id, tree := trees.decode(blob), blob)

@@ -55,11 +55,14 @@ class Audit:
     def finish_in(self, tx: Transaction, result: ToolResult) -> None:
         """If `tx` commits, `finished` has nothing to add."""
         self._log.append(tx, self._end(result))
-        tx.after_commit(lambda: setattr(self, "_over", True))
+        tx.after_commit(self._close)
 
     def cancelled(self) -> None:
         if self._began is not None:
             self.finished(ToolResult(ok=False, text="The call was cancelled."))
+
+    def _close(self) -> None:
+        self._over = True
 
     def _end(self, result: ToolResult) -> ToolFinished:
         duration_s = round(time.monotonic() - self._began, 4) if self._began else 0

@@ -152,7 +152,7 @@ def _presentable(result: ToolResult) -> ToolResult:
 
 
 def _ending(call: Call, audit: Audit, result: ToolResult) -> Callable[[Transaction], None]:
-    """A call's end commits with its files, so that no crash leaves one on record without the other."""
+    """A call's end commits with its checkpoint, so that no crash comes between the two."""
     record = call.attendant.recording(result)
 
     def change(tx: Transaction) -> None:

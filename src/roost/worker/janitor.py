@@ -22,7 +22,7 @@ from roost.workspaces.records import Workspaces
 logger = logging.getLogger(__name__)
 
 _TICK_S = 0.5
-_COPIES_A_TICK = 250
+_COPIES_A_TICK, _LIVES_A_TICK = 1000, 250
 _FIRST_RETRY_S = 2
 _LONGEST_RETRY_S = {"flush": 30, "delete": 30, "evict": 3600, "sweep": 3600, "collect": 3600}
 _FIRST_COLLECTION_S = _AFTER_A_FAULT_S = 60
@@ -55,7 +55,8 @@ class Janitor:
         async with anyio.create_task_group() as tasks:
             for duty in (partial(self._expire, tasks), self._sweep, self._collect):
                 tasks.start_soon(_again_and_again, duty)
-            for duty in (partial(self._stop_idle, tasks), self._flush, self._evict, self._evict_remote):
+            tasks.start_soon(_again_and_again, partial(self._stop_idle, tasks), self._pause_between_rounds_s)
+            for duty in (self._flush, self._evict, self._evict_remote):
                 tasks.start_soon(_again_and_again, duty, self._pause_between_passes_s)
             for backend in self._facilities.planner.backends.values():
                 if isinstance(backend, TendedBackend):
@@ -64,6 +65,10 @@ class Janitor:
     def _pause_between_passes_s(self) -> float:
         """For what looks at every copy, so that thousands of them cost an idle worker no more than a few."""
         return _TICK_S * max(len(self._facilities.records.all) / _COPIES_A_TICK, 1)
+
+    def _pause_between_rounds_s(self) -> float:
+        """Likewise, for what looks at every live sandbox."""
+        return _TICK_S * max(len(self._worker.roster.lives) / _LIVES_A_TICK, 1)
 
     async def _stop_idle(self, tasks: TaskGroup) -> None:
         roster = self._worker.roster

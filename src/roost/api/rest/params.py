@@ -21,6 +21,7 @@ DEFAULT_PAGE = 100
 
 
 async def _services(connection: HTTPConnection) -> Services:
+    """express.py does not come by. It must leave to the router whatever is refused here."""
     if connection.scope["query_string"]:  # here because every route comes by, at no cost to the busiest
         _check_query(connection)
     for ref in filter(houses_a_plugin, connection.path_params.values()):

@@ -28,7 +28,9 @@ class _Fitted(NamedTuple):
 def fit(model: Model, question: Question, parameters: ModelRequestParameters) -> list[ModelMessage]:
     memo, history = question.memo, list(question.history)
     messages, earlier, memo.fitted = to_messages(history, memo), memo.fitted, None
-    news = _news(messages, earlier) if earlier and _has_only_grown(earlier, model, history) else None
+    news = None
+    if isinstance(earlier, _Fitted) and _has_only_grown(earlier, model, history):
+        news = [messages[0], *messages[earlier.last_reply :]]  # with the first, so that it is a conversation
     suits = news is not None and model.prepare_messages(news, parameters) == news
     if not suits and (prepared := model.prepare_messages(messages, parameters)) != messages:
         return prepared
@@ -43,8 +45,3 @@ def _has_only_grown(earlier: _Fitted, model: Model, history: Sequence[Entry]) ->
     if earlier.model is not model or len(history) < len(earlier.history):
         return False
     return all(map(operator.is_, earlier.history, history))
-
-
-def _news(messages: list[ModelMessage], earlier: _Fitted) -> list[ModelMessage]:
-    """With the first message, so that they are a conversation."""
-    return [messages[0], *messages[earlier.last_reply :]]

@@ -26,7 +26,8 @@ class Memo:
 
     translations: dict[str, tuple[Entry, Any]] = field(default_factory=dict)
     """By id, each entry with its translation."""
-    fitted: Any = None
+    fitted: object = None
+    """fitting.py's, whose types would have this module import pydantic-ai."""
 
 
 @dataclass(frozen=True)
