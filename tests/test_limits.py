@@ -10,6 +10,7 @@ from roost.config import Config
 from roost.schema.access import SecretValue
 from roost.schema.approvals import ApprovalPolicy
 from roost.schema.base import Name, SandboxPath, Variables, VariableValue
+from roost.schema.hooks import CommandHandler
 from roost.schema.network import Network
 from roost.schema.sessions import NewMessage
 from roost.schema.settings import Settings
@@ -81,7 +82,10 @@ def in_the_code():
         "`read_only`": [*fields(Settings, "read_only", "hidden", "artifacts"), devices],
         "`network.allow`": fields(Network, "allow", "deny", "forward"),
         "`approval.rules`": fields(ApprovalPolicy, "rules"),
-        "A hook's `matcher`": c("schema.regexes", "MAX_LENGTH"),
+        "A hook's `matcher`": [
+            *c("schema.regexes", "MAX_LENGTH"),
+            CommandHandler.model_json_schema()["properties"]["timeout_seconds"]["maximum"],
+        ],
         "An import": [default("import_max_mb") * 2**20, default("import_max_entries")],
         "Its zstd window": [
             2 ** c("store.archives.upload", "_WINDOW_LOG")[0],
@@ -136,7 +140,8 @@ def in_the_code():
         "A message from an MCP server": c("extensions.mcp.lines", "MAX_MESSAGE") + values,
         "The schema of an MCP tool": c("extensions.mcp.listing", "_MAX_SCHEMA", "_MAX_SCHEMAS"),
         "A hook's answer": c("extensions.handlers", "MAX_ANSWER") + c("extensions.answers", "_MAX_CONTEXT"),
-        "A plugin's configuration": c("extensions.plugins.configuration", "_MAX_BYTES"),
+        "A plugin's configuration": c("extensions.plugins.configuration", "_MAX_BYTES")
+        + c("extensions.plugins.line", "_STDERR_KEPT"),
         "A document": c("schema.knowledge", "MAX_DOCUMENT_BYTES", "MAX_PASSAGES"),
         "A Connect message": json_bytes,
         "Files in one upload": c("api.e2b.envd.transfers", "_MAX_FILES") + c("sandbox.details", "MAX_LISTED"),
