@@ -6,7 +6,6 @@ from pathlib import Path
 import anyio
 import psutil
 import pytest
-from anyio.abc import SocketAttribute
 
 from roost.backends.containers import owners
 from roost.backends.containers.containerd.engine import Containerd
@@ -93,9 +92,10 @@ async def test_it_ends_with_its_stdin_although_its_output_is_unread(engine):
     async with engine.run(container) as running:
         first = psutil.Process(running.pid)
         await running.stdio.send(b".")
-        await running.stdio.receive()  # from now on the event loop reads only when it is asked to
+        await running.stdio.receive()
+        (output := running.stdio.receive_stream._line.transport).pause_reading()
         await running.stdio.send(b"unread")
-        output_socket = running.stdio.extra(SocketAttribute.raw_socket)
+        output_socket = output.get_extra_info("socket")
         await anyio.to_thread.run_sync(wait_for, lambda: select.select([output_socket], [], [], 0)[0])
         await running.stdio.aclose()
         await anyio.to_thread.run_sync(wait_for, lambda: not alive(first))
