@@ -18,11 +18,13 @@ from urllib.parse import quote
 
 import httpx2
 import hypothesis
+import hypothesis.strategies
 import psutil
 import schemathesis
 from hypothesis.errors import Unsatisfiable
 from schemathesis.core import NotSet
 from schemathesis.core.control import SkipTest
+from schemathesis.core.errors import InvalidSchema
 from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
@@ -38,6 +40,16 @@ from tests.support.postgres import Postgres
 from tests.support.server import Server
 
 _MAKE_A_WORKSPACE = ("create_workspace", "get_or_create_workspace", "fork_workspace")
+
+
+@hypothesis.strategies.composite
+def _cases(draw, operation, mode):
+    try:
+        return draw(operation.as_strategy(mode))
+    except InvalidSchema:
+        if not mode.is_negative:
+            raise
+        return hypothesis.reject()  # in spoiling the schema, Schemathesis has made one that nothing fits
 
 
 class Campaign:
@@ -80,7 +92,7 @@ class Campaign:
                 deadline=None,
                 suppress_health_check=list(hypothesis.HealthCheck),
             )
-            @hypothesis.given(operation.as_strategy(mode))
+            @hypothesis.given(_cases(operation, mode))
             def collect(case):
                 cases.append(case)  # noqa: B023
 
