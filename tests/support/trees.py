@@ -7,6 +7,8 @@ import stat
 import tarfile
 from pathlib import Path
 
+from tests.support.waiting import wait_for
+
 
 def listing(folder, *, folder_times=True):
     """For each path all that a snapshot keeps. A file also has the first of its names."""
@@ -57,3 +59,18 @@ def last_checkpoint(server, workspace):
     """Unlike `now`, it has only what the server has saved unasked."""
     saved = server.snapshots(workspace)
     return exported(server, workspace, saved[-1]["id"]) if saved else {}
+
+
+def who(snapshot):
+    """For each path, how it changed and by whom."""
+    actors = [(each["via"], each["tool"], each["command"]) for each in snapshot["actors"]]
+    return {
+        each["path"]: (each["change"], *(actors[place] for place in each["by"])) for each in snapshot["files"]
+    }
+
+
+def once_saved(server, workspace, path):
+    def naming():
+        return [each for each in server.snapshots(workspace) if path in who(each)]
+
+    return wait_for(naming, f"a checkpoint of {path}")[-1]

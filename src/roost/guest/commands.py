@@ -11,7 +11,7 @@ from . import threads
 from .channels import Closed
 from .crew import in_thread
 from .faults import Fault
-from .process import Process, send_output
+from .process import Process, newborn_suspect, send_output
 from .stdio import Stdio
 
 TYPE_CHECKING = False
@@ -69,8 +69,9 @@ def launch(
     program: str | None = None,
 ) -> Process:
     """Start `program`, or else the shell, with `arguments`. The caller must `attend` the process."""
+    facts = {**facts, "terminal": bool(stdio.terminal)}
     try:
-        guest.processes.check_room()
+        guest.processes.expect(newborn_suspect(facts))
         cwd = guest.tree.locate(path)
         if cwd != guest.tree.root:
             guest.tree.resolve(cwd)
@@ -79,17 +80,13 @@ def launch(
             argv, env = guest.as_root(argv, env)
         job = _start(guest, argv, cwd, env, stdio, root)
     except BaseException:
+        guest.processes.give_up(facts["id"])
         stdio.close()
         raise
     finally:
         stdio.close_theirs()
-    process = Process(
-        {**facts, "cwd": cwd, "terminal": bool(stdio.terminal)},
-        job,
-        stdio,
-        os.path.join(guest.tree.tmp, ".roost"),
-        timeout_s,
-    )
+    logs = os.path.join(guest.tree.tmp, ".roost")
+    process = Process({**facts, "cwd": cwd}, job, stdio, logs, timeout_s, guest.stamp)
     guest.processes.add(process)
     guest.warden.started()
     return process

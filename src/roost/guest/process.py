@@ -33,8 +33,27 @@ def send_output(channel: Channel, stream: int, offset: int, data: bytes) -> None
         channel.send(wire.PIECE.pack(stream, offset + start) + data[start : start + _PIECE])
 
 
+def newborn_suspect(facts: Json) -> Json:
+    return {
+        "id": facts["id"],
+        "command": facts["command"][:200],
+        "terminal": facts["terminal"],
+        "awaited": not facts["background"],
+        "stirred": not facts.get("service"),
+        "running": True,
+    }
+
+
 class Process:
-    def __init__(self, facts: Json, job: Job, stdio: Stdio, logs: str, timeout_s: float | None) -> None:
+    def __init__(
+        self,
+        facts: Json,
+        job: Job,
+        stdio: Stdio,
+        logs: str,
+        timeout_s: float | None,
+        stamp: Callable[[], float],
+    ) -> None:
         self.id: str = facts["id"]
         self.background: bool = facts["background"]
         self.service: bool = facts.get("service", False)
@@ -53,6 +72,7 @@ class Process:
         self._effort: object = None
         self._facts = {**facts, "pid": job.pid, "started_at": time.time()}
         self._timeout_s = timeout_s
+        self._stamp = stamp
         self._deadline = time.monotonic() + timeout_s if timeout_s else None
         self._clock_stopped_at: float | None = None
         self.paused: set[int] = set()
@@ -85,7 +105,7 @@ class Process:
             self._step()
         self._drain()
         self._deadline = None
-        ending: Json = {**self._ending(self.job.status), "finished_at": time.time(), "remark": remark()}
+        ending: Json = {**self._ending(self.job.status), "finished_at": self._stamp(), "remark": remark()}
         with self.changed:
             self.ending, self._readers = ending, []
             self.running = not self.job.finished
@@ -102,7 +122,8 @@ class Process:
         with self.changed:
             for output in self.outputs:
                 output.close()
-            self.running, self.finished_at = False, min(self.finished_at, time.time())
+            if self.running:
+                self.running, self.finished_at = False, self._stamp()
             self.changed.notify_all()
 
     def end(self, cause: str, *, grace_s: float = _GRACE_S) -> None:
@@ -150,12 +171,9 @@ class Process:
     def as_suspect(self, since: float) -> Json:
         awaited = not self.background and (self.ending is None or self.ending["finished_at"] > since)
         asked = bool(self.requests) or self.answered_at > since
-        awaited, facts = awaited or asked or self.typed_at > since - _TYPING_S, self._facts
         return {
-            "id": self.id,
-            "command": facts["command"][:200],
-            "terminal": facts["terminal"],
-            "awaited": awaited,
+            **newborn_suspect(self._facts),
+            "awaited": awaited or asked or self.typed_at > since - _TYPING_S,
             "stirred": self.stirred_at > since or not self.running,
             "running": self.running,
         }

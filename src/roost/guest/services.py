@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 
 from . import wire
 from .channels import Closed
@@ -64,7 +63,7 @@ def engage(guest: Guest, channel: Channel, *, process_id: str) -> None:
     process, request = guest.processes.get(process_id), object()
 
     def over() -> None:
-        process.answered_at = time.time()
+        process.answered_at = guest.stamp()
         process.requests.discard(request)
 
     process.requests.add(request)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from .faults import Fault
 from .keepers import Keepers
@@ -53,6 +54,11 @@ class Guest:
     def has_changes(self) -> bool:
         """Whether the next checkpoint is already known to have work."""
         return self._tracker is not None and self._tracker.pending()
+
+    def stamp(self) -> float:
+        """The time at which some work has ended. The tracker looks first, or might date its writes later."""
+        self.has_changes()
+        return time.time()
 
     def which(self, *names: str) -> str:
         """The first of these programs that the sandbox came with, whatever has been installed in its home."""

@@ -19,6 +19,7 @@ class ProcessTable:
     def __init__(self) -> None:
         self._lock = threads.Lock()
         self._all: dict[str, Process] = {}
+        self._expected: dict[str, Json] = {}
 
     def get(self, process_id: str) -> Process:
         if found := self._all.get(process_id):
@@ -43,8 +44,10 @@ class ProcessTable:
     def alive_since(self, moment: float) -> list[Json]:
         """Those that may have written anything since then."""
         self.look()
-        alive = [(each, each.as_suspect(moment)) for each in self.all() if each.finished_at > moment]
-        found = [suspect for each, suspect in alive if suspect["awaited"] or not each.service]
+        with self._lock:
+            known, expected = list(self._all.values()), list(self._expected.values())
+        alive = [(each, each.as_suspect(moment)) for each in known if each.finished_at > moment]
+        found = [suspect for each, suspect in alive if suspect["awaited"] or not each.service] + expected
         if any(suspect["awaited"] or suspect["stirred"] for suspect in found):
             return found
         # A service stirs whenever it answers or logs, so it is the last to be thought of.
@@ -56,13 +59,21 @@ class ProcessTable:
             self.running(), key=lambda each: sum(map(lineage.threads, each.job.members())), default=None
         )
 
-    def check_room(self) -> None:
+    def expect(self, suspect: Json) -> None:
+        """Until `add` or `give_up`. A command can write before the thread that starts it has run again."""
         if len(self.running()) >= MAX_RUNNING:
             raise Fault("busy", f"{MAX_RUNNING} commands are running in this sandbox", "end some of them")
+        with self._lock:
+            self._expected[suspect["id"]] = suspect
+
+    def give_up(self, process_id: str) -> None:
+        with self._lock:
+            self._expected.pop(process_id, None)
 
     def add(self, process: Process) -> None:
         with self._lock:
             self._all[process.id] = process
+            del self._expected[process.id]
 
     def forget_some(self) -> None:
         """Foreground commands go first: whoever started those has had their result."""

@@ -48,7 +48,7 @@ class Tracker:
             if not self.pending():
                 pending_since = None
                 if readable([source.fd], _DOZE_S):
-                    self.calm_at = max(self.calm_at, time.time() - _DRAIN_S)
+                    self._wake()
             elif pending_since is None or pending_since[0] != calm_at:
                 pending_since = calm_at, time.monotonic()
             elif time.monotonic() - pending_since[1] >= settle_s:
@@ -85,6 +85,12 @@ class Tracker:
     def stop(self) -> None:
         with self._lock:
             self._give_up("its watches had been dropped while it was idle")
+
+    def _wake(self) -> None:
+        """What ends a doze has only just happened, unless another thread has got to it before this one."""
+        with self._lock:
+            if not self._touched:
+                self.calm_at = max(self.calm_at, time.time() - _DRAIN_S)
 
     def _begin(self) -> None:
         try:

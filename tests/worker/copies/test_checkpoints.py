@@ -5,16 +5,8 @@ import pytest
 
 from roost.guest.treewire import MAX_ENCLOSED, MAX_ENCLOSED_SIZE
 from tests.support.needs import need_root
-from tests.support.trees import exported, last_checkpoint, listing
+from tests.support.trees import exported, last_checkpoint, listing, once_saved, who
 from tests.support.waiting import wait_for
-
-
-def who(snapshot):
-    """For each path, how it changed and by whom."""
-    actors = [(each["via"], each["tool"], each["command"]) for each in snapshot["actors"]]
-    return {
-        each["path"]: (each["change"], *(actors[place] for place in each["by"])) for each in snapshot["files"]
-    }
 
 
 def after(server, workspace, command):
@@ -22,13 +14,6 @@ def after(server, workspace, command):
     result = server.tool(workspace, "exec", command=command)
     assert result["ok"], result["text"]
     return server.snapshots(workspace)[-1]
-
-
-def once_saved(server, workspace, path):
-    def naming():
-        return [each for each in server.snapshots(workspace) if path in who(each)]
-
-    return wait_for(naming, f"a checkpoint of {path}")[-1]
 
 
 def test_each_tool_call_that_changes_something_has_a_checkpoint_of_its_own(server, workspace, put):
@@ -66,8 +51,9 @@ def test_what_came_between_two_calls_is_no_part_of_the_second(server, workspace,
 def test_nor_is_what_a_process_of_the_first_wrote_by_itself_even_one_that_is_no_longer_listed(
     server, workspace, then
 ):
+    # An orphan from the start: a child of the shell would be killed with it once the keeper has gone.
     writer = "touch /tmp/apart; until [ -e /tmp/go ]; do sleep 0.01; done; touch theirs"
-    server.tool(workspace, "exec", command=f"touch first; setsid sh -c '{writer}' & {then}")
+    server.tool(workspace, "exec", command=f"touch first; (setsid sh -c '{writer}' &); {then}")
     [tmp] = server.data.scratch.glob(f"{workspace}/tmp")
     (tmp / "go").touch()
     wait_for((server.copy_of(workspace) / "theirs").exists)
