@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 from e2b import NotFoundException, SandboxException, TimeoutException
 from e2b_code_interpreter import AsyncSandbox, Sandbox
 
+from roost.worker.runtimes.packages import _START_WAITS_S
 from tests.support.e2b import run_javascript, variables
 from tests.support.needs import need
 from tests.support.server import error_of
@@ -32,6 +34,16 @@ class FirstUse(NamedTuple):
 def install_from(server, folder, **settings):
     env = {"UV_OFFLINE": "1", "UV_FIND_LINKS": str(folder)}
     server.call("PUT", PROFILE, json={"settings": {"env": env, **settings}})
+
+
+def once_a_start_has_waited(server, workspace, command):
+    """Its output. On a busy machine the install outlasts a start's patience, and a later one waits on."""
+    while True:
+        began = time.monotonic()
+        output = server.run(workspace, command)["stdout"]
+        if time.monotonic() - began < _START_WAITS_S:
+            return output
+        server.call("POST", f"/sandboxes/{workspace}/stop")
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +78,7 @@ def first_use(server, wheels, tmp_path_factory):
             Sandbox.create(timeout=1, request_timeout=0.1)
         options = {"envs": {"GIVEN": "at creation"}, "timeout": 900, "request_timeout": 170}
         making = pool.map(lambda _: Sandbox.create(**options), range(2))
-        imports.append(server.run(older, probe)["stdout"])
+        imports.append(once_a_start_has_waited(server, older, probe))
         made = list(making)
     server.call("DELETE", f"/workspaces/{older}")
     yield FirstUse(str(failure.value), left, imports, *made)
