@@ -93,7 +93,7 @@ def in_the_code():
         ],
         "A folder uploaded": c("guest.archive", "MAX_ENTRIES") + c("guest.tars", "_MAX_HEADERS"),
         "A path in a snapshot": c("guest.treewire", "MAX_DEPTH", "MAX_PATH"),
-        "The listing of a folder": c("sandbox.trees", "MAX_LISTING"),
+        "The listing of a folder": [default("max_folder_mb") * 2**20],
         "A text file in a diff": c("store.patches", "MAX_BYTES", "_MAX_LINES"),
         "The holes in an artifact": c("worker.history.artifacts", "_MAX_HOLES"),
         "Live sandboxes": [default("max_active"), default("queue_s")],

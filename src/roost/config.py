@@ -215,6 +215,7 @@ class Config(BaseSettings):
     keep_days: float = Field(30, ge=0, le=36500)
     artifact_days: float = Field(30, ge=0, le=36500)
     gc_every_s: float = Field(3600, gt=0)
+    max_folder_mb: int = Field(16, ge=1)
     import_max_mb: int = Field(20_480, ge=1)
     import_max_entries: int = Field(500_000, ge=1)
 

@@ -184,7 +184,7 @@ async def walked(stream, sizes):
     def walk():
         channel = trees.for_a_walk(link, home=False, leave_out={}, whole=True, watch=False, since=None)
         with suppress(SandboxLost, TooLarge), trees.walk(channel) as begun:
-            listed = (each for each in begun.reports() if isinstance(each, trees.Listed))
+            listed = (each for each in begun.reports(2**24) if isinstance(each, trees.Listed))
             return [(each, trees.parse(each.records, each.path)) for each in listed]
         return None
 

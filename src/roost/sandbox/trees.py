@@ -24,8 +24,6 @@ from roost.sandbox.link import SLOW_S, Channel, Link, M, Nothing
 from roost.schema.base import Model
 from roost.schema.snapshots import SkipReason
 
-MAX_LISTING = 2**27
-"""For a folder with those above it. An entry takes 48 bytes and its name."""
 _MAX_FOLDERS = 10_000_000
 _KINDS = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
 _LENGTHS = struct.Struct(">HH")
@@ -90,14 +88,14 @@ class Walk:
         self._channel = channel
         self.extent = channel.run_and_read_ahead(Channel.message, Extent)
 
-    def reports(self) -> Iterator[Listed | Skip]:
+    def reports(self, max_listing: int) -> Iterator[Listed | Skip]:
         reader, last = Reader(self._channel.receive), None
         enclosed, room = dict[bytes, bytes](), treewire.MAX_ENCLOSED
         for _ in range(_MAX_FOLDERS):
             if reader.at_end():
                 return
             kind, length, size = REPORT.unpack(reader.read(REPORT.size))
-            if size > MAX_LISTING:
+            if size > SELF.size + max_listing:
                 raise too_wide()
             path, body = reader.read(length), reader.read(size)
             if kind == treewire.SKIPPED:
@@ -137,8 +135,9 @@ def walk(channel: BlockingChannel[Walked]) -> Iterator[Walk]:
 
 def too_wide() -> TooLarge:
     return TooLarge(
-        "a folder and those above it have too many entries, or holes in files, to be saved",
-        hint="spread its files over several folders, or move it to a private mount",
+        "a folder and those above it have too many entries, or pieces of files, to be saved",
+        hint="spread its files over several folders, move it to a private mount, "
+        "or raise the server's max_folder_mb",
     )
 
 

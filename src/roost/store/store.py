@@ -70,7 +70,10 @@ class Store:
         return {} if tree_id == EMPTY else trees.decode(self.tree_blob(tree_id))
 
     def tree_blob(self, tree_id: Id) -> bytes:
-        return self._tree_blobs([tree_id])[tree_id]
+        if (blob := self._recall(tree_id)) is None:
+            [blob] = self.read([tree_id])
+            self.remember(tree_id, blob)
+        return blob
 
     def remember(self, tree_id: Id, blob: bytes) -> None:
         """Spare the next reader of this tree a trip to the bucket."""
@@ -86,8 +89,14 @@ class Store:
             self._cached = 0
 
     def prefetch(self, tree_ids: Iterable[Id]) -> None:
-        """Read trees together that will be asked for one by one."""
-        self._tree_blobs([each for each in islice(tree_ids, _TREES_AT_ONCE) if each != EMPTY])
+        """Read trees together that will be asked for one by one, for as long as the cache has room."""
+        wanted = [each for each in islice(tree_ids, _TREES_AT_ONCE) if each != EMPTY]
+        if missing := [each for each in wanted if self._recall(each) is None]:
+            room = _CACHED_BYTES // 2
+            for tree_id, blob in zip(missing, self.read(missing), strict=True):
+                if (room := room - len(blob)) < 0:
+                    break
+                self.remember(tree_id, blob)
 
     def walk(self, tree_id: Id, path: bytes = b"") -> Iterator[tuple[bytes, Entry]]:
         """Every entry with its path, each folder before what it holds."""
@@ -140,16 +149,11 @@ class Store:
                 failure = error
         raise failure
 
-    def _tree_blobs(self, ids: Sequence[Id]) -> dict[Id, bytes]:
+    def _recall(self, tree_id: Id) -> bytes | None:
         with self._lock:
-            found = {each: self._cache[each] for each in ids if each in self._cache}
-            for each in found:
-                self._cache.move_to_end(each)
-        if missing := [each for each in ids if each not in found]:
-            for tree_id, blob in zip(missing, self.read(missing), strict=True):
-                found[tree_id] = blob
-                self.remember(tree_id, blob)
-        return found
+            if (blob := self._cache.get(tree_id)) is not None:
+                self._cache.move_to_end(tree_id)
+            return blob
 
     def _claim(self) -> None:
         with self._lock:

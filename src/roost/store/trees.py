@@ -20,6 +20,7 @@ Content = tuple[Id | int, ...]
 MAX_NAME = 255
 MAX_PATH = treewire.MAX_PATH
 MAX_DEPTH = treewire.MAX_DEPTH
+ENTRY_WEIGHT, PIECE_WEIGHT = treewire.STAT.size, 16
 _MAX_TOTAL = 2**63 - 1
 """The most that a database can count. Files that are all hole can add up to more."""
 join = treewire.join
@@ -48,6 +49,8 @@ class Folder(_Entry, tag="d", frozen=True):
     """Of all the files beneath it."""
     count: int
     """Of all the entries beneath it."""
+    weight: int = 0
+    """Of its tree."""
 
 
 Entry = File | Symlink | Folder
@@ -100,6 +103,26 @@ def totals(tree: Tree) -> Totals:
         elif isinstance(entry, File):
             size += entry.size
     return Totals(min(size, _MAX_TOTAL), entries)
+
+
+def weight(tree: Tree) -> int:
+    """Of its heaviest line of folders within one another, which is what a walk or a diff holds at once.
+
+    A folder weighs as much as a guest's listing of it, and more for its files' chunks, holes and links.
+    """
+    own, beneath = ENTRY_WEIGHT * len(tree) + sum(map(len, tree)), 0
+    for entry in tree.values():
+        if isinstance(entry, File):
+            own += PIECE_WEIGHT * len(entry.content) + len(entry.link)
+        elif isinstance(entry, Symlink):
+            own += len(entry.target)
+        elif entry.weight > beneath:
+            beneath = entry.weight
+    return own + beneath
+
+
+def folder_of(tree: Tree, tree_id: Id, mode: int, mtime_ns: int) -> Folder:
+    return Folder(mode, mtime_ns, tree_id, *totals(tree), weight(tree))
 
 
 def split(path: bytes) -> tuple[bytes, bytes]:

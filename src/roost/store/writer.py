@@ -71,7 +71,7 @@ class Writer:
         return tree_id
 
     def add_folder(self, tree: Tree, mode: int, mtime_ns: int) -> Folder:
-        return Folder(mode, mtime_ns, self.add_tree(tree), *trees.totals(tree))
+        return trees.folder_of(tree, self.add_tree(tree), mode, mtime_ns)
 
     def add_frame(self, blob_id: Id, frame: bytes | memoryview) -> None:
         """Add a blob as another pack holds it, whether or not the store has it."""

@@ -242,3 +242,16 @@ def test_retention_bounds_the_disk_and_spares_named_snapshots(start_server):
     assert sum(each.stat().st_size for each in server.data.store.glob("packs/*")) < 2.1 * 2**20
     assert exported(server, workspace, "named") == {"blob": b"named\n"}
     server.check()
+
+
+def test_a_folder_that_is_too_wide_is_neither_saved_nor_imported_and_loses_nothing(start_server):
+    server = start_server(ROOST_MAX_FOLDER_MB=1)
+    workspace = server.create()
+    links = "for name in {1..300}; do ln -s $(printf %04000d $name) wide/$name; done"
+    result = server.tool(workspace, "exec", command=f"mkdir wide; {links}; tar cf /tmp/wide.tar wide")
+    assert "max_folder_mb" in result["data"]["checkpoint_error"]["hint"]
+    assert after(server, workspace, "mkdir other; mv wide/1* other")["entries"] == 2 + 300
+
+    archive = server.api.get(f"/sandboxes/{workspace}/files?path=/tmp/wide.tar").content
+    refused = server.api.post(f"/workspaces/{workspace}/import", content=archive)
+    assert (refused.status_code, "max_folder_mb" in refused.text) == (413, True)

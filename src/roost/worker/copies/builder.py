@@ -2,7 +2,8 @@
 
 Listings come in a walk's order, for all folders or for some. Those that are not listed stay as the base has
 them. Files are asked for in batches, so each folder is first compared and later, with its files in hand,
-closed; memory holds one batch and the folders above it. A guest may make up any tree, so both have a bound.
+closed; memory holds one batch and the folders above it. A guest may make up any tree, so both have a bound,
+and so has the weight of the result, which it could otherwise build up a little at each save.
 """
 
 import stat
@@ -18,14 +19,14 @@ from roost.sandbox import trees as guest
 from roost.sandbox.link import Link
 from roost.sandbox.trees import Listed, Skip, Stat
 from roost.store import trees
-from roost.store.trees import EMPTY, Entry, File, Folder, Id, Symlink, Tree
+from roost.store.trees import EMPTY, ENTRY_WEIGHT, PIECE_WEIGHT, Entry, File, Folder, Id, Symlink, Tree
 from roost.store.writer import Writer
 from roost.worker.copies.statindex import Row, StatIndex
 
 _BATCH = 2000
-_BATCH_WEIGHT = 8 * 2**20
-_ENTRY_WEIGHT, _BYTES_A_WEIGHT = 56, 2**15
-_LINK_WEIGHT, _MAX_LINK_WEIGHT = 256, 256 * 2**20
+_BATCH_WEIGHT = 2 * 2**20
+_BYTES_A_WEIGHT = 2**15
+_LINK_WEIGHT, _LINKED_PIECE_WEIGHT, _MAX_LINK_WEIGHT = 256, 56, 64 * 2**20
 """Beyond the second, further names of a file are saved as files of their own."""
 _MAX_SKIPS = 10_000
 
@@ -38,6 +39,7 @@ class NeedsWalk(Exception):
 class Policy:
     home: bool
     whole: bool
+    max_weight: int
     postpone: Callable[[bytes, int], bool]
     """Whether not to read the changed file at this path, of this size, yet."""
     just_filled: bool = False
@@ -56,7 +58,7 @@ class _Folder:
     base: Tree
     row: Row | None
     entries: dict[bytes, Entry]
-    weight: int = 0
+    weight: int
     """The size of its listing, or about that; and more for large and sparse files."""
     stats: dict[bytes, Stat] | None = None
     """Unless it was not listed, or the listing was the same as last time. They leave out the `unchanged`."""
@@ -68,7 +70,13 @@ class _Folder:
 
 class Builder:
     def __init__(
-        self, link: Link, writer: Writer, index: StatIndex, policy: Policy, advance: Callable[[int], None]
+        self,
+        link: Link,
+        writer: Writer,
+        index: StatIndex,
+        base: Id,
+        policy: Policy,
+        advance: Callable[[int], None],
     ) -> None:
         self._link = link
         self._writer = writer
@@ -85,15 +93,17 @@ class Builder:
         self._root = EMPTY
         self.skips: list[Skip] = []
         self.skip_reasons: set[str] = set()
+        top = self._enter(b"", None, Folder(0, 0, base, 0, 0))
+        self.max_weight = max(policy.max_weight, trees.weight(top.base))
+        """A base that is heavier already may stay so, or nothing in it could be mended."""
 
-    def build(self, base: Id, reports: Iterable[Listed | Skip]) -> Id:
-        self._enter(b"", None, Folder(0, 0, base, 0, 0))
+    def build(self, reports: Iterable[Listed | Skip]) -> Id:
         for report in reports:
             if isinstance(report, Skip):
                 self._skip(report)
             elif folder := self._reach(report.path):
                 folder.mode, folder.mtime_ns = report.mode, report.mtime_ns
-                self._weigh(folder, max(len(report.records) - folder.weight, 0))
+                self._weigh(folder, len(report.records) - folder.weight)
                 self._compare(folder, report.records, report.enclosed)
             if max(len(self._wanted), len(self._moves)) >= _BATCH or self._left_weight >= _BATCH_WEIGHT:
                 self._finish_batch()
@@ -113,7 +123,7 @@ class Builder:
             self._enter(trees.join(parent.path, name), parent, entry)
         return self._trail[-1]
 
-    def _enter(self, path: bytes, parent: _Folder | None, entry: Folder) -> None:
+    def _enter(self, path: bytes, parent: _Folder | None, entry: Folder) -> _Folder:
         row, base_id = self._index.get(self._key(path)), entry.tree
         try:
             blob = row.tree if row and trees.identify(row.tree) == base_id else None
@@ -121,9 +131,12 @@ class Builder:
         except Corrupt:  # the copy is the better version, and is read afresh
             self._need_walk("a folder in the store is damaged")
             base_id, base = EMPTY, {}
-        self._trail.append(_Folder(path, parent, entry.mode, entry.mtime_ns, base_id, base, row, dict(base)))
-        self._moves.append((self._trail[-1], True))
-        self._weigh(self._trail[-1], len(base) * _ENTRY_WEIGHT)
+        weight = len(base) * ENTRY_WEIGHT
+        folder = _Folder(path, parent, entry.mode, entry.mtime_ns, base_id, base, row, dict(base), weight)
+        self._trail.append(folder)
+        self._moves.append((folder, True))
+        self._weight += weight
+        return folder
 
     def _leave(self) -> None:
         self._moves.append((folder := self._trail.pop(), False))
@@ -132,7 +145,7 @@ class Builder:
     def _weigh(self, folder: _Folder, more: int) -> None:
         folder.weight += more
         self._weight += more
-        if self._weight - self._left_weight > guest.MAX_LISTING:
+        if self._weight - self._left_weight > self.max_weight:
             raise guest.too_wide()
 
     def _compare(self, folder: _Folder, records: bytes, enclosed: Mapping[bytes, bytes]) -> None:
@@ -184,8 +197,11 @@ class Builder:
     def _mind_links(self, folder: _Folder, old: dict[bytes, bytes], new: dict[bytes, bytes]) -> None:
         """A change to a file with several names is reported for one of them only."""
         assert folder.stats is not None
-        changed = (guest.parse_one(record, folder.path) for _, record in old.items() ^ new.items())
-        if not self._policy.whole and any(each.shared for each in changed):
+        pairs = (old, new), (new, old)
+        changed = (
+            record for one, other in pairs for name, record in one.items() if other.get(name) != record
+        )
+        if not self._policy.whole and any(guest.parse_one(each, folder.path).shared for each in changed):
             self._need_walk("a file with hard links changed")
         for name in folder.base.keys() - folder.unchanged.keys():
             now = folder.stats.get(name)
@@ -228,9 +244,7 @@ class Builder:
     def _weighed(self, folder: _Folder, pieces: Iterable[bytes | int]) -> Iterator[bytes | int]:
         """A file's entry grows with its chunks, and with its holes, which cost the guest nothing to send."""
         for piece in pieces:
-            self._weigh(
-                folder, _ENTRY_WEIGHT if isinstance(piece, int) else 1 + len(piece) // _BYTES_A_WEIGHT
-            )
+            self._weigh(folder, PIECE_WEIGHT if isinstance(piece, int) else 1 + len(piece) // _BYTES_A_WEIGHT)
             yield piece
 
     def _keep(self, folder: _Folder, name: bytes) -> None:
@@ -248,7 +262,7 @@ class Builder:
                 key = found.shared, found.inode
                 if key not in self._first_names and self._link_weight < _MAX_LINK_WEIGHT:
                     self._first_names[key] = own, entry
-                    self._link_weight += _LINK_WEIGHT + len(own) + _ENTRY_WEIGHT * len(entry.content)
+                    self._link_weight += _LINK_WEIGHT + len(own) + _LINKED_PIECE_WEIGHT * len(entry.content)
                 path, first = self._first_names.get(key, (own, entry))
                 if path != own and first == entry:
                     folder.entries[name] = replace(entry, link=path)
@@ -270,8 +284,10 @@ class Builder:
             row = Row(records, blob, any(each.shared for each in folder.stats.values()))
             if row != folder.row:
                 self._index.put(self._key(folder.path), row)
+        entry = trees.folder_of(folder.entries, tree_id, folder.mode, folder.mtime_ns)
+        if entry.weight > self.max_weight:
+            raise guest.too_wide()
         if folder.parent:
-            entry = Folder(folder.mode, folder.mtime_ns, tree_id, *trees.totals(folder.entries))
             folder.parent.entries[trees.split(folder.path)[1]] = entry
         else:
             self._root = tree_id

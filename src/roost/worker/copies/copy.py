@@ -92,7 +92,7 @@ class Copy:
         self.lock = anyio.Lock(fast_acquire=True)
         """Held to change the head, the record or the snapshots, and to fill or empty the copy."""
         self.folders: Folders = facilities.storage.folders(facilities.planner.sketch(workspace))
-        self.scanner = Scanner(self.folders.stat_index)
+        self.scanner = Scanner(self.folders.stat_index, facilities.config.max_folder_mb * 2**20)
         self.in_use = False
         """From before a sandbox starts until after it has ended."""
         self.tenant: Tenant | None = None

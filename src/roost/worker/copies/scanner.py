@@ -55,8 +55,9 @@ class Scanned:
 class Scanner:
     """It is for whoever holds the copy's lock."""
 
-    def __init__(self, index_file: Path) -> None:
+    def __init__(self, index_file: Path, max_weight: int) -> None:
         self.index = StatIndex(index_file)
+        self._max_weight = max_weight
         self.due_at = math.inf
         """When the first of the files that were put off should be read, by the monotonic clock."""
         self._unsaved_since: float | None = None
@@ -107,9 +108,11 @@ class Scanner:
             if whole and not request.home:
                 self.due_at, self._put_off = math.inf, set()
             postpone = self._postpone if request.back_off else lambda path, size: False
-            policy = Policy(request.home, whole, postpone, request.just_filled, request.unsure)
-            builder = Builder(request.link, writer, self.index, policy, advance)
-            tree, end = builder.build(base, walk.reports()), walk.result()
+            policy = Policy(
+                request.home, whole, self._max_weight, postpone, request.just_filled, request.unsure
+            )
+            builder = Builder(request.link, writer, self.index, base, policy, advance)
+            tree, end = builder.build(walk.reports(builder.max_weight)), walk.result()
         walked = request.whole or walk.extent.cause
         return Scanned(
             tree, walked, end.watching, end.quiet, end.suspects, builder.skips, builder.skip_reasons

@@ -14,7 +14,7 @@ PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-256;
 CREATE TABLE IF NOT EXISTS folders (path BLOB PRIMARY KEY, records BLOB, tree BLOB, linked INTEGER)
 """
 _BENEATH = "path >= ? AND path < ?"
-_UNWRITTEN = 500
+_UNWRITTEN_BYTES = 2 * 2**20
 
 
 class Row(NamedTuple):
@@ -31,6 +31,7 @@ class StatIndex:
         self._file = file
         self._connection: sqlite3.Connection | None = None
         self._unwritten: list[tuple[bytes, bytes, bytes, bool]] = []
+        self._unwritten_size = 0
         self.lost = False
         """It broke, and was begun anew."""
 
@@ -43,7 +44,8 @@ class StatIndex:
 
     def put(self, key: bytes, row: Row) -> None:
         self._unwritten.append((key, *row))
-        if len(self._unwritten) >= _UNWRITTEN:
+        self._unwritten_size += len(key) + len(row.records) + len(row.tree)
+        if self._unwritten_size >= _UNWRITTEN_BYTES:
             self.write()
 
     def drop(self, key: bytes) -> None:
@@ -51,7 +53,7 @@ class StatIndex:
         self._execute(f"DELETE FROM folders WHERE {_BENEATH}", _span(key))
 
     def write(self) -> None:
-        rows, self._unwritten = self._unwritten, []
+        rows, self._unwritten, self._unwritten_size = self._unwritten, [], 0
         try:
             if rows:
                 self._connect().executemany("INSERT OR REPLACE INTO folders VALUES (?, ?, ?, ?)", rows)

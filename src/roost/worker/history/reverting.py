@@ -11,6 +11,7 @@ import anyio
 import sqlalchemy as sa
 
 from roost.errors import Conflict, Corrupt, InvalidRequest, NoSpace, TooLarge
+from roost.sandbox.trees import too_wide
 from roost.schema.limits import stated
 from roost.schema.sessions import Rewind, Session
 from roost.schema.snapshots import Imported, ImportMode, Restore, Restored, Rewound, Undo, Undone
@@ -18,7 +19,7 @@ from roost.store import trees
 from roost.store.archives import importing
 from roost.store.changes import changes
 from roost.store.editor import graft
-from roost.store.trees import EMPTY, Id
+from roost.store.trees import EMPTY, Id, Tree
 from roost.store.writer import Writer, writing
 from roost.worker.copies import restoring, systems
 from roost.worker.copies.copies import Copies
@@ -177,7 +178,7 @@ async def import_archive(
 
                 def aim(writer: Writer, current: Id) -> Id:
                     tree = importing.merge(writer, current, archive) if mode == "merge" else archive.tree
-                    _check_quota(copy, writer, current, tree)
+                    _check_room(copy, writer.tree(current), writer.tree(tree))
                     return tree
 
                 intent = restoring.intent(
@@ -297,9 +298,11 @@ def _read(copies: Copies, workspace_id: str, spool: IO[bytes], size: int) -> imp
     return archive
 
 
-def _check_quota(copy: Copy, writer: Writer, current: Id, wanted: Id) -> None:
+def _check_room(copy: Copy, current: Tree, wanted: Tree) -> None:
+    if trees.weight(wanted) > max(copy.facilities.config.max_folder_mb * _MB, trees.weight(current)):
+        raise too_wide()
     limits = stated(copy.facilities.config.default_limits) | stated(copy.workspace.settings.limits)
-    before, after = trees.totals(writer.tree(current)), trees.totals(writer.tree(wanted))
+    before, after = trees.totals(current), trees.totals(wanted)
     for name, unit, old, new in (
         ("disk_mb", _MB, before.size, after.size),
         ("files", 1, before.entries, after.entries),

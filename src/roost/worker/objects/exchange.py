@@ -52,6 +52,7 @@ class Exchange:
         self._url = url
         self._client = s3.connect(url, config)
         self._link = link
+        self._max_listing = config.max_folder_mb * 2**20
         self._advance = advance
         self.keys = dict(keys)
         """Kept true as the work goes on, so that it is worth storing also after a failure."""
@@ -144,7 +145,7 @@ class Exchange:
         files, folders, skipped = {}, set(), []
         channel = guest.for_a_walk(self._link, home=False, leave_out={}, whole=True, watch=False, since=None)
         with guest.walk(channel) as walk:
-            for report in walk.reports():
+            for report in walk.reports(self._max_listing):
                 if not isinstance(report, Listed):
                     if report.reason == "unreadable":  # it must not pass for deleted
                         raise _unreadable(trees.shown(report.path), self._url)
