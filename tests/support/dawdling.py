@@ -1,6 +1,7 @@
 """A program of its own: `roost`, in whose guests one function returns late, as on a machine that is busy.
 
-LATE names the function, such as `tracker.readable`, and UNTIL the Python condition for its return.
+LATE names the function, such as `tracker.readable`, and UNTIL the Python condition for its return,
+which may use its `result` and the time that the wait `began`.
 """
 
 import os

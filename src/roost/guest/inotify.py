@@ -7,7 +7,7 @@ import os
 from _struct import Struct
 
 from .kernel import checked, libc
-from .lean import LINUX
+from .lean import LINUX, readable
 
 MODIFY, ATTRIB, _CLOSE_WRITE, MOVED_FROM, MOVED_TO, CREATE, DELETE = 2, 4, 8, 64, 128, 256, 512
 DELETE_SELF, MOVE_SELF, OVERFLOW, IGNORED, IS_FOLDER = 0x400, 0x800, 0x4000, 0x8000, 0x40000000
@@ -61,6 +61,9 @@ class Inotify:
             if folder := (self._folders.pop if mask & IGNORED else self._folders.get)(number, None):
                 paths.add(os.path.join(folder, os.fsdecode(name)) if name else folder)
         return None if overflowed else paths
+
+    def has_events(self) -> bool:
+        return bool(readable([self.fd], 0))
 
     def events(self) -> list[tuple[int, int, bytes]]:
         """The number, mask and name of each that is waiting."""

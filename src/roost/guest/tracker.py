@@ -23,6 +23,8 @@ class Tracker:
         self._arrived: set[tuple[int, bytes]] = set()
         self._blind: str | None = "the sandbox had just started"
         self._hopeless = False
+        self._noticed = False
+        """Something was pending when last anyone asked."""
         self.left_out: object = None
         self.calm_at = 0.0
         """The last moment at which nothing was pending."""
@@ -33,18 +35,22 @@ class Tracker:
         return self._inotify is not None
 
     def pending(self) -> bool:
+        """It leaves the events unread, since they are what ends the doze of `wait`."""
         with self._lock:
             now = time.time()
-            self._drain()
-            if not (self._blind or self._touched):
+            unread = self._inotify is not None and self._inotify.has_events()
+            self._noticed = bool(self._blind or self._touched or unread)
+            if not self._noticed:
                 self.calm_at = now
-            return bool(self._blind or self._touched)
+            return self._noticed
 
     def wait(self, settle_s: float, cancelled: list[object]) -> None:
         """Return once changes have been pending for `settle_s`, or nothing is watched."""
         pending_since = None
         while (source := self._inotify) and not cancelled:
             calm_at = self.calm_at
+            with self._lock:
+                self._drain()
             if not self.pending():
                 pending_since = None
                 if readable([source.fd], _DOZE_S):
@@ -87,9 +93,9 @@ class Tracker:
             self._give_up("its watches had been dropped while it was idle")
 
     def _wake(self) -> None:
-        """What ends a doze has only just happened, unless another thread has got to it before this one."""
+        """What ends a doze has only just happened, unless another thread has noticed it before this one."""
         with self._lock:
-            if not self._touched:
+            if not self._noticed:
                 self.calm_at = max(self.calm_at, time.time() - _DRAIN_S)
 
     def _begin(self) -> None:
