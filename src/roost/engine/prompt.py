@@ -30,7 +30,10 @@ def describe(environment: Environment, workspace: Workspace, scope: Scope) -> st
 def _places(environment: Environment, workspace: Workspace, scope: Scope) -> list[str]:
     paths = environment.paths
     special = [
-        mount for mount in environment.mounts if mount.kind not in ("workspace", "home", "tmp", "system")
+        mount
+        for mount in environment.mounts
+        if mount.kind not in ("workspace", "home", "tmp", "system")
+        and not (mount.kind == "git" and "/modules/" in mount.path)  # submodules can run to hundreds
     ]
     facts = [
         f"{paths.workspace} is the project. Commands and relative paths start there. {_LIFETIMES[scope]}",

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -54,6 +55,35 @@ def test_what_the_hosts_git_executes_is_read_only_unless_allowed(server, create,
     assert server.run(workspace, attempt)["exit_code"] != 0
     server.change(workspace, protect_git=False)
     server.sh(workspace, attempt)
+
+
+def test_that_holds_for_submodules_at_any_depth_and_within_others(server, create, git, project):
+    def add(parent, child, place):
+        git(parent, "-c", "protocol.file.allow=always", "submodule", "add", "-q", child, place)
+        git(parent, "commit", "-qm", place)
+
+    middle, top = server.folder(), server.folder()
+    for folder in (middle, top):
+        git(folder, "init", "-q")
+    add(middle, project, "inner")
+    add(top, middle, "a/b/three")
+    git(top, "-c", "protocol.file.allow=always", "submodule", "update", "-q", "--init", "--recursive")
+    workspace = create(top)
+    for place in ("a/b/three", "a/b/three/inner"):
+        server.sh(workspace, f"cd {place}; touch new; git add new; git commit -qm new")
+        for attempt in ("git config core.pager evil", "touch $(git rev-parse --git-dir)/hooks/pre-commit"):
+            assert server.run(workspace, f"cd {place}; {attempt}")["exit_code"] != 0
+
+
+def test_too_many_submodules_to_protect_are_refused_and_not_left_open(server, create, project):
+    workspace = create(project)
+    server.change(workspace, protect_git=False)
+    server.sh(workspace, "mkdir -p .git/modules/{1..501}; touch .git/modules/{1..501}/config")
+    server.call("POST", f"/sandboxes/{workspace}/stop")
+    server.change(workspace, protect_git=True)
+    assert "over 500" in server.api.post(f"/sandboxes/{workspace}/start").json()["error"]["message"]
+    shutil.rmtree(project / ".git/modules/501")
+    assert server.sh(workspace, "find .git/modules -name config -writable") == ""
 
 
 def test_a_root_server_works_in_another_users_folder_as_that_user(site):

@@ -240,7 +240,7 @@ def _add_mount(layout: Layout, mount: Mount, folders: Folders, storage: Storage)
 
 
 def _add_git(layout: Layout, project: Path, *, protect: bool, alone: bool) -> None:
-    repository = git.find(project, alone=alone)
+    repository = git.find(project, alone=alone, submodules=protect)
     if repository is None:
         return
     if repository.shared:
