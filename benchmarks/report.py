@@ -28,13 +28,14 @@ class Row:
             *self._summary(self.samples),
             *beside,
             self.target,
-            "yes" if self.met else "**no**",
+            "" if self.target == "none" else "yes" if self.met else "**no**",
         ]
 
     def _summary(self, samples: list[float]) -> list[str]:
         best_first = sorted(samples, reverse=self.more_is_better)
         p95 = best_first[math.ceil(0.95 * len(samples)) - 1]
-        return [f"{value:.{1 if value < 100 else 0}f} {self.unit}" for value in (median(samples), p95)]
+        shown = [f"{value:.{1 if value < 100 else 0}f} {self.unit}" for value in (median(samples), p95)]
+        return shown if len(samples) > 1 else [shown[0], ""]
 
 
 def ratio(samples: list[float], floor: list[float]) -> float:
