@@ -57,22 +57,30 @@ def test_what_the_hosts_git_executes_is_read_only_unless_allowed(server, create,
     server.sh(workspace, attempt)
 
 
-def test_that_holds_for_submodules_at_any_depth_and_within_others(server, create, git, project):
-    def add(parent, child, place):
-        git(parent, "-c", "protocol.file.allow=always", "submodule", "add", "-q", child, place)
-        git(parent, "commit", "-qm", place)
+@pytest.mark.parametrize("linked", [False, True], ids=["repository", "worktree"])
+def test_that_holds_for_submodules_at_any_depth_and_within_others(server, create, git, project, linked):
+    def submodule(folder, *arguments):
+        git(folder, "-c", "protocol.file.allow=always", "submodule", "-q", *arguments)
 
     middle, top = server.folder(), server.folder()
-    for folder in (middle, top):
-        git(folder, "init", "-q")
-    add(middle, project, "inner")
-    add(top, middle, "a/b/three")
-    git(top, "-c", "protocol.file.allow=always", "submodule", "update", "-q", "--init", "--recursive")
+    for parent, child, place in ((middle, project, "inner"), (top, middle, "a/b/logs")):
+        git(parent, "init", "-q")
+        submodule(parent, "add", child, place)
+        git(parent, "commit", "-qm", place)
+    if linked:
+        git(top, "worktree", "add", "-q", top := server.folder())
+    submodule(top, "update", "--init", "--recursive")
+    git(top / "a/b/logs/inner", "sparse-checkout", "init")  # which brings a config.worktree
     workspace = create(top)
-    for place in ("a/b/three", "a/b/three/inner"):
-        server.sh(workspace, f"cd {place}; touch new; git add new; git commit -qm new")
-        for attempt in ("git config core.pager evil", "touch $(git rev-parse --git-dir)/hooks/pre-commit"):
-            assert server.run(workspace, f"cd {place}; {attempt}")["exit_code"] != 0
+    server.sh(workspace, "touch $(git rev-parse --git-dir)/modules/{,a/,a/b/}config")  # decoys
+    server.call("POST", f"/sandboxes/{workspace}/stop")
+    outer = "$(git rev-parse --git-dir)/modules/a/b/logs"
+    for each in (outer, f"{outer}/modules/inner"):
+        server.sh(workspace, f"test -f {each}/config && test -d {each}/hooks && touch {each}/objects/new")
+        assert server.sh(workspace, f"find {each}/config* {each}/hooks -writable") == ""
+    server.sh(workspace, f"test -f {outer}/modules/inner/config.worktree")
+    if not linked:
+        server.sh(workspace, "cd a/b/logs/inner; touch new; git add new; git commit -qm new")
 
 
 def test_too_many_submodules_to_protect_are_refused_and_not_left_open(server, create, project):

@@ -6,16 +6,15 @@ An earlier sandbox may have written every file that is read here.
 import os
 import posixpath
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from roost.errors import SandboxFailed
 from roost.schema.mounts import WORKSPACE
 
-_MAX_SUBMODULES = 500
-"""The folders that lead to them count too."""
+_MAX_SUBMODULES, _MAX_FOLDERS = 500, 10_000
+_BULK = {"objects", "refs", "logs", "rr-cache", "lfs", "annex", "svn"}
 
 
 @dataclass(frozen=True)
@@ -58,39 +57,46 @@ def _worktree(project: Path, pointer: str, submodules: bool) -> Repository | Non
         f"{own_path}/{name}" for name in ("commondir", "gitdir", "config.worktree") if (own / name).exists()
     ]
     executed = [f"{WORKSPACE}/.git", *_executed(common, common_path, submodules), *pointers]
+    executed += _paths(_submodules(own), own, own_path) if submodules else []
     return Repository(executed, own=[own_path], shared=(common, common_path))
 
 
 def _executed(git_dir: Path, path: str, submodules: bool) -> list[str]:
+    return _paths([git_dir, *(_submodules(git_dir) if submodules else ())], git_dir, path)
+
+
+def _paths(repositories: Iterable[Path], git_dir: Path, path: str) -> list[str]:
     # Other worktrees are out of the sandbox's sight, so `git worktree prune` would take them all for stale.
     names = [
-        "config",
-        "hooks",
-        *(name for name in ("config.worktree", "worktrees") if (git_dir / name).exists()),
+        str((each / name).relative_to(git_dir))
+        for each in repositories
+        for name in ("config", "hooks", "config.worktree", "worktrees")
+        if name in ("config", "hooks") or (each / name).exists()
     ]
-    for each in _submodules(git_dir) if submodules else ():
-        names += [f"{each.relative_to(git_dir)}/{name}" for name in ("config", "hooks")]
     return [f"{path}/{name}" for name in names if name.isprintable()]
 
 
-def _submodules(git_dir: Path) -> Iterator[Path]:
-    """Their repositories. Each lies at its own name, which may have slashes, in its parent's `modules`."""
-    pending, seen = [git_dir / "modules"], 0
-    while pending:
-        folder = pending.pop()
-        if os.path.islink(folder) or not os.path.isdir(folder):
-            continue
-        if os.path.isfile(folder / "config"):
-            yield folder
-            pending.append(folder / "modules")
-            continue
-        try:
-            inner = [*islice(folder.iterdir(), _MAX_SUBMODULES + 1)]
-        except OSError as error:
-            raise _unprotected(f"{folder} cannot be read ({error.strerror})") from error
-        if (seen := seen + len(inner)) > _MAX_SUBMODULES:
-            raise _unprotected(f"{git_dir}/modules has over {_MAX_SUBMODULES} of them")
-        pending += sorted(inner, reverse=True)
+def _submodules(git_dir: Path) -> list[Path]:
+    """Their repositories. Each lies at its own name, which may have slashes, in its parent's `modules`.
+
+    The search goes on within each, since a sandbox can make any folder above one look like a repository.
+    """
+
+    def unreadable(error: OSError) -> None:
+        raise _unprotected(f"{error.filename} cannot be read ({error.strerror})") from error
+
+    found, top = [], git_dir / "modules"
+    folders = os.walk(top, onerror=unreadable) if os.path.isdir(top) and not os.path.islink(top) else ()
+    for seen, (folder, inner, files) in enumerate(folders):
+        inner.sort()
+        if "config" in files:
+            found.append(Path(folder))
+            inner[:] = (
+                name for name in inner if name not in _BULK or os.path.isfile(f"{folder}/{name}/config")
+            )
+        if len(found) > _MAX_SUBMODULES or seen >= _MAX_FOLDERS:
+            raise _unprotected(f"{top} has over {_MAX_SUBMODULES} of them, or over {_MAX_FOLDERS:,} folders")
+    return found
 
 
 def _unprotected(cause: str) -> SandboxFailed:
