@@ -23,6 +23,8 @@ MARKER = "store.json"
 
 _STAKE = "begun-"
 _CACHED_BYTES = 16 * 2**20
+_KEEPING_BYTES = 200
+"""What a place in the cache takes, which is more than many a tree does."""
 _LOCATED_AT_ONCE = 900
 _READ_AT_ONCE = 8 * 2**20
 _TREES_AT_ONCE = 256
@@ -78,10 +80,11 @@ class Store:
     def remember(self, tree_id: Id, blob: bytes) -> None:
         """Spare the next reader of this tree a trip to the bucket."""
         with self._lock:
-            self._cached += len(blob) - len(self._cache.pop(tree_id, b""))
+            if self._cache.pop(tree_id, None) is None:
+                self._cached += _KEEPING_BYTES + len(blob)
             self._cache[tree_id] = blob
             while self._cached > _CACHED_BYTES:
-                self._cached -= len(self._cache.popitem(last=False)[1])
+                self._cached -= _KEEPING_BYTES + len(self._cache.popitem(last=False)[1])
 
     def forget_cached(self) -> None:
         with self._lock:
