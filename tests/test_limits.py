@@ -81,7 +81,7 @@ def in_the_code():
         "`mounts`": fields(Settings, "mounts", "hooks", "computers"),
         "`read_only`": [*fields(Settings, "read_only", "hidden", "artifacts"), devices],
         "`network.allow`": fields(Network, "allow", "deny", "forward"),
-        "An attached project's submodules": c("backends.mounting.git", "_MAX_SUBMODULES"),
+        "An attached project's submodules": c("backends.mounting.git", "_MAX_SUBMODULES", "_MAX_FOLDERS"),
         "`approval.rules`": fields(ApprovalPolicy, "rules"),
         "A hook's `matcher`": [
             *c("schema.regexes", "MAX_LENGTH"),
@@ -94,7 +94,8 @@ def in_the_code():
         ],
         "A folder uploaded": c("guest.archive", "MAX_ENTRIES") + c("guest.tars", "_MAX_HEADERS"),
         "A path in a snapshot": c("guest.treewire", "MAX_DEPTH", "MAX_PATH"),
-        "The listing of a folder": [default("max_folder_mb") * 2**20],
+        "The listing of a folder in an S3": c("worker.objects.exchange", "_MAX_LISTING"),
+        "The listing of a folder with": [default("max_folder_mb") * 2**20],
         "The folders of a workspace": c("sandbox.trees", "_MAX_FOLDERS"),
         "The changed files": c("worker.copies.attribution", "_LISTED"),
         "A text file in a diff": c("store.patches", "MAX_BYTES", "_MAX_LINES"),

@@ -88,16 +88,17 @@ class Walk:
         self._channel = channel
         self.extent = channel.run_and_read_ahead(Channel.message, Extent)
 
-    def reports(self, max_listing: int) -> Iterator[Listed | Skip]:
+    def reports(self, max_listing: int, *, home: bool = False) -> Iterator[Listed | Skip]:
         reader, last = Reader(self._channel.receive), None
         enclosed, room = dict[bytes, bytes](), treewire.MAX_ENCLOSED
         for _ in range(_MAX_FOLDERS):
             if reader.at_end():
                 return
             kind, length, size = REPORT.unpack(reader.read(REPORT.size))
+            path = reader.read(length)
             if size > SELF.size + max_listing:
-                raise too_wide()
-            path, body = reader.read(length), reader.read(size)
+                raise too_wide(path, home=home)
+            body = reader.read(size)
             if kind == treewire.SKIPPED:
                 _require((reason := body.decode()) in get_args(SkipReason))
                 yield Skip(path, reason)  # type: ignore[arg-type]
@@ -133,9 +134,11 @@ def walk(channel: BlockingChannel[Walked]) -> Iterator[Walk]:
         yield Walk(channel)
 
 
-def too_wide() -> TooLarge:
+def too_wide(path: bytes, *, home: bool = False) -> TooLarge:
+    folder = treewire.join(b"~" if home else b"/workspace", path[: treewire.MAX_PATH]).rstrip(b"/")
     return TooLarge(
-        "a folder and those above it have too many entries, or pieces of files, to be saved",
+        f"{folder.decode(errors='backslashreplace')}, with the folders above and in it, "
+        "has too many entries, or pieces of files, to be saved",
         hint="spread its files over several folders, move it to a private mount, "
         "or raise the server's max_folder_mb",
     )

@@ -249,7 +249,8 @@ def test_a_folder_that_is_too_wide_is_neither_saved_nor_imported_and_loses_nothi
     workspace = server.create()
     links = "for name in {1..300}; do ln -s $(printf %04000d $name) wide/$name; done"
     result = server.tool(workspace, "exec", command=f"mkdir wide; {links}; tar cf /tmp/wide.tar wide")
-    assert "max_folder_mb" in result["data"]["checkpoint_error"]["hint"]
+    error = result["data"]["checkpoint_error"]
+    assert (error["message"].startswith("/workspace/wide,"), "max_folder_mb" in error["hint"]) == (True, True)
     assert after(server, workspace, "mkdir other; mv wide/1* other")["entries"] == 2 + 300
 
     archive = server.api.get(f"/sandboxes/{workspace}/files?path=/tmp/wide.tar").content

@@ -146,7 +146,7 @@ class Builder:
         folder.weight += more
         self._weight += more
         if self._weight - self._left_weight > self.max_weight:
-            raise guest.too_wide()
+            raise guest.too_wide(folder.path, home=self._policy.home)
 
     def _compare(self, folder: _Folder, records: bytes, enclosed: Mapping[bytes, bytes]) -> None:
         row = folder.row
@@ -286,7 +286,7 @@ class Builder:
                 self._index.put(self._key(folder.path), row)
         entry = trees.folder_of(folder.entries, tree_id, folder.mode, folder.mtime_ns)
         if entry.weight > self.max_weight:
-            raise guest.too_wide()
+            raise guest.too_wide(folder.path, home=self._policy.home)
         if folder.parent:
             folder.parent.entries[trees.split(folder.path)[1]] = entry
         else:

@@ -112,7 +112,8 @@ class Scanner:
                 request.home, whole, self._max_weight, postpone, request.just_filled, request.unsure
             )
             builder = Builder(request.link, writer, self.index, base, policy, advance)
-            tree, end = builder.build(walk.reports(builder.max_weight)), walk.result()
+            reports = walk.reports(builder.max_weight, home=request.home)
+            tree, end = builder.build(reports), walk.result()
         walked = request.whole or walk.extent.cause
         return Scanned(
             tree, walked, end.watching, end.quiet, end.suspects, builder.skips, builder.skip_reasons

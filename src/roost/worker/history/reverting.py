@@ -300,7 +300,7 @@ def _read(copies: Copies, workspace_id: str, spool: IO[bytes], size: int) -> imp
 
 def _check_room(copy: Copy, current: Tree, wanted: Tree) -> None:
     if trees.weight(wanted) > max(copy.facilities.config.max_folder_mb * _MB, trees.weight(current)):
-        raise too_wide()
+        raise too_wide(b"")
     limits = stated(copy.facilities.config.default_limits) | stated(copy.workspace.settings.limits)
     before, after = trees.totals(current), trees.totals(wanted)
     for name, unit, old, new in (

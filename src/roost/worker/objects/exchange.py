@@ -28,6 +28,8 @@ from roost.worker.objects.ledger import Exchanged, Stamp
 
 _SMALL = 2**20
 _AT_ONCE = 16
+_MAX_LISTING = 2**27
+"""Not max_folder_mb: a sandbox cannot start without its mount, and so could not thin it out."""
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -52,7 +54,6 @@ class Exchange:
         self._url = url
         self._client = s3.connect(url, config)
         self._link = link
-        self._max_listing = config.max_folder_mb * 2**20
         self._advance = advance
         self.keys = dict(keys)
         """Kept true as the work goes on, so that it is worth storing also after a failure."""
@@ -145,7 +146,7 @@ class Exchange:
         files, folders, skipped = {}, set(), []
         channel = guest.for_a_walk(self._link, home=False, leave_out={}, whole=True, watch=False, since=None)
         with guest.walk(channel) as walk:
-            for report in walk.reports(self._max_listing):
+            for report in walk.reports(_MAX_LISTING):
                 if not isinstance(report, Listed):
                     if report.reason == "unreadable":  # it must not pass for deleted
                         raise _unreadable(trees.shown(report.path), self._url)
