@@ -60,10 +60,6 @@ def shell(
     raise Exit(ending.exit_code or 0 if ending else 0)
 
 
-class _Left(Exception):
-    """The user has asked to leave."""
-
-
 class _Visit:
     """Joins this terminal to one in a sandbox, over as many connections as it takes."""
 
@@ -71,27 +67,26 @@ class _Visit:
         self._sandbox = sandbox
         self.process_id = process_id
         self._far: Terminal | None = None
+        self._left = threading.Event()
 
     def stay(self, command: str | None, cwd: str | None) -> Exited | None:
         """How it ended, or None if the user left first."""
-        signal.signal(signal.SIGUSR1, _leave)
         resized, signalled = os.pipe()
         signal.signal(signal.SIGWINCH, lambda *_: os.write(signalled, b"!"))
         keyboard = threading.Thread(target=self._forward, args=[resized], daemon=True)
         lost_at = None
-        with suppress(_Left):
-            while True:
-                try:
-                    with self._connect(command, cwd) as far:
-                        self._far, self.process_id, lost_at = far, far.process_id, None
-                        if keyboard.ident is None:
-                            keyboard.start()
-                        return _show(far)
-                except ServerUnreachable:
-                    lost_at = lost_at or time.monotonic()
-                    if self._far is None or time.monotonic() - lost_at > _RECONNECT_S:
-                        raise
-                    time.sleep(_RETRY_S)
+        while not self._left.is_set():
+            try:
+                with self._connect(command, cwd) as far:
+                    self._far, self.process_id, lost_at = far, far.process_id, None
+                    if keyboard.ident is None:
+                        keyboard.start()
+                    return None if self._left.is_set() else _show(far)
+            except ServerUnreachable:
+                lost_at = lost_at or time.monotonic()
+                if self._far is None or time.monotonic() - lost_at > _RECONNECT_S:
+                    raise
+                self._left.wait(_RETRY_S)
         return None
 
     @contextmanager
@@ -125,7 +120,8 @@ class _Visit:
                 held = b"~" * recent.endswith((b"\r~", b"\n~"))
                 recent = (recent + keys)[-2:]
                 self._far.write((held + keys).removesuffix(b"~" * recent.endswith((b"\r~", b"\n~"))))
-        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
+        self._left.set()
+        self._far.close()  # not a signal, which the main thread misses if it is just about to block
 
 
 def _show(far: Terminal) -> Exited:
@@ -148,10 +144,6 @@ def _typed() -> bytes:
 def _size() -> tuple[int, int]:
     columns, rows = os.get_terminal_size()
     return columns or 80, rows or 24
-
-
-def _leave(*_: object) -> None:
-    raise _Left
 
 
 @contextmanager

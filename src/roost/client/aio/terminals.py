@@ -58,6 +58,10 @@ class AsyncTerminal:
         with wire.websocket_errors(self._url):
             await self._socket.send(size.decode())
 
+    async def close(self) -> None:
+        """Leave it running, as leaving its block does. An iteration that is under way ends with an error."""
+        await self._socket.close()
+
 
 @asynccontextmanager
 async def open_terminal(

@@ -59,6 +59,10 @@ class Terminal:
         with wire.websocket_errors(self._url):
             self._socket.send(size.decode())
 
+    def close(self) -> None:
+        """Leave it running, as leaving its block does. An iteration that is under way ends with an error."""
+        self._socket.close()
+
 
 @contextmanager
 def open_terminal(
